@@ -1,0 +1,53 @@
+"""How a MIL op is held in the graph.
+
+MIL passes arguments by name. A `mil.*` op lists in `params` the name of each operand, repeated for a tuple such as
+`concat`'s `values`. An argument that is a literal is no operand but an attribute of that name, holding a `Weight`:
+
+    %y = "mil.transpose"(%x) {params = ["x"], perm = dense<[1, 0]> : tensor<2xi32>}
+
+A constant is `mil.const` with the attribute `val`, and a nested block ends in `mil.yield`. The name of a MIL variable
+is `Value.name`: only a wish, which writers make legal and unique. Any other MIL attribute has a dot in its name.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from irt.ir import Block, Function, Op, Type, Value, Weight
+
+Argument: TypeAlias = Value | Weight | Sequence[Value]
+
+OPSET = "mil.opset"
+"""The function attribute that holds the iOS version whose ops it uses."""
+DEFAULT_OPSET = 18
+
+
+def opset(function: Function) -> int:
+    return int(function.op.attrs.get(OPSET, DEFAULT_OPSET))
+
+
+def create(type: str, arguments: Mapping[str, Argument], types: Sequence[Type], blocks: Sequence[Block] = ()) -> Op:
+    """A floating MIL op."""
+    operands: list[Value] = []
+    params: list[str] = []
+    attrs: dict[str, Any] = {}
+    for name, argument in arguments.items():
+        if isinstance(argument, Weight):
+            attrs[name] = argument
+        else:
+            values = [argument] if isinstance(argument, Value) else argument
+            operands += values
+            params += [name] * len(values)
+    if params:
+        attrs["params"] = params
+    return Op(f"mil.{type}", operands, types, attrs, blocks)
+
+
+def arguments(op: Op) -> dict[str, list[Value] | Weight]:
+    """The arguments of a MIL op by name: a literal, or the operands bound to that name."""
+    operands: dict[str, list[Value]] = {}
+    for name, operand in zip(op.attrs.get("params", ()), op.operands):
+        operands.setdefault(name, []).append(operand)
+    literals = {name: item for name, item in op.attrs.items() if isinstance(item, Weight) and "." not in name}
+    return {**operands, **literals}

@@ -1,0 +1,143 @@
+"""A model: its functions, their interface, and the dialect that it is written in."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from irt.errors import InputError, unknown_name
+from irt.ir.graph import Block, Op, Value
+from irt.ir.location import UNKNOWN_LOCATION, Location
+
+FUNCTION_OPS = ("func.func", "util.func")
+NAME = "irt.name"
+"""The argument or result attribute that holds its name in the model's interface."""
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function op, read as a function. Its type is that of its body, so no attribute repeats it."""
+
+    op: Op
+
+    @staticmethod
+    def create(name: str, body: Block, public: bool = True) -> Function:
+        visibility = {} if public else {"sym_visibility": "private"}
+        return Function(Op("func.func", attrs={"sym_name": name, **visibility}, regions=[body]))
+
+    @property
+    def name(self) -> str:
+        return str(self.op.attrs["sym_name"])
+
+    @property
+    def is_public(self) -> bool:
+        return bool(self.op.attrs.get("sym_visibility", "public") == "public")
+
+    @property
+    def body(self) -> Block:
+        return self.op.regions[0]
+
+    @property
+    def inputs(self) -> list[Value]:
+        return self.body.arguments
+
+    @property
+    def outputs(self) -> list[Value]:
+        return self.body.results
+
+    @property
+    def input_attrs(self) -> list[dict[str, Any]]:
+        """One dict an input. To change them, assign a new list to `op.attrs["arg_attrs"]`: copies share the old."""
+        return self.op.attrs.get("arg_attrs") or [{} for _ in self.inputs]
+
+    @property
+    def output_attrs(self) -> list[dict[str, Any]]:
+        """One dict an output, from `op.attrs["res_attrs"]`."""
+        return self.op.attrs.get("res_attrs") or [{} for _ in self.outputs]
+
+    @property
+    def input_names(self) -> list[str]:
+        named = zip(self.input_attrs, self.inputs)
+        return [attrs.get(NAME) or value.name or f"arg{i}" for i, (attrs, value) in enumerate(named)]
+
+    @property
+    def output_names(self) -> list[str]:
+        return [attrs.get(NAME) or f"output{i}" for i, attrs in enumerate(self.output_attrs)]
+
+    def input_index(self, name: str) -> int:
+        """The position of the input that is called `name`, or `argN` by position."""
+        positions = {f"arg{i}": i for i in range(len(self.inputs))}
+        positions |= {known: i for i, known in enumerate(self.input_names)}
+        if name not in positions:
+            raise unknown_name("input", name, self.input_names)
+        return positions[name]
+
+    def name_inputs(self, names: Sequence[str]) -> None:
+        self.op.attrs["arg_attrs"] = [attrs | {NAME: name} for attrs, name in zip(self.input_attrs, names, strict=True)]
+
+    def name_outputs(self, names: Sequence[str]) -> None:
+        named = zip(self.output_attrs, names, strict=True)
+        self.op.attrs["res_attrs"] = [attrs | {NAME: name} for attrs, name in named]
+
+
+class Module:
+    """A model in one of the dialects `stablehlo`, `mil` or `linalg`.
+
+    It is in one of two forms. Files are read into and written from the *dialect form*, whose ops are all the dialect's.
+    Passes work on the *viewed* form, in which each op that has a view is a vocabulary op. `irt.dialects` goes between.
+    """
+
+    def __init__(self, dialect: str, attrs: dict[str, Any] | None = None, location: Location = UNKNOWN_LOCATION) -> None:
+        self.dialect = dialect
+        self.attrs = attrs or {}
+        self.location = location
+        self.body = Block(live=True)
+        self.viewed = False
+        self.format: str | None = None
+        """The file format that it was read from."""
+        self.notes: list[str] = []
+        """What the reader has to tell the user, such as an old spelling that it updated."""
+
+    @property
+    def functions(self) -> list[Function]:
+        """The functions that have a body."""
+        return [Function(op) for op in self.body if op.name in FUNCTION_OPS and op.regions[0].first]
+
+    @property
+    def main(self) -> Function:
+        """The entry point: the function called `main`, or else the first public one."""
+        if not (functions := self.functions):
+            raise InputError("the module has no function", self.location)
+        return min(functions, key=lambda function: (function.name != "main", not function.is_public))
+
+    def add(self, function: Function) -> Function:
+        self.body.insert(function.op)
+        return function
+
+    def ops(self) -> Iterator[Op]:
+        """The ops that passes see: those of each function, and of the vocabulary's control flow in it."""
+        for function in self.functions:
+            yield from function.body.walk(opaque=False)
+
+    def copy(self) -> Module:
+        """An independent module. Weights are immutable, so they are shared."""
+        copy = Module(self.dialect, dict(self.attrs), self.location)
+        copy.viewed, copy.format, copy.notes = self.viewed, self.format, list(self.notes)
+        mapping: dict[Value, Value] = {}
+        for op in self.body:
+            copy.body.insert(op.clone(mapping))
+        return copy
+
+    def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
+        """Write the module, whole or not at all, in `format` or else the one that the suffix names."""
+        from irt.formats import save
+
+        save(self, path, format)
+
+    def __str__(self) -> str:
+        """The module as MLIR text."""
+        from irt.formats import dumps
+
+        return dumps(self, "mlir").decode()

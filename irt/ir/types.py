@@ -1,0 +1,172 @@
+"""Element types and the types of values, the same for every dialect."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+Array: TypeAlias = npt.NDArray[Any]
+Shape: TypeAlias = tuple[int, ...]
+
+DYNAMIC = -1
+"""The size of an axis that is known only at run time."""
+
+DTYPES: dict[str, DType] = {}
+"""Every element type, by its MLIR spelling."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DType:
+    """An element type. Each exists once, so compare them with `is`."""
+
+    name: str
+    kind: Literal["bool", "int", "uint", "float", "complex", "string"]
+    bits: int
+    numpy_name: str
+
+    def __post_init__(self) -> None:
+        DTYPES[self.name] = self
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @staticmethod
+    def of(dtype: npt.DTypeLike) -> DType:
+        """The element type of NumPy arrays of `dtype`."""
+        dtype = np.dtype(dtype)
+        return STRING if dtype.kind == "U" else _BY_NUMPY_NAME[dtype.name]
+
+    @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        """What holds these elements in memory. A sub-byte integer takes a whole byte there."""
+        if hasattr(np, self.numpy_name):
+            return np.dtype(getattr(np, self.numpy_name))
+        import ml_dtypes
+
+        return np.dtype(getattr(ml_dtypes, self.numpy_name))
+
+    @property
+    def is_float(self) -> bool:
+        return self.kind == "float"
+
+    @property
+    def is_integer(self) -> bool:
+        return self.kind in ("int", "uint")
+
+    @cached_property
+    def limits(self) -> tuple[Any, Any]:
+        """The least and the greatest finite value."""
+        if self.kind == "int":
+            return -(1 << self.bits - 1), (1 << self.bits - 1) - 1
+        if self.kind == "float":
+            return float(self._finfo.min), float(self._finfo.max)
+        return 0, (1 << self.bits) - 1
+
+    @cached_property
+    def epsilon(self) -> float:
+        """The gap between 1 and the next float."""
+        return float(self._finfo.eps)
+
+    @property
+    def _finfo(self) -> Any:
+        if self.numpy.kind in "fc" and self.bits >= 16:
+            return np.finfo(self.numpy)
+        import ml_dtypes
+
+        return ml_dtypes.finfo(self.numpy)
+
+    def holds(self, other: DType) -> bool:
+        """Whether every value of `other` is also a value of this type."""
+        if self is other:
+            return True
+        if {self.kind, other.kind} & {"complex", "string"} or (other.is_float and not self.is_float):
+            return False
+        (low, high), (other_low, other_high) = self.limits, other.limits
+        if other.is_float:
+            return bool(self.bits > other.bits and high >= other_high and self.epsilon <= other.epsilon)
+        if self.is_float:
+            high = min(high, 2 / self.epsilon)
+            low = max(low, -high)
+        return bool(low <= other_low and other_high <= high)
+
+
+BOOL = DType("i1", "bool", 1, "bool")
+I8, I16, I32, I64 = (DType(f"i{bits}", "int", bits, f"int{bits}") for bits in (8, 16, 32, 64))
+U8, U16, U32, U64 = (DType(f"ui{bits}", "uint", bits, f"uint{bits}") for bits in (8, 16, 32, 64))
+F16, F32, F64 = (DType(f"f{bits}", "float", bits, f"float{bits}") for bits in (16, 32, 64))
+BF16 = DType("bf16", "float", 16, "bfloat16")
+STRING = DType("!mil.string", "string", 0, "str_")
+INDEX = DType("index", "int", 64, "int64")
+for _bits in (32, 64):
+    DType(f"complex<f{_bits}>", "complex", 2 * _bits, f"complex{2 * _bits}")
+for _bits in (2, 4):
+    DType(f"i{_bits}", "int", _bits, "int8")
+for _bits in (1, 2, 3, 4, 6):
+    DType(f"ui{_bits}", "uint", _bits, "uint8")
+for _layout in ("E3M4", "E4M3", "E4M3FN", "E4M3FNUZ", "E4M3B11FNUZ", "E5M2", "E5M2FNUZ", "E8M0FNU"):
+    DType(f"f8{_layout}", "float", 8, f"float8_{_layout.lower()}")
+
+# Reversed, so that the first type to be held in a NumPy type is the one that stands for it.
+_BY_NUMPY_NAME = {dtype.numpy_name: dtype for dtype in reversed(DTYPES.values())}
+
+
+class TensorType(NamedTuple):
+    shape: Shape
+    dtype: DType
+
+    @property
+    def is_static(self) -> bool:
+        return DYNAMIC not in self.shape
+
+    @property
+    def size(self) -> int:
+        """The number of elements, or `DYNAMIC`."""
+        return math.prod(self.shape) if self.is_static else DYNAMIC
+
+    @property
+    def nbytes(self) -> int:
+        """The packed size of the elements; 0 for a dynamic shape."""
+        return (max(self.size, 0) * self.dtype.bits + 7) // 8
+
+    def __str__(self) -> str:
+        return f"tensor<{''.join('?x' if size == DYNAMIC else f'{size}x' for size in self.shape)}{self.dtype}>"
+
+
+@dataclass(frozen=True, slots=True)
+class StateType:
+    """A mutable tensor that lives from one call of the model to the next."""
+
+    tensor: TensorType
+
+    def __str__(self) -> str:
+        return f"!mil.state<{self.tensor}>"
+
+
+@dataclass(frozen=True, slots=True)
+class OpaqueType:
+    """Any other type (a scalar, token, list, tuple or quantized tensor), kept as MLIR spells it."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Type: TypeAlias = TensorType | StateType | OpaqueType
+
+
+def refines(new: Type, old: Type) -> bool:
+    """Whether `new` is `old`, except that it may know sizes that `old` leaves dynamic."""
+    if new == old:
+        return True
+    return (
+        isinstance(new, TensorType)
+        and isinstance(old, TensorType)
+        and (new.dtype, len(new.shape)) == (old.dtype, len(old.shape))
+        and all(was in (size, DYNAMIC) for size, was in zip(new.shape, old.shape))
+    )
