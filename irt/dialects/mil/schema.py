@@ -1,0 +1,75 @@
+"""What each MIL op takes, in each opset.
+
+`schema.json` gives, for an op and each iOS version that changed it, one line a parameter: its name, its element types
+or its kind, and the marks `=T` (one element type for all with this mark), `const` and `optional`.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from irt.ir import DTYPES, DType
+
+MAX_RANK = 5
+
+OPSETS = {15: 6, 16: 7, 17: 8, 18: 9, 26: 10}
+"""Each iOS version that has an opset, with the specification version of its models."""
+
+MIL_DTYPES: dict[str, DType] = {
+    "bool": DTYPES["i1"],
+    "string": DTYPES["!mil.string"],
+    "bf16": DTYPES["bf16"],
+    "fp8e4m3fn": DTYPES["f8E4M3FN"],
+    "fp8e5m2": DTYPES["f8E5M2"],
+    **{f"fp{bits}": DTYPES[f"f{bits}"] for bits in (16, 32, 64)},
+    **{f"int{bits}": DTYPES[f"i{bits}"] for bits in (4, 8, 16, 32, 64)},
+    **{f"uint{bits}": DTYPES[f"ui{bits}"] for bits in (1, 2, 3, 4, 6, 8, 16, 32, 64)},
+}
+"""MIL's element types, as it spells them."""
+DTYPE_NAMES = {dtype: name for name, dtype in MIL_DTYPES.items()}
+
+
+class Param(NamedTuple):
+    kind: str
+    """`tensor`, `tuple` (of any number of values), `list`, `state` or `any`."""
+    dtypes: frozenset[DType]
+    """The element types that a tensor may have."""
+    group: str | None
+    """The parameters of one group have one element type."""
+    const: bool
+    optional: bool
+
+
+@cache
+def _table() -> dict[str, dict[str, list[str]]]:
+    table: dict[str, dict[str, list[str]]] = json.loads(Path(__file__).with_suffix(".json").read_bytes())
+    return table
+
+
+def first_opset(op: str) -> int | None:
+    """The iOS version that brought `op`, such as `"conv"`, or None for an op that the schema does not know."""
+    return int(next(iter(_table()[op]))) if op in _table() else None
+
+
+@cache
+def params(op: str, opset: int) -> Mapping[str, Param] | None:
+    """The parameters of `op` by name, or None if `opset` has no such op."""
+    versions = [lines for since, lines in _table().get(op, {}).items() if int(since) <= opset]
+    return dict(map(_param, versions[-1])) if versions else None
+
+
+def accepts(op: str, param: str, dtype: DType, opset: int) -> bool:
+    """Whether `opset` has `op`, and its `param` takes a tensor of `dtype`."""
+    found = (params(op, opset) or {}).get(param)
+    return found is not None and (dtype in found.dtypes or found.kind in ("tuple", "any"))
+
+
+def _param(line: str) -> tuple[str, Param]:
+    name, kind, *marks = line.split()
+    dtypes = frozenset(MIL_DTYPES[dtype] for dtype in kind.split("|") if dtype in MIL_DTYPES)
+    group = next((mark[1:] for mark in marks if mark.startswith("=")), None)
+    return name, Param("tensor" if dtypes else kind, dtypes, group, "const" in marks, "optional" in marks)
