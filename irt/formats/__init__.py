@@ -1,4 +1,4 @@
-"""Model files: telling which format one is in, reading it, and writing it safely."""
+"""Reading and writing models."""
 
 from irt.formats.registry import FORMATS, dumps, load, loads, save
 

@@ -1,0 +1,45 @@
+"""Files that are no input for irt, and what to do with them."""
+
+from __future__ import annotations
+
+import re
+
+from irt.errors import InputError
+from irt.formats.mapped import Bytes
+
+_WEIGHTS = "pass it with --weights or --inputs, beside a model"
+_PYTORCH = "a PyTorch file; export the model to StableHLO with torchax or torch-mlir, or convert it with coremltools"
+
+_SIGNATURES = {
+    rb"\s*\Z": "empty",
+    rb"\xff\xfe|\xfe\xff|\0\0\xfe\xff|(?:[\t-~]\0){4}|(?:\0[\t-~]){4}": "UTF-16 or UTF-32 text; save it as UTF-8",
+    rb"version https://git-lfs": "a Git LFS pointer; fetch the file with `git lfs pull`",
+    rb"PK\3\4.{26}[^\0]*?\.npy": f"an .npz of arrays; {_WEIGHTS}",
+    rb"PK\3\4.{26}[^\0]*?(?:\.pkl|/\.?data/|archive_format|/version)": _PYTORCH,
+    rb"PK\3\4.{26}module\.fb|.{4,8}IREE.{0,8}\0": "a module that IREE has compiled; give the MLIR that it was made from",
+    rb"PK\3\4|\x1f\x8b|\xfd7zXZ|\x28\xb5\x2f\xfd|BZh\d|.{257}ustar": "an archive; unpack it first",
+    rb"\x80[\2-\5]": f"a pickle, perhaps {_PYTORCH}",
+    rb"\x93NUMPY": f"a NumPy array; put it in an .npz and {_WEIGHTS}",
+    rb'.{4}\0{4}\{ *"': f"a .safetensors file of arrays; {_WEIGHTS}",
+    rb".{4}TFL3": "a TFLite model; convert it to MLIR with `tosa-converter-for-tflite`, or export its source to StableHLO",
+    rb"GGUF": "a GGUF file, which has weights but no graph; export the model to StableHLO",
+    rb"\x89HDF": "a Keras HDF5 model; export it to StableHLO with jax.export, or convert it with coremltools",
+    rb"\x08.\x12.(?:.{0,4}\x0a.{1,2}\x0a|\x52)": "a Core ML .mlmodel; give it that suffix, or name its .mlpackage",
+    rb"\x08[\1-\x20][\x12\x1a\x22\x28\x32\x3a]": "an ONNX model; convert it to MLIR with `iree-import-onnx`, "
+    "then to linalg with `iree-compile --compile-to=input`",
+    rb"\s*HloModule\b": "XLA's HLO text; export StableHLO instead, as `jax.jit(f).lower(...).as_text()` does",
+    rb"\s*<(?i:!doctype|html)": "a web page; download the raw file",
+    rb"[^\0]*\0": "a binary file of a kind that irt does not know",
+}
+
+
+def refuse_foreign(data: Bytes, name: str) -> None:
+    """Raise an error that says what `data` is, unless it may be MLIR or MIL text."""
+    head = data[:1024]
+    if head.isspace() and len(data) > len(head):
+        return
+    if head and head.isascii() and b"\0" not in head and re.match(rb"\s*(?://|module|func|program|#|!)", head):
+        return  # The usual case need not compile the table.
+    for signature, what in _SIGNATURES.items():
+        if re.match(signature, head, re.DOTALL):
+            raise InputError(f"this file is {what}", name)

@@ -1,0 +1,71 @@
+"""The two builds of MLIR's Python bindings that irt uses. A build is known by its `ir` module."""
+
+from __future__ import annotations
+
+import importlib
+import re
+from typing import Any, TypeAlias
+
+Bindings: TypeAlias = Any
+Handle: TypeAlias = Any
+"""An object of some bindings: a module, operation, attribute, type or location."""
+
+_ONLY_IN_JAXLIB = re.compile(rb'(?:#sdy|#mhlo|"sdy(?=\.\w+"\()|"mhlo(?=\.\w+"\()|= mhlo|^\s*sdy)\.', re.MULTILINE)
+
+
+def iree() -> Bindings:
+    """Has linalg and the native passes."""
+    return importlib.import_module("iree.compiler.ir")
+
+
+def jaxlib() -> Bindings:
+    """Has portable artifacts, Shardy and MHLO."""
+    return importlib.import_module("jaxlib.mlir.ir")
+
+
+def bindings_for(text: bytes) -> Bindings:
+    """The bindings that know the dialects of `text`. Where both do, IREE's load sooner."""
+    return jaxlib() if (b"sdy." in text or b"mhlo." in text) and _ONLY_IN_JAXLIB.search(text) else iree()
+
+
+def bindings_of(handle: Handle) -> Bindings:
+    package = type(handle).__module__.partition("._mlir_libs")[0].removesuffix(".ir")
+    return importlib.import_module(f"{package}.ir")
+
+
+def new_context(ir: Bindings) -> Handle:
+    """A context that loads dialects as they turn up, and lets `mil` pass."""
+    context = ir.Context(load_on_create_dialects=[])
+    context.enable_multithreading(False)
+    context.allow_unregistered_dialects = True
+    if ir.__name__.startswith("jaxlib."):
+        from jaxlib.mlir._mlir_libs import _chlo, _jax_mlir_ext, _mlirHlo, _sdy, _stablehlo
+
+        upstream = ir.DialectRegistry()
+        _jax_mlir_ext.register_dialects(upstream)
+        context.append_dialect_registry(upstream)
+        _mlirHlo.register_mhlo_dialect(context)
+        for dialect in (_stablehlo, _chlo, _sdy):
+            dialect.register_dialect(context)
+    return context
+
+
+def operations(root: Handle, ir: Bindings) -> list[Handle]:
+    """`root` and all that it holds, parents first. Unlike iterating a block, this imports no dialect's Python module."""
+    found: list[Handle] = []
+    advance = ir.WalkResult.ADVANCE
+
+    def visit(operation: Handle) -> Any:
+        found.append(operation)
+        return advance
+
+    root.operation.walk(visit, ir.WalkOrder.PRE_ORDER)
+    return found
+
+
+def diagnosis(error: Any) -> tuple[str, Handle | None]:
+    """The cause that an `MLIRError` gives, on one line, and its location."""
+    for diagnostic in error.error_diagnostics:
+        cause = diagnostic.message.strip().partition("\n")[0]
+        return (cause if len(cause) < 500 else f"{cause[:500]}..."), diagnostic.location
+    return str(error).strip().partition("\n")[0], None

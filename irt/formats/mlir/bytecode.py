@@ -1,0 +1,88 @@
+"""MLIR bytecode, and StableHLO's portable artifacts."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterable
+
+from irt.errors import Error, InputError
+from irt.formats.mapped import Bytes
+from irt.formats.mlir.bindings import Handle, diagnosis, iree, jaxlib, new_context
+from irt.formats.mlir.exporter import GenericText
+from irt.formats.mlir.reading import import_structured
+from irt.formats.mlir.splicing import StandIns, cut_weights
+from irt.ir import Module
+
+NEWEST_PORTABLE_VERSION = "1.25.1"
+"""IREE cannot load the `dot_general` of later ones."""
+
+_PORTABLE_DIALECTS = {"func", "stablehlo", "chlo", "mhlo", "sdy", "arith"}
+
+
+def read_bytecode(data: Bytes, file: str) -> Module:
+    try:
+        slim, restore = cut_weights(data)
+    except ValueError:
+        raise InputError("this MLIR bytecode is cut short or damaged", file) from None
+    parsed = _deserialize(slim, file) if slim.startswith(b"StableHLO", 5) else _parse(slim, file)
+    return import_structured(parsed, file, restore)
+
+
+def _deserialize(artifact: bytes, file: str) -> Handle:
+    context = new_context(jaxlib())
+    from jaxlib.mlir._mlir_libs import _stablehlo
+
+    causes = _collect_errors(context)
+    try:
+        return _stablehlo.deserialize_portable_artifact(context, artifact)
+    except ValueError:
+        version = artifact[5:40].partition(b"\0")[0].decode(errors="replace")
+        reader = f"jaxlib reads up to v{_stablehlo.get_current_version()}"
+        raise InputError(f"cannot read this {version} artifact ({reader}): {''.join(causes[:1])}", file) from None
+
+
+def _parse(bytecode: bytes, file: str) -> Handle:
+    """Plain bytecode is stable only within one build of MLIR, so each gets a try."""
+    causes = []
+    for load in (jaxlib, iree) if b"sdy\0" in bytecode else (iree, jaxlib):
+        ir = load()
+        try:
+            return ir.Module.parse(bytecode, new_context(ir))
+        except ir.MLIRError as error:
+            causes.append(diagnosis(error)[0])
+    raise InputError(f"cannot read this MLIR bytecode: {causes[0]}; if another MLIR wrote it, save it as text", file)
+
+
+def write_bytecode(module: Module) -> Iterable[bytes | memoryview]:
+    """The file in pieces: a portable artifact of StableHLO, and plain bytecode of anything else."""
+    stand_ins = StandIns(module)
+    text = GenericText(module, stand_ins.spell, debug_info=True)
+    dialects = {op.name.partition(".")[0] for op in module.body.walk()}
+    if module.dialect == "stablehlo" and dialects <= _PORTABLE_DIALECTS and b"dense_resource<" not in text.text:
+        return stand_ins.splice(_serialize(text.parse(jaxlib()), module))
+    file = io.BytesIO()
+    text.parse().operation.write_bytecode(file)
+    return stand_ins.splice(file.getvalue())
+
+
+def _serialize(parsed: Handle, module: Module) -> bytes:
+    from jaxlib.mlir._mlir_libs import _stablehlo
+
+    causes = _collect_errors(parsed.context)
+    version = _stablehlo.get_smaller_version(_stablehlo.get_current_version(), NEWEST_PORTABLE_VERSION)
+    try:
+        return bytes(_stablehlo.serialize_portable_artifact(parsed, version, True))
+    except ValueError:
+        raise Error(f"cannot make a portable artifact: {''.join(causes[:1])}; write text", module.location) from None
+
+
+def _collect_errors(context: Handle) -> list[str]:
+    """StableHLO's functions would print their errors."""
+    causes: list[str] = []
+
+    def collect(diagnostic: Handle) -> bool:
+        causes.append(diagnostic.message.partition("\n")[0][:500])
+        return True
+
+    context.attach_diagnostic_handler(collect)
+    return causes

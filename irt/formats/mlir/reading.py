@@ -1,0 +1,26 @@
+"""What reading text and bytecode have in common."""
+
+from __future__ import annotations
+
+from irt.formats.mlir.attributes import Restore
+from irt.formats.mlir.bindings import Handle, bindings_of, iree
+from irt.formats.mlir.importer import BranchError, import_module
+from irt.ir import Module
+
+
+def import_structured(parsed: Handle, file: str, restore: Restore = lambda weight: weight) -> Module:
+    """Like `import_module`, but branches between blocks become `scf` ops."""
+    try:
+        return import_module(parsed, file, restore)
+    except BranchError as error:
+        if bindings_of(parsed) is not iree():
+            raise
+        from iree.compiler.passmanager import PassManager
+
+        try:
+            PassManager.parse("builtin.module(lift-cf-to-scf)", parsed.context).run(parsed.operation)
+        except iree().MLIRError:
+            raise error from None
+        module = import_module(parsed, file, restore)
+        module.notes.append(f"{error.location}: branches between blocks were read as scf ops")
+        return module
