@@ -66,4 +66,6 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
     choices = sorted(known)
     if nearest := difflib.get_close_matches(name, choices, n=1):
         return UsageError(f"unknown {kind} '{name}'; did you mean '{nearest[0]}'?")
-    return UsageError(f"unknown {kind} '{name}'; " + (f"choose from {', '.join(choices)}" if choices else "there is none"))
+    return UsageError(
+        f"unknown {kind} '{name}'; " + (f"choose from {', '.join(choices)}" if choices else "there is none")
+    )

@@ -44,7 +44,7 @@ def attribute_key(attribute: Any) -> Hashable:
     if isinstance(attribute, list):
         return tuple([attribute_key(item) for item in attribute])
     # As numbers, 0.0 and -0.0 would be equal.
-    return attribute.hex() if isinstance(attribute, float) else attribute  # type: ignore[no-any-return]
+    return attribute.hex() if isinstance(attribute, float) else attribute
 
 
 def attribute_leaves(attribute: Any) -> Iterator[Any]:

@@ -9,15 +9,15 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from irt.errors import Decline
 from irt.ir.location import UNKNOWN_LOCATION, Location
 from irt.ir.types import DType, Shape, TensorType, Type
 from irt.ir.weights import Weight
 
-Operand: TypeAlias = "Value | float"
-"""A value, or a Python number that takes the element type of the values beside it."""
+if TYPE_CHECKING:
+    from irt.ir.module import Module
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,6 +139,10 @@ class Value:
         return f"<{self.op.name if self.op else 'argument'}: {self.type}>"
 
 
+Operand: TypeAlias = Value | float
+"""A value, or a Python number that takes the element type of the values beside it."""
+
+
 class Op:
     """An op of the vocabulary (`add`) or of a dialect (`stablehlo.add`)."""
 
@@ -241,13 +245,15 @@ class Block:
     Ops register as users only once the block is *live*, that is, once the op that owns it is placed in a live block.
     """
 
-    __slots__ = ("argument_locations", "arguments", "first", "last", "live", "owner")
+    __slots__ = ("argument_locations", "arguments", "first", "last", "live", "module", "owner")
 
     def __init__(self, types: Iterable[Type] = (), live: bool = False) -> None:
         self.arguments = [Value(type) for type in types]
         self.argument_locations: dict[Value, Location] = {}
         self.live = live
         self.owner: Op | None = None
+        self.module: Module | None = None
+        """The module whose top level this is."""
         self.first: Op | None = None
         self.last: Op | None = None
 
@@ -281,6 +287,20 @@ class Block:
 
     def insert(self, op: Op, before: Op | None = None) -> Op:
         """Put in one op whose operands are already placed; at the end by default."""
+        self._link(op, before)
+        if self.live:
+            op._use()
+            for region in op.regions:
+                region._go_live()
+        return op
+
+    def take(self, op: Op, before: Op | None = None) -> None:
+        """Move a placed op here."""
+        assert op.block is not None
+        op.block._unlink(op)
+        self._link(op, before)
+
+    def _link(self, op: Op, before: Op | None) -> None:
         previous = before.previous if before else self.last
         op.block, op.previous, op.next = self, previous, before
         if previous:
@@ -291,11 +311,6 @@ class Block:
             before.previous = op
         else:
             self.last = op
-        if self.live:
-            op._use()
-            for region in op.regions:
-                region._go_live()
-        return op
 
     def place(self, roots: Iterable[Op | None], before: Op | None = None, made_after: int = -1) -> list[Op]:
         """Insert the floating ops that `roots` need, and return them in order."""
@@ -311,6 +326,13 @@ class Block:
         copy.argument_locations = {mapping[old]: at for old, at in self.argument_locations.items() if old in mapping}
         for op in self:
             copy.insert(op.clone(mapping))
+        return copy
+
+    def ending_in(self, terminator: str) -> Block:
+        """A copy with another terminator, as an op of another dialect needs."""
+        copy = self.clone({})
+        assert copy.last is not None
+        copy.last.name, copy.last.attrs = terminator, {}
         return copy
 
     def _go_live(self) -> None:

@@ -27,6 +27,19 @@ class Function:
         visibility = {} if public else {"sym_visibility": "private"}
         return Function(Op("func.func", attrs={"sym_name": name, **visibility}, regions=[body]))
 
+    @staticmethod
+    def around(op: Op) -> Function:
+        """The function that a placed op is in."""
+        while op.name not in FUNCTION_OPS:
+            assert op.block is not None and op.block.owner is not None
+            op = op.block.owner
+        return Function(op)
+
+    @property
+    def module(self) -> Module:
+        assert self.op.block is not None and self.op.block.module is not None
+        return self.op.block.module
+
     @property
     def name(self) -> str:
         return str(self.op.attrs["sym_name"])
@@ -89,11 +102,14 @@ class Module:
     Passes work on the *viewed* form, in which each op that has a view is a vocabulary op. `irt.dialects` goes between.
     """
 
-    def __init__(self, dialect: str, attrs: dict[str, Any] | None = None, location: Location = UNKNOWN_LOCATION) -> None:
+    def __init__(
+        self, dialect: str, attrs: dict[str, Any] | None = None, location: Location = UNKNOWN_LOCATION
+    ) -> None:
         self.dialect = dialect
         self.attrs = attrs or {}
         self.location = location
         self.body = Block(live=True)
+        self.body.module = self
         self.viewed = False
         self.format: str | None = None
         """The file format that it was read from."""

@@ -44,11 +44,10 @@ class DType:
     @cached_property
     def numpy(self) -> np.dtype[Any]:
         """What holds these elements in memory. A sub-byte integer takes a whole byte there."""
-        if hasattr(np, self.numpy_name):
-            return np.dtype(getattr(np, self.numpy_name))
-        import ml_dtypes
+        if not hasattr(np, self.numpy_name):
+            import ml_dtypes  # noqa: F401 (teaches NumPy the name)
 
-        return np.dtype(getattr(ml_dtypes, self.numpy_name))
+        return np.dtype(self.numpy_name)
 
     @property
     def is_float(self) -> bool:
@@ -78,7 +77,7 @@ class DType:
             return np.finfo(self.numpy)
         import ml_dtypes
 
-        return ml_dtypes.finfo(self.numpy)
+        return ml_dtypes.finfo(self.numpy)  # type: ignore[no-untyped-call]
 
     def holds(self, other: DType) -> bool:
         """Whether every value of `other` is also a value of this type."""

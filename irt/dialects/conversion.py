@@ -1,0 +1,39 @@
+"""Conversion: viewing with one dialect and building with another."""
+
+from __future__ import annotations
+
+from irt.dialects.building import build
+from irt.dialects.dialect import dialect_named
+from irt.dialects.viewing import view
+from irt.ir import Module
+from irt.ir.calls import erase_unused_functions, inline_calls
+
+
+def expand(module: Module, target: str | None = None) -> None:
+    """Leave only vocabulary ops and those that `target` accepts, as far as that can be done, with calls inlined."""
+    dialect_named(module.dialect).leave(module)
+    keep = dialect_named(target) if target else None
+    inline_calls(module, lambda call, callee: True)
+    view(module, keep, expand=True)
+    # An expansion may be a call, as that of a composite is.
+    while inline_calls(module, lambda call, callee: True):
+        view(module, keep, expand=True)
+    erase_unused_functions(module)
+
+
+def convert(module: Module, target: str) -> None:
+    """Make `target` the dialect that `module` will be built in."""
+    if module.dialect != target:
+        expand(module, target)
+        module.dialect = target
+        dialect_named(target).enter(module)
+
+
+def written(module: Module, dialect: str | None = None) -> Module:
+    """`module` in the dialect form, of `dialect` if one is given. It is copied if that takes any change."""
+    if not module.viewed and dialect in (None, module.dialect):
+        return module
+    module = module.copy()
+    convert(module, dialect or module.dialect)
+    build(module)
+    return module

@@ -1,0 +1,87 @@
+"""Reading a module's dialect ops as the vocabulary, in one sweep from first to last."""
+
+from __future__ import annotations
+
+from irt import ops
+from irt.dialects.dialect import Dialect, Translation, owner
+from irt.errors import Decline, InvalidOp, UnknownWeightError, require
+from irt.ir import DYNAMIC, Block, Module, Op, TensorType, Type, Value, refines, replacement_parts, substitute
+
+
+def view(module: Module, keep: Dialect | None = None, expand: bool = False) -> None:
+    """Put `module` in the viewed form. An op that has no view stays exactly as it is.
+
+    With `expand`, each op that the dialect `keep` does not accept is expanded if it can be.
+    """
+    if expand or not module.viewed:
+        for function in module.functions:
+            view_block(function.body, keep, expand)
+        module.viewed = True
+
+
+def view_block(block: Block, keep: Dialect | None = None, expand: bool = False) -> None:
+    op = block.first
+    while op is not None and op is not block.last:
+        following = op.next
+        if op.traits.vocabulary:
+            for region in op.regions:
+                view_block(region, keep, expand)
+        elif dialect := owner(op):
+            try:
+                placed = _view(op, dialect, expand and not (keep and keep.accepts(op)))
+            except Decline:
+                op.traits = dialect.traits(op)
+            else:
+                # A view may hand on regions or ops of its own dialect, which are viewed in turn.
+                unfinished = (new for new in placed if new.block and (new.regions or not new.traits.vocabulary))
+                following = next(unfinished, following)
+        op = following
+
+
+def why_not_expanded(op: Op) -> str:
+    """The reason that `op` is still there after `view(expand=True)`."""
+    try:
+        require(dialect := owner(op), "irt does not know its dialect")
+        assert dialect is not None
+        _translate(op, dialect, expand=True)
+    except Decline as declined:
+        return declined.cause
+    return "it is inside an op that could not be converted"
+
+
+def _view(op: Op, dialect: Dialect, expand: bool) -> list[Op]:
+    return substitute(op, *_translate(op, dialect, expand))
+
+
+def _translate(op: Op, dialect: Dialect, expand: bool) -> tuple[list[Value], list[Op | None]]:
+    translations = [dialect.views.get(op.name), dialect.expansions.get(op.name) if expand else None]
+    if not expand:
+        for name in op.attrs:
+            require("." not in name, "it carries an annotation, such as a sharding, that the vocabulary would lose")
+    declined = Decline("it is not supported")
+    for translation in filter(None, translations):
+        try:
+            return _checked(op, translation)
+        except (Decline, InvalidOp, UnknownWeightError) as error:
+            declined = Decline(error.cause)
+    raise declined
+
+
+def _checked(op: Op, translation: Translation) -> tuple[list[Value], list[Op | None]]:
+    values, roots = replacement_parts(translation(op))
+    require(len(values) == len(op.results), "it does not have as many results as it should")
+    for position, (new, old) in enumerate(zip(values, op.results)):
+        if new.type != old.type:
+            values[position] = _with_declared_sizes(new, old.type)
+            roots.append(values[position].op)
+    return values, roots
+
+
+def _with_declared_sizes(value: Value, declared: Type) -> Value:
+    """`value`, also knowing the sizes that only the op's declared type tells."""
+    if isinstance(declared, TensorType) and value.rank == len(declared.shape):
+        shape = tuple([max(sizes) for sizes in zip(value.shape, declared.shape)])
+        merged = TensorType(shape, value.dtype)
+        if refines(merged, declared) and refines(merged, value.type):
+            return ops.reshape(value, shape) if shape.count(DYNAMIC) <= 1 else value
+    raise Decline(f"its result is declared as {declared}, but its operands give {value.type}")

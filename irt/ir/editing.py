@@ -1,0 +1,79 @@
+"""The edits that every rewrite comes down to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+from irt.ir.attributes import attribute_key
+from irt.ir.graph import Block, Op, Value
+
+Replacement: TypeAlias = Value | Op | Sequence[Value | Op]
+"""What takes an op's place: a value for each result. An op stands for its results, and is placed even with none."""
+
+
+def replacement_parts(replacement: Replacement) -> tuple[list[Value], list[Op | None]]:
+    """The values of a replacement, and the ops that give them."""
+    if isinstance(replacement, Value):
+        return [replacement], [replacement.op]
+    items = [replacement] if isinstance(replacement, Op) else replacement
+    values = [value for item in items for value in (item.results if isinstance(item, Op) else [item])]
+    return values, [item if isinstance(item, Op) else item.op for item in items]
+
+
+def substitute(op: Op, values: Sequence[Value], roots: Iterable[Op | None]) -> list[Op]:
+    """Put `values` in the place of `op`, erase what that leaves dead, and return the ops that were newly placed.
+
+    They take the location of `op`, the names of its results, and the hints of the ops that they replace.
+    """
+    assert op.block is not None
+    for old, new in zip(op.results, values):
+        if new.name is None and new.op and new.op.block is None:
+            new.name = old.name
+    placed = op.block.place(roots, before=op)
+    for old, new in zip(op.results, values):
+        old.replace_uses(new)
+    inputs = op.inputs()
+    op.erase()
+    hints = next((gone.hints for gone in (op, *erase_dead(inputs)) if gone.hints), None)
+    for outer in placed:
+        for new_op in outer.walk() if outer.regions else (outer,):
+            new_op.location, new_op.hints = new_op.location or op.location, new_op.hints or hints
+    return placed
+
+
+def erase_dead(values: Iterable[Value]) -> list[Op]:
+    """Erase the producers of `values` that nothing needs, then theirs in turn, and return them."""
+    erased, pending = [], list(values)
+    while pending:
+        value = pending.pop()
+        if not value.users and (op := value.op) and op.block and op.is_dead:
+            pending += op.inputs()
+            op.erase()
+            erased.append(op)
+    return erased
+
+
+def equal_ops(
+    block: Block, eligible: Callable[[Op], bool], outer: dict[Hashable, Op] | None = None
+) -> Iterator[tuple[Op, Op]]:
+    """Each `eligible` op that repeats an earlier one, with that one. The caller may replace it on the way."""
+    seen = {} if outer is None else outer
+    added = []
+    for op in block:
+        if op.regions:
+            if op.traits.vocabulary:
+                for region in op.regions:
+                    yield from equal_ops(region, eligible, seen)
+        elif op.results and eligible(op):
+            attrs = attribute_key(op.attrs) if op.attrs else None
+            hints = attribute_key(dict(op.hints)) if op.hints else None
+            operands = frozenset(op.operands) if op.traits.commutative else tuple(op.operands)
+            key = op.name, operands, attrs, hints, *[result.type for result in op.results]
+            if (earlier := seen.get(key)) is not None and earlier.block:
+                yield op, earlier
+            else:
+                seen[key] = op
+                added.append(key)
+    for key in added:
+        seen.pop(key, None)

@@ -1,0 +1,54 @@
+"""Control flow and state. A region is given as a `Block`, which is copied, or as a function to trace."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from irt.ir import BOOL, I32, Block, Op, StateType, TensorType, Type, Value
+from irt.ops.definition import EFFECT, check, primitive
+
+Region: TypeAlias = Block | Callable[..., Sequence[Value]]
+
+
+def _block(region: Region, types: Sequence[Type]) -> Block:
+    return region.ending_in("return") if isinstance(region, Block) else Block.trace(types, region)
+
+
+@primitive(None, EFFECT)
+def while_loop(*state: Value, condition: Region, body: Region) -> list[Value]:
+    """`state` after `body` has replaced it for as long as `condition`, a boolean scalar, holds of it."""
+    types = [value.type for value in state]
+    regions = [_block(condition, types), _block(body, types)]
+    check([value.type for value in regions[0].results] == [TensorType((), BOOL)], "the condition must be one boolean")
+    return Op("while_loop", state, [value.type for value in regions[1].arguments], {}, regions, traits=EFFECT).results
+
+
+@primitive(None, EFFECT)
+def case(selector: Value, *, branches: Sequence[Region]) -> list[Value]:
+    """The results of one of `branches`, which take no arguments.
+
+    An int32 `selector` is a position, and out of range means the last. A boolean one means the first if it is true.
+    """
+    check(selector.rank == 0 and selector.dtype in (BOOL, I32), "the selector must be a boolean or int32 scalar")
+    regions = [_block(branch, []) for branch in branches]
+    return Op("case", [selector], [value.type for value in regions[0].results], {}, regions, traits=EFFECT).results
+
+
+@primitive(None, EFFECT)
+def read_state(state: Value) -> Value:
+    """What `state` holds now."""
+    assert isinstance(state.type, StateType)
+    return Op("read_state", [state], [state.type.tensor], traits=EFFECT).result
+
+
+@primitive(None, EFFECT)
+def write_state(state: Value, x: Value) -> Op:
+    """Store `x` in `state`. With no result to stand for it, this gives the op itself."""
+    return Op("write_state", [state, x], traits=EFFECT)
+
+
+@primitive(None, EFFECT)
+def barrier(*values: Value) -> list[Value]:
+    """`values`, which a compiler must finish computing before it starts on their users."""
+    return Op("barrier", values, [value.type for value in values], traits=EFFECT).results
