@@ -1,0 +1,46 @@
+"""Core ML's MIL. Each table is imported when it is first used, so that reading and writing MIL do not pay for it."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from irt.dialects.dialect import Dialect, Table
+from irt.ir import Module, Op, Traits
+
+
+class Mil(Dialect):
+    name = "mil"
+
+    @cached_property
+    def views(self) -> Table:
+        from irt.dialects.mil.views import VIEWS
+
+        return VIEWS
+
+    @cached_property
+    def expansions(self) -> Table:
+        from irt.dialects.mil.expansions import EXPANSIONS
+
+        return EXPANSIONS
+
+    @cached_property
+    def builders(self) -> Table:
+        from irt.dialects.mil.builders import BUILDERS
+
+        return BUILDERS
+
+    def traits(self, op: Op) -> Traits:
+        from irt.dialects.mil.views import traits
+
+        return traits(op)
+
+    def is_scaffolding(self, op: Op) -> bool:
+        return op.name == "mil.const"
+
+    def leave(self, module: Module) -> None:
+        from irt.dialects.mil.expansions import leave
+
+        leave(module)
+
+
+DIALECT = Mil()
