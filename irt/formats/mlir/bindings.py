@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import importlib
 import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 Bindings: TypeAlias = Any
 Handle: TypeAlias = Any
 """An object of some bindings: a module, operation, attribute, type or location."""
 
-_ONLY_IN_JAXLIB = re.compile(rb'(?:#sdy|#mhlo|"sdy(?=\.\w+"\()|"mhlo(?=\.\w+"\()|= mhlo|^\s*sdy)\.', re.MULTILINE)
+# An attribute or op of Shardy or MHLO, but not a mere name such as `mhlo.sharding`. A leading literal makes it fast.
+_ONLY_IN_JAXLIB = (rb'sdy\.(?:(?<=#sdy\.)|\w+(?:"\(| @))', rb'mhlo\.(?:(?<=[#!]mhlo\.)|(?<== mhlo\.)|\w+"\()')
+_SETTINGS_LOCK = threading.Lock()
 
 
 def iree() -> Bindings:
@@ -25,7 +30,7 @@ def jaxlib() -> Bindings:
 
 def bindings_for(text: bytes) -> Bindings:
     """The bindings that know the dialects of `text`. Where both do, IREE's load sooner."""
-    return jaxlib() if (b"sdy." in text or b"mhlo." in text) and _ONLY_IN_JAXLIB.search(text) else iree()
+    return jaxlib() if any(re.search(pattern, text) for pattern in _ONLY_IN_JAXLIB) else iree()
 
 
 def bindings_of(handle: Handle) -> Bindings:
@@ -50,8 +55,20 @@ def new_context(ir: Bindings) -> Handle:
     return context
 
 
+@contextmanager
+def without_python_dialects(ir: Bindings) -> Iterator[None]:
+    """On meeting a dialect's attribute the bindings import its Python module: 0.15 s for linalg, and irt needs none."""
+    settings = importlib.import_module(ir.__name__.removesuffix("ir") + "_mlir_libs._mlir").globals
+    with _SETTINGS_LOCK:
+        searched, settings.dialect_search_modules = settings.dialect_search_modules, []
+        try:
+            yield
+        finally:
+            settings.dialect_search_modules = searched
+
+
 def operations(root: Handle, ir: Bindings) -> list[Handle]:
-    """`root` and all that it holds, parents first. Unlike iterating a block, this imports no dialect's Python module."""
+    """`root` and all that it holds, parents first."""
     found: list[Handle] = []
     advance = ir.WalkResult.ADVANCE
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from irt.errors import Error, InputError, UnsupportedError
 from irt.formats.mlir.attributes import AttributeReader, Restore
-from irt.formats.mlir.bindings import Handle, bindings_of, operations
+from irt.formats.mlir.bindings import Handle, bindings_of, operations, without_python_dialects
 from irt.formats.mlir.locations import MlirLocation
 from irt.formats.mlir.syntax import read_type
 from irt.ir import FUNCTION_OPS, Block, Module, Op, Type, Value
@@ -23,7 +23,8 @@ class BranchError(UnsupportedError):
 
 def import_module(mlir_module: Handle, file: str = "<module>", restore: Restore = lambda weight: weight) -> Module:
     """A graph of its own for a module of any MLIR bindings. Constants are viewed in place, not copied."""
-    return _Importer(mlir_module.operation, file, restore).module()
+    with without_python_dialects(bindings_of(mlir_module)):
+        return _Importer(mlir_module.operation, file, restore).module()
 
 
 def named_values(op: Op) -> list[Value]:
@@ -66,18 +67,15 @@ class _Importer:
         for operation in itertools.islice(self.pending, len(source.operations)):
             name, location = operation.name, MlirLocation(operation.location, file)
             try:
-                # Indexing is much faster than iterating, which the bindings end with an exception.
-                inputs, outputs, nested = operation.operands, operation.results, operation.regions
-                operands = [values[inputs[i]] for i in range(len(inputs))]
-                regions = [self.region(nested[i], depth + 1) for i in range(len(nested))] if len(nested) else ()
+                operands, nested = [values[operand] for operand in operation.operands], operation.regions
+                regions = [self.region(region, depth + 1) for region in nested] if len(nested) else ()
                 op = Op(name, operands, (), self.attrs(operation, name), regions, location)
             except KeyError:
                 raise UnsupportedError(f"'{name}' uses a value before it is defined", location) from None
             except Error as error:
                 error.location = error.location or location
                 raise
-            for i in range(len(outputs)):
-                result = outputs[i]
+            for result in operation.results:
                 values[result] = value = Value(types[result.type], op)
                 op.results.append(value)
             if name in FUNCTION_OPS and regions[0].first:
@@ -94,8 +92,7 @@ class _Importer:
         if not len(region.blocks):
             return Block()
         source = region.blocks[0]
-        arguments = source.arguments
-        handles = [arguments[i] for i in range(len(arguments))]
+        handles = list(source.arguments)
         block = Block([self.types[handle.type] for handle in handles])
         for handle, argument in zip(handles, block.arguments):
             self.values[handle] = argument

@@ -18,7 +18,7 @@ def import_structured(parsed: Handle, file: str, restore: Restore = lambda weigh
         from iree.compiler.passmanager import PassManager
 
         try:
-            PassManager.parse("builtin.module(lift-cf-to-scf)", parsed.context).run(parsed.operation)
+            PassManager.parse("builtin.module(iree-util-lift-cfg-to-scf)", parsed.context).run(parsed.operation)
         except iree().MLIRError:
             raise error from None
         module = import_module(parsed, file, restore)

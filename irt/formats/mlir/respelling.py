@@ -24,17 +24,23 @@ _ARRAY_ATTRIBUTES = {
     "slice": "start_indices limit_indices strides",
     "transpose": "permutation",
 }
-"""The attributes of each StableHLO op that were dense tensors. CHLO's are all `broadcast_dimensions`."""
+"""The attributes of each StableHLO op that were dense tensors."""
 
-_ARRAY_NAMES = "|".join({name for names in _ARRAY_ATTRIBUTES.values() for name in names.split()})
+_WITH_REGIONS = ("map", "reduce", "reduce_window", "select_and_scatter")
 
 
 def _array(old: re.Match[str]) -> str:
-    name, literal, size, element = old.groups()
-    if literal.startswith('"'):
+    literal, size, element = old.groups()
+    line = old.string[old.string.rfind("\n", 0, old.start()) + 1 : old.start()]
+    ops = re.findall(r"stablehlo\.(\w+)", line)
+    if "chlo.broadcast_" in line:
+        ops = ["broadcast_in_dim"]
+    elif "})" in line or not re.search(r"\w\.\w", line):  # The op began on an earlier line.
+        ops += _WITH_REGIONS if "})" in line else _ARRAY_ATTRIBUTES
+    if re.split(r"\W", line[-40:])[-1] not in " ".join(_ARRAY_ATTRIBUTES.get(op, "") for op in ops).split():
         return old[0]
-    items = literal.strip("[]") if literal.startswith("[") else ", ".join([literal] * min(int(size or 1), 1024))
-    return f"{name} = array<{element}{': ' if items else ''}{items}>"
+    items = literal.strip("[]") if literal.startswith("[") else ", ".join([literal] * int(size or 1))
+    return f" = array<{element}{': ' if items else ''}{items}>"
 
 
 def _output_shape(old: re.Match[str]) -> str:
@@ -49,7 +55,7 @@ class Respelling(NamedTuple):
 
 RESPELLINGS = (
     Respelling(
-        rf"\b({_ARRAY_NAMES}) = dense<([^<>\n]*)> : tensor<(?:(\d+)x)?(i64|i1)>",
+        r' = dense<([^<>"\n]*)> : tensor<(?:(\d\d?)x)?(i64|i1)>',
         _array,
         "dense<...> on StableHLO ops as array<i64: ...>",
     ),
@@ -78,7 +84,8 @@ def respell(text: bytes) -> tuple[bytes, list[str]]:
     """`text` in today's spelling, and a note for each kind of change."""
     current, notes = text.decode("latin-1"), []
     for pattern, replacement, note in RESPELLINGS:
-        current, count = re.subn(pattern, replacement, current)
-        if count:
-            notes.append(f"respelt {note} ({count} {'place' if count == 1 else 'places'})")
+        respelt = re.sub(pattern, replacement, current)
+        if respelt != current:
+            current = respelt
+            notes.append(f"respelt {note}")
     return current.encode("latin-1"), notes
