@@ -1,0 +1,214 @@
+"""What the ops of arith and math mean. The same table reads them on tensors and on the scalars of a body."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from irt import ops
+from irt.errors import Decline, require
+from irt.ir import BOOL, DTYPES, I8, DType, Op, TensorType, Type, Value, Verbatim, Weight
+
+Meaning = Callable[..., Value]
+
+_SAME_NAME = (
+    "exp expm1 log log1p sqrt rsqrt cbrt sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh atan2 erf erfc "
+    "floor ceil"
+)
+FLOAT_OPS = {
+    **{name: f"math.{name}" for name in _SAME_NAME.split()},
+    "add": "arith.addf",
+    "subtract": "arith.subf",
+    "multiply": "arith.mulf",
+    "divide": "arith.divf",
+    "fmod": "arith.remf",
+    "maximum": "arith.maximumf",
+    "minimum": "arith.minimumf",
+    "negative": "arith.negf",
+    "power": "math.powf",
+    "abs": "math.absf",
+    "round_even": "math.roundeven",
+    "round_away": "math.round",
+    "is_finite": "math.isfinite",
+}
+SIGNLESS_OPS = {
+    "add": "arith.addi",
+    "subtract": "arith.subi",
+    "multiply": "arith.muli",
+    "bitwise_and": "arith.andi",
+    "bitwise_or": "arith.ori",
+    "bitwise_xor": "arith.xori",
+    "shift_left": "arith.shli",
+    "shift_right_logical": "arith.shrui",
+    "shift_right_arithmetic": "arith.shrsi",
+}
+SIGNED_OPS = {
+    "divide": "arith.divsi",
+    "fmod": "arith.remsi",
+    "floor_divide": "arith.floordivsi",
+    "maximum": "arith.maxsi",
+    "minimum": "arith.minsi",
+    "power": "math.ipowi",
+    "abs": "math.absi",
+}
+UNSIGNED_OPS = {"divide": "arith.divui", "fmod": "arith.remui", "maximum": "arith.maxui", "minimum": "arith.minui"}
+
+# In the order of MLIR's enums.
+ORDERINGS = ("less", "less_equal", "greater", "greater_equal")
+INTEGER_PREDICATES = ("equal", "not_equal", *ORDERINGS, *ORDERINGS)
+FLOAT_PREDICATES = {"equal": 1, "greater": 2, "greater_equal": 3, "less": 4, "less_equal": 5, "not_equal": 13}
+
+
+def element_type(type: Type) -> DType:
+    """The type of a scalar, or of a tensor's elements."""
+    if isinstance(type, TensorType):
+        return type.dtype
+    require(str(type) in DTYPES, f"{type} is not a plain number type")
+    return DTYPES[str(type)]
+
+
+def signless(dtype: DType) -> DType:
+    return DTYPES.get(f"i{dtype.bits}", dtype) if dtype.kind == "uint" else dtype
+
+
+def signed(x: Value) -> Value:
+    """`x` read as signed, which makes a true bit -1."""
+    return -ops.cast(x, I8) if x.dtype is BOOL else x
+
+
+def unsigned(x: Value) -> Value:
+    return ops.cast(x, DTYPES[f"ui{x.dtype.bits}"]) if x.dtype.kind == "int" else x
+
+
+def truncated(x: Value, dtype: DType) -> Value:
+    """The low bits of an integer. A plain cast to a boolean would look at all of them."""
+    return ops.cast(x & 1 if dtype is BOOL and x.dtype is not BOOL else x, dtype)
+
+
+def is_nan(x: Value) -> Value:
+    return ops.not_equal(x, x)
+
+
+def _signless(name: str) -> Meaning:
+    on_bits = ops.DEFINITIONS[{"add": "bitwise_xor", "subtract": "bitwise_xor", "multiply": "bitwise_and"}.get(name, name)]
+
+    def meaning(x: Value, y: Value) -> Value:
+        if x.dtype is BOOL and name == "bitwise_xor" and y.scalar:
+            return ops.bitwise_not(x)
+        result: Value = (on_bits if x.dtype is BOOL else ops.DEFINITIONS[name])(x, y)
+        return result
+
+    return meaning
+
+
+def _read_as(reading: Meaning, meaning: Meaning) -> Meaning:
+    return lambda *operands: truncated(meaning(*map(reading, operands)), operands[0].dtype)
+
+
+def _ignoring_nan(extreme: Meaning) -> Meaning:
+    def meaning(x: Value, y: Value) -> Value:
+        result = extreme(x, y)
+        for one, other in ((x, y), (y, x)):
+            if one.scalar is None or one.scalar != one.scalar:
+                result = ops.where(is_nan(one), other, result)
+        return result
+
+    return meaning
+
+
+def _copysign(x: Value, y: Value) -> Value:
+    return ops.where(ops.less(ops.bitcast(y, DTYPES[f"i{y.dtype.bits}"]), 0), -ops.abs(x), ops.abs(x))
+
+
+def _whole_power(x: Value, y: Value) -> Value:
+    return x ** ops.cast(y, x.dtype)
+
+
+_MEANINGS: dict[str, Meaning] = {
+    **{spelling: ops.DEFINITIONS[name] for name, spelling in FLOAT_OPS.items()},
+    **{spelling: _signless(name) for name, spelling in SIGNLESS_OPS.items()},
+    **{spelling: _read_as(signed, ops.DEFINITIONS[name]) for name, spelling in SIGNED_OPS.items()},
+    **{spelling: _read_as(unsigned, ops.DEFINITIONS[name]) for name, spelling in UNSIGNED_OPS.items()},
+    "arith.ceildivsi": lambda x, y: ops.floor_divide(x, y) + ops.cast(ops.not_equal(ops.fmod(x, y), 0), x.dtype),
+    "arith.maxnumf": _ignoring_nan(ops.maximum),
+    "arith.minnumf": _ignoring_nan(ops.minimum),
+    "arith.select": ops.where,
+    "math.clampf": lambda x, low, high: ops.minimum(ops.maximum(x, low), high),
+    "math.copysign": _copysign,
+    "math.exp2": lambda x: ops.power(2, x),
+    "math.fma": lambda x, y, z: x * y + z,
+    "math.fpowi": _whole_power,
+    "math.isinf": lambda x: ops.equal(ops.abs(x), np.inf),
+    "math.isnan": is_nan,
+    "math.log10": lambda x: ops.log(x) / np.log(10).item(),
+    "math.log2": lambda x: ops.log(x) / np.log(2).item(),
+    "math.trunc": lambda x: ops.where(ops.less(x, 0), ops.ceil(x), ops.floor(x)),
+}
+
+_CASTS: dict[str, Callable[[Value, DType], Value]] = {
+    **dict.fromkeys(("arith.extf", "arith.truncf", "arith.fptosi"), ops.cast),
+    **dict.fromkeys(("arith.extsi", "arith.sitofp", "arith.index_cast"), lambda x, to: truncated(signed(x), to)),
+    **dict.fromkeys(("arith.extui", "arith.uitofp", "arith.index_castui"), lambda x, to: truncated(unsigned(x), to)),
+    "arith.trunci": truncated,
+    "arith.fptoui": lambda x, to: ops.cast(ops.cast(x, DTYPES[f"ui{to.bits}"]), to),
+    "arith.bitcast": ops.bitcast,
+}
+
+
+def _compare_integers(predicate: int, x: Value, y: Value) -> Value:
+    if predicate >= 2:
+        x, y = map(signed if predicate < 6 else unsigned, (x, y))
+    result: Value = ops.DEFINITIONS[INTEGER_PREDICATES[predicate]](x, y)
+    return result
+
+
+_FLOAT_COMPARISONS: dict[int, Meaning] = {
+    **{predicate: ops.DEFINITIONS[name] for name, predicate in FLOAT_PREDICATES.items()},
+    6: lambda x, y: ops.less(x, y) | ops.greater(x, y),
+    14: lambda x, y: is_nan(x) | is_nan(y),
+}
+_OPPOSITES = {7: 14, 8: 6, 9: 5, 10: 4, 11: 3, 12: 2}
+
+
+def _compare_floats(predicate: int, x: Value, y: Value) -> Value:
+    if predicate in _OPPOSITES:
+        return ops.bitwise_not(_compare_floats(_OPPOSITES[predicate], x, y))
+    require(predicate in _FLOAT_COMPARISONS, "its result is a constant")
+    return _FLOAT_COMPARISONS[predicate](x, y)
+
+
+_COMPARISONS = {"arith.cmpi": _compare_integers, "arith.cmpf": _compare_floats}
+
+NAMES = (*_MEANINGS, *_CASTS, *_COMPARISONS, "arith.constant")
+
+
+@functools.cache
+def _literal(text: str, dtype: DType) -> Any:
+    if dtype.is_float and text.startswith("0x"):
+        return np.array(int(text, 16), f"u{dtype.numpy.itemsize}").view(dtype.numpy)
+    return float(text) if dtype.is_float else int(text)
+
+
+def _constant(attribute: Any, dtype: DType) -> Value:
+    if isinstance(attribute, Verbatim):
+        require(not attribute.text.endswith(">"), "its elements are not listed plainly")
+        attribute = _literal(attribute.text.partition(" :")[0], dtype)
+    return ops.constant(attribute, None if isinstance(attribute, Weight) else dtype)
+
+
+def lift(op: Op, operands: Sequence[Value]) -> Value:
+    """What an op of arith or math computes of `operands`, elementwise."""
+    dtype = element_type(op.result.type)
+    if op.name in _MEANINGS:
+        return _MEANINGS[op.name](*operands)
+    if op.name in _CASTS:
+        require("roundingmode" not in op.attrs, "it has a rounding mode of its own")
+        return _CASTS[op.name](operands[0], dtype)
+    if op.name in _COMPARISONS:
+        return _COMPARISONS[op.name](op.attrs["predicate"], *operands)
+    if op.name == "arith.constant":
+        return _constant(op.attrs["value"], dtype)
+    raise Decline(f"{op.name} has no elementwise meaning")
