@@ -1,5 +1,5 @@
 """Reading and writing models."""
 
-from irt.formats.registry import FORMATS, dumps, load, loads, save
+from irt.formats.registry import FORMATS, dumps, load, loads, output_format, save
 
-__all__ = ["FORMATS", "dumps", "load", "loads", "save"]
+__all__ = ["FORMATS", "dumps", "load", "loads", "output_format", "save"]

@@ -37,6 +37,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         target = _resolved(path)
         if target.is_dir():
             raise Error("cannot write a file here: it is a folder", str(path))
+        if target.exists() and not os.access(target, os.W_OK):
+            raise Error("cannot write it: it is read-only", str(path))
         with staging(target) as folder:
             with (folder / "new").open("wb") as file:
                 yield file

@@ -17,6 +17,7 @@ from irt.ir import Module
 FORMATS = ("mlir", "mlirbc", "mil", "mlpackage", "mlmodelc", "vmfb")
 """Each is also its suffix. `mlmodelc` is only read, and `vmfb` only written."""
 
+_SUFFIXES = {f".{format}": format for format in (*FORMATS, "mlmodel")} | {".bc": "mlirbc"}
 _BYTECODE_MAGIC = b"ML\xefR"
 _MIL_START = re.compile(rb"(?:\s|//[^\n]*)*+program\s*\(")
 
@@ -77,9 +78,11 @@ def dumps(module: Module, format: str = "mlir", debug_info: bool = False) -> byt
 
 def output_format(module: Module, path: str | os.PathLike[str], format: str | None = None) -> str:
     """`format`, else the one that the suffix of `path` names, else the one that `module` was read from."""
-    suffix = Path(path).suffix[1:].lower()
-    named = {"bc": "mlirbc", **{known: known for known in (*FORMATS, "mlmodel")}}.get(suffix)
-    return format or named or {None: "mlir", "mlmodelc": "mlpackage"}.get(module.format) or str(module.format)
+    if format := format or _SUFFIXES.get(Path(path).suffix.lower()):
+        return format
+    if module.format in ("mlpackage", "mlmodelc"):
+        return "mil" if atomic.is_stream(Path(path)) else "mlpackage"
+    return module.format or "mlir"
 
 
 def save(module: Module, path: str | os.PathLike[str], format: str | None = None, debug_info: bool = False) -> None:

@@ -14,13 +14,13 @@ from irt.errors import InputError
 from irt.formats.mlir.bindings import Bindings, Handle
 from irt.formats.mlir.elements import ELIDED, read_elements, read_raw
 from irt.formats.mlir.syntax import STRING, dictionary_entries, quote, read_name, read_type, spell_name
-from irt.ir import ArrayWeight, Symbol, TensorType, UnknownWeight, Verbatim, Weight
+from irt.ir import ArrayWeight, Symbol, TensorType, Type, UnknownWeight, Verbatim, Weight
 
 Restore = Callable[[Weight], Weight]
 """Gives the weight that a stand-in stands for, and any other weight as it is."""
 
 _DENSE = re.compile(r"dense<(.*)> : (tensor<.*>)")
-_RESOURCE = re.compile(r"dense_resource<(.*)> : (tensor<.*>)")
+_RESOURCE = re.compile(r"dense_resource<(.*)> : (.*)")
 _BLOB = re.compile(r': "0x[0-9A-F]{8}([0-9A-F]*)"')  # The first word is the alignment.
 
 
@@ -50,7 +50,8 @@ class AttributeReader:
         for opening in re.finditer(r"(?:\) <|\) |\}> )\{", re.sub(STRING, lambda text: "_" * len(text[0]), text)):
             for name, item in dictionary_entries(text, opening.end() - 1):
                 try:
-                    attrs[name] = self.read(self._ir.Attribute.parse(item, self._context))
+                    held = operation.attributes.get(name)
+                    attrs[name] = self.read(self._ir.Attribute.parse(item, self._context) if held is None else held)
                 except TypeError:
                     attrs[name] = self._from_text(item)
         return attrs
@@ -77,24 +78,23 @@ class AttributeReader:
                     return ArrayWeight(np.asarray(memoryview(attribute)), type.dtype)
                 except (BufferError, ValueError):
                     pass  # bf16, fp8 and sub-byte elements can only be printed.
-            case ir.DenseResourceElementsAttr():
-                return self._resource(attribute)
-        return self._from_text(str(attribute))
+        text = str(attribute)
+        if resource := _RESOURCE.fullmatch(text):
+            return self._resource(attribute, read_name(resource[1]), read_type(resource[2]))
+        return self._from_text(text)
 
     def _from_text(self, text: str) -> Any:
         if (dense := _DENSE.fullmatch(text)) and isinstance(type := read_type(dense[2]), TensorType):
             return self._restore(read_elements(dense[1], type))
         return Verbatim(text)
 
-    def _resource(self, attribute: Handle) -> Any:
-        resource = _RESOURCE.fullmatch(str(attribute))
-        name, type = (read_name(resource[1]), read_type(resource[2])) if resource else ("", None)
+    def _resource(self, attribute: Handle, name: str, type: Type) -> Any:
         # The bindings cannot read a resource, but print it after a top-level op that holds it.
         nowhere = self._ir.Location.unknown(self._context)
         holder = self._ir.Operation.create("builtin.module", attributes={"a": attribute}, loc=nowhere, ip=False)
         blob = _BLOB.search(holder.get_asm(print_generic_op_form=True))
         if not isinstance(type, TensorType):
-            return Verbatim(f'dense<"0x{blob[1]}"> : {attribute.type}' if blob else str(attribute))
+            return Verbatim(f'dense<"0x{blob[1]}"> : {type}' if blob else str(attribute))
         if blob:
             data = bytes.fromhex(blob[1])
             if len(data) != (needed := type.size * type.dtype.numpy.itemsize):

@@ -78,7 +78,7 @@ class _Importer:
             for result in operation.results:
                 values[result] = value = Value(types[result.type], op)
                 op.results.append(value)
-            if name in FUNCTION_OPS and regions[0].first:
+            if name in FUNCTION_OPS and op.regions[0].first:
                 self.finish_function(op)
             if MIL_NAMES in op.attrs:
                 self.take_names(op)

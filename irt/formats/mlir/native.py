@@ -10,6 +10,7 @@ from irt.formats.mlir.elements import is_large
 from irt.formats.mlir.exporter import GenericText
 from irt.formats.mlir.importer import import_module
 from irt.formats.mlir.locations import MlirLocation
+from irt.formats.mlir.syntax import list_items
 from irt.ir import DerivedWeight, Module, UnknownWeight, Weight
 
 
@@ -33,13 +34,14 @@ def run_native(module: Module, pipeline: str) -> Module:
     if b'"sdy.manual_computation"' in text.text:
         raise Error("native passes cannot carry a shard_map, as IREE does not know Shardy's ops", module.location)
     parsed = text.parse(iree(), context)
-    passes = anchored[1] if (anchored := re.fullmatch(r"\s*builtin\.module\((.*)\)\s*", pipeline, re.S)) else pipeline
-    try:
-        _run(f"builtin.module({passes})", parsed)
-    except Error as error:
-        if not re.search("restricted to|unable to schedule|on an unsupported operation", error.cause):
-            raise
-        _run(f"builtin.module(any({passes}))", parsed)  # As in mlir-opt, a function pass runs on each function.
+    anchored = re.fullmatch(r"\s*builtin\.module\((.*)\)\s*", pipeline, re.DOTALL)
+    for step in list_items(f"({anchored[1] if anchored else pipeline})", 0):
+        try:
+            _run(f"builtin.module({step})", parsed)
+        except Error as error:
+            if not re.search("restricted to|unable to schedule|on an unsupported operation", error.cause):
+                raise
+            _run(f"builtin.module(any({step}))", parsed)  # As in mlir-opt, a function pass runs on each function.
     result = import_module(parsed, restore=resources.restore)
     result.format, result.notes, result.location = module.format, list(module.notes), module.location
     return result

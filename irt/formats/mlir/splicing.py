@@ -76,7 +76,7 @@ def _splat(weight: Weight) -> Splat:
 
 
 def _fresh_marker(shape: Shape, width: int, taken: set[Splat]) -> bytes:
-    candidates = ((n % 256**width).to_bytes(width, "little") for n in range(len(taken), 2 * len(taken) + 1))
+    candidates = ((n % (1 << 8 * width)).to_bytes(width, "little") for n in range(len(taken), 2 * len(taken) + 1))
     marker = next(marker for marker in candidates if (shape, marker) not in taken)
     taken.add((shape, marker))
     return marker

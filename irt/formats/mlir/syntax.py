@@ -45,14 +45,21 @@ def read_type(text: str) -> Type:
     return OpaqueType(text)
 
 
-def dictionary_entries(text: str, start: int) -> Iterator[tuple[str, str]]:
-    """The name and the text of each attribute in the printed dictionary that opens at `text[start]`."""
+def list_items(text: str, start: int) -> Iterator[str]:
+    """What commas separate in the brackets that open at `text[start]`."""
     depth = 0
     for token in _PUNCTUATION.finditer(text, start):
         depth += (token[0] in "([{<") - (token[0] in ")]}>")
         if depth == 0 or (depth == 1 and token[0] == ","):
-            if entry := re.fullmatch(rf"\s*({STRING}|\S+)(?: = (.*))?", text[start + 1 : token.start()]):
-                yield read_name(entry[1]), entry[2] or "unit"
+            if item := text[start + 1 : token.start()].strip():
+                yield item
             start = token.start()
         if depth == 0:
             return
+
+
+def dictionary_entries(text: str, start: int) -> Iterator[tuple[str, str]]:
+    """The name and the text of each attribute in the printed dictionary that opens at `text[start]`."""
+    for item in list_items(text, start):
+        if entry := re.fullmatch(rf"({STRING}|\S+)(?: = (.*))?", item):
+            yield read_name(entry[1]), entry[2] or "unit"
