@@ -21,6 +21,12 @@ Argument: TypeAlias = Value | Weight | Sequence[Value]
 OPSET = "mil.opset"
 """The function attribute that holds the iOS version whose ops it uses."""
 DEFAULT_OPSET = 18
+OP_NAME = "mil.name"
+"""The attribute that holds an op's own name, where that is not the name of its first result."""
+ATTRIBUTES = "mil.attributes"
+"""The dictionary of those MIL attributes of a program, function or op that mean nothing to irt."""
+COMPOSITE = "mil.composite"
+"""A constant list, tuple or dictionary, such as a classifier's labels. Its `val` is nested lists."""
 
 
 def opset(function: Function) -> int:

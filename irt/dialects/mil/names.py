@@ -1,37 +1,38 @@
-"""The MIL ops that are a vocabulary op under another name. Views and builders both read these tables."""
+"""The names that Core ML accepts for variables, ops and functions."""
 
 from __future__ import annotations
 
-UNARY = {
-    **{name: name for name in ("abs", "acos", "asin", "atan", "atanh", "ceil", "cos", "cosh", "erf", "exp", "floor")},
-    **{name: name for name in ("relu", "sigmoid", "sign", "silu", "sin", "sinh", "softplus", "sqrt", "tan", "tanh")},
-    "logical_not": "bitwise_not",
-    "round": "round_even",
-}
-"""Ops of `x`. `log` and `rsqrt` are not here: they add an epsilon first."""
+import re
 
-BINARY = {
-    **{name: name for name in ("add", "maximum", "minimum", "mod")},
-    **{name: name for name in ("equal", "not_equal", "greater", "greater_equal", "less", "less_equal")},
-    "sub": "subtract",
-    "mul": "multiply",
-    "real_div": "divide",
-    "floor_div": "floor_divide",
-    "pow": "power",
-    "logical_and": "bitwise_and",
-    "logical_or": "bitwise_or",
-    "logical_xor": "bitwise_xor",
-}
-"""Ops of `x` and `y`. The logical ones take only booleans."""
+from irt.dialects.mil.form import DEFAULT_OPSET
+from irt.dialects.mil.schema import MIL_DTYPES
 
-REDUCTIONS = {
-    **{name: name for name in ("reduce_sum", "reduce_prod", "reduce_max", "reduce_min", "reduce_mean")},
-    "reduce_log_sum_exp": "logsumexp",
-}
-"""Ops of `x`, `axes` and `keep_dims`."""
+_WORDS = {"any", "dict", "false", "func", "list", "program", "tensor", "true", "tuple", *MIL_DTYPES}
 
-DEFAULT_EPSILONS = {"inverse": 1e-4, "rsqrt": 1e-12, "log": 1e-45}
-"""What each op adds to `x` when it is given no `epsilon`."""
 
-SCATTER_MODES = {"update": None, "add": "add", "mul": "multiply", "max": "maximum", "min": "minimum"}
-"""A scatter's `mode`, and how the vocabulary combines in that mode."""
+def is_identifier(name: str) -> bool:
+    return name.isascii() and name.replace("@", "_").isidentifier() and name[0] != "@"
+
+
+def is_legal(name: str, opset: int) -> bool:
+    return is_identifier(name) and name not in _WORDS and (name != "state" or opset < 18)
+
+
+class Names:
+    """Hands out legal names, each once."""
+
+    def __init__(self, opset: int = DEFAULT_OPSET) -> None:
+        self._opset = opset
+        self._suffixes: dict[str, int] = {}
+
+    def claim(self, wish: str) -> str:
+        """`wish` if it is legal and free, or else a name like it."""
+        if not is_legal(wish, self._opset):
+            wish = re.sub(r"\W", "_", wish, flags=re.ASCII)
+            wish = wish if is_legal(wish, self._opset) else f"var_{wish}"
+        name = wish
+        while name in self._suffixes:
+            self._suffixes[wish] += 1
+            name = f"{wish}_{self._suffixes[wish]}"
+        self._suffixes[name] = 0
+        return name

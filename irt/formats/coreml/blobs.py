@@ -1,0 +1,210 @@
+"""Core ML's weight files: a header, then for each tensor a record and its bytes, all aligned to 64 bytes."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import struct
+import weakref
+from collections.abc import Hashable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO, NamedTuple, Self
+
+import numpy as np
+
+from irt.dialects.mil.names import Names
+from irt.dialects.mil.schema import DTYPE_NAMES, MIL_DTYPES
+from irt.errors import InputError
+from irt.formats.coreml.syntax import spell
+from irt.ir import Array, DType, TensorType, UnknownWeight, Weight
+
+MODEL_PATH = "@model_path/"
+_HEADER = struct.Struct("<II56x")  # The number of blobs, the version.
+_RECORD = struct.Struct("<IIQQQ32x")  # The sentinel, the element type, the bytes, where they start, the padding bits.
+_VERSION, _SENTINEL, _ALIGNMENT = 2, 0xDEADBEEF, 64
+_TYPES = "fp16 fp32 uint8 int8 bf16 int16 uint16 int4 uint1 uint2 uint4 uint3 uint6 int32 uint32 fp8e4m3fn fp8e5m2"
+CODES = {MIL_DTYPES[name]: code for code, name in enumerate(_TYPES.split(), 1)}
+"""The element types that a blob can hold."""
+_CHUNK = 1 << 22
+
+
+class Reference(NamedTuple):
+    """A blob, as a program refers to it."""
+
+    path: str
+    offset: int
+
+
+def pack(values: Array, dtype: DType) -> Array:
+    """The bytes of flat `values`. Sub-byte elements fill each byte from its lowest bit."""
+    data = np.ascontiguousarray(values, dtype.numpy).view(np.uint8)
+    if dtype.bits >= 8:
+        return data
+    return np.packbits(np.unpackbits(data[:, None], axis=1, count=dtype.bits, bitorder="little"), bitorder="little")
+
+
+def unpack(data: Array, type: TensorType) -> Array:
+    """The values that `pack` gave `data` for."""
+    bits = type.dtype.bits
+    if bits >= 8:
+        return data.view(type.dtype.numpy).reshape(type.shape)
+    # Eight elements fill `bits` bytes. Each is cut from the one or two bytes that hold it.
+    groups = np.pad(data, (0, -len(data) % bits)).reshape(-1, bits)
+    values = np.empty((len(groups), 8), np.uint8)
+    for index in range(8):
+        byte, shift = divmod(index * bits, 8)
+        values[:, index] = groups[:, byte] >> shift
+        if shift + bits > 8:
+            values[:, index] |= groups[:, byte + 1] << 8 - shift
+    values <<= 8 - bits
+    extended = values.view(type.dtype.numpy)
+    extended >>= 8 - bits
+    return extended.reshape(-1)[: type.size].reshape(type.shape)
+
+
+class BlobWeight(Weight):
+    """A weight that still lies in its mapped file."""
+
+    def __init__(self, type: TensorType, reference: Reference, file: mmap.mmap, start: int) -> None:
+        super().__init__(type)
+        self.reference, self._file, self._start = reference, file, start
+
+    def array(self) -> Array:
+        return unpack(self._bytes(0, self.type.nbytes), self.type)
+
+    def chunks(self) -> Iterator[Array]:
+        """The stored bytes, a piece at a time."""
+        size = self.type.nbytes
+        return (self._bytes(start, min(_CHUNK, size - start)) for start in range(0, size, _CHUNK))
+
+    def _bytes(self, offset: int, size: int) -> Array:
+        start = self._start + offset
+        data = np.frombuffer(self._file, np.uint8, size, start)
+        if size > 16 * mmap.PAGESIZE and hasattr(mmap, "MADV_DONTNEED"):
+            # Give the pages back with the last view of them, or reading each weight in turn would hold them all.
+            weakref.finalize(data, self._file.madvise, mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, size)
+        return data
+
+
+class MissingBlob(UnknownWeight):
+    """A weight whose file is not there."""
+
+    def __init__(self, type: TensorType, reference: Reference, name: str, why: str) -> None:
+        super().__init__(type, name, why)
+        self.reference = reference
+
+
+class BlobReader:
+    """The blobs of one model. `folder` is what `prefix` means in their paths, and none may lie outside it.
+
+    The one exception is `store`, a folder that the files of the model are all links into.
+    """
+
+    def __init__(self, folder: Path | None, prefix: str = MODEL_PATH, store: Path | None = None) -> None:
+        self._folder, self._prefix, self._store = folder, prefix, store
+        self._files: dict[str, mmap.mmap | str] = {}
+        self._weights: dict[tuple[Reference, TensorType], Weight] = {}
+        self._names = Names()
+
+    def weight(self, reference: Reference, type: TensorType) -> Weight:
+        """The weight at `reference`: the same object each time."""
+        if (reference, type) not in self._weights:
+            self._weights[reference, type] = self._read(reference, type)
+        return self._weights[reference, type]
+
+    def _read(self, reference: Reference, type: TensorType) -> Weight:
+        path, offset = reference
+        if type.dtype not in CODES or not type.is_static:
+            raise InputError(f"a blob cannot hold a {spell(type)}")
+        if path not in self._files:
+            self._files[path] = self._map(path)
+        if isinstance(file := self._files[path], str):
+            return MissingBlob(type, reference, self._names.claim(f"{PurePosixPath(path).stem}_{offset}"), file)
+        blob, cut = f"the blob at offset {offset} of {path}", f"the file has {len(file)} bytes; is it truncated?"
+        if not 0 <= offset <= len(file) - _RECORD.size:
+            raise InputError(f"{blob} is beyond the end: {cut}")
+        sentinel, code, size, start, _ = _RECORD.unpack_from(file, offset)
+        if sentinel != _SENTINEL:
+            raise InputError(f"no blob starts at offset {offset} of {path}; is it another model's weight file?")
+        if start + size > len(file):
+            raise InputError(f"{blob} runs beyond the end, to byte {start + size}: {cut}")
+        if (code, size) != (CODES[type.dtype], type.nbytes):
+            held = next((DTYPE_NAMES[dtype] for dtype in CODES if CODES[dtype] == code), f"unknown type {code}")
+            raise InputError(f"{blob} holds {size} bytes of {held}, not the {type.nbytes} of a {spell(type)}")
+        return BlobWeight(type, reference, file, start)
+
+    def _map(self, path: str) -> mmap.mmap | str:
+        """The mapped file, or why there is none."""
+        if not path.startswith(self._prefix):
+            raise InputError(f"the blob path {path!r} leaves the model's folder: it must start with {self._prefix}")
+        file = member(self._folder, path.removeprefix(self._prefix), self._store)
+        if self._folder is None or not os.path.lexists(file) or (file.is_symlink() and not os.path.exists(file)):
+            return f"the weight file {file} is missing"
+        if not os.path.isfile(file):
+            raise InputError(f"the weight file {file} is not a regular file")
+        try:
+            with file.open("rb") as stream:
+                header = stream.read(_HEADER.size)
+                if header.startswith(b"version https://git-lfs"):
+                    return f"the weight file {file} is only a Git LFS pointer (`git lfs pull` fetches it)"
+                if len(header) < _HEADER.size:
+                    raise InputError(f"the weight file {file} is truncated: it has {len(header)} bytes")
+                return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        except OSError as error:
+            raise InputError(f"cannot read the weight file {file}: {error.strerror}") from None
+
+
+def member(folder: Path | None, relative: str, store: Path | None = None) -> Path:
+    """The file that a model names, which must be within `folder` or a link into `store`."""
+    path = (folder or Path()) / relative
+    inside = "\0" not in relative and not Path(relative).anchor and ".." not in Path(relative).parts
+    if inside and folder is not None:
+        real = Path(os.path.realpath(path))
+        inside = real.is_relative_to(os.path.realpath(folder)) or real.parent == store
+    if not inside:
+        raise InputError(f"the path {relative!r} leaves the model's folder")
+    return path
+
+
+class BlobWriter:
+    """Streams weights into the file `folder / name`, each once. Programs know `folder` as `prefix`."""
+
+    def __init__(self, folder: Path, name: str, prefix: str = MODEL_PATH) -> None:
+        self.path = prefix + name
+        self._file = folder / name
+        self._stream: BinaryIO | None = None
+        self._stored: dict[Hashable, Reference] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._stream:
+            with self._stream as stream:
+                stream.seek(0)
+                stream.write(_HEADER.pack(len(self._stored), _VERSION))
+
+    def open(self) -> BinaryIO:
+        if not self._stream:
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            self._stream = self._file.open("wb")
+            self._stream.write(_HEADER.pack(0, _VERSION))
+        return self._stream
+
+    def store(self, weight: Weight) -> Reference:
+        # The key of a small blob is its values, which a copy has no need to decode.
+        key = weight if isinstance(weight, BlobWeight) else weight.key
+        if key not in self._stored:
+            stream, type = self.open(), weight.type
+            stream.write(bytes(-stream.tell() % _ALIGNMENT))
+            offset, padding = stream.tell(), -type.size * type.dtype.bits % 8
+            stream.write(_RECORD.pack(_SENTINEL, CODES[type.dtype], type.nbytes, offset + _RECORD.size, padding))
+            for chunk in weight.chunks() if isinstance(weight, BlobWeight) else _packed_chunks(weight):
+                stream.write(chunk.data)
+            self._stored[key] = Reference(self.path, offset)
+        return self._stored[key]
+
+
+def _packed_chunks(weight: Weight) -> Iterator[Array]:
+    values = weight.array().reshape(weight.type.size)
+    return (pack(values[start : start + _CHUNK], weight.type.dtype) for start in range(0, values.size, _CHUNK))

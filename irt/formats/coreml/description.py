@@ -1,0 +1,212 @@
+"""A model's `ModelDescription` message: read into attributes, and written from them and the program's signature."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from irt.dialects.mil.schema import DTYPE_NAMES
+from irt.errors import InputError, UnsupportedError
+from irt.formats.coreml.features import (
+    CHANNELS, DEFAULT_FUNCTION, DEFAULT_SHAPE, DEFAULT_VALUE, DESCRIPTION, DOUBLE, IMAGE, METADATA, OPTIONAL,
+    PREDICTED_LABEL, PREDICTED_PROBABILITIES, SHAPE_RANGES, SHAPES, USER_METADATA, completed, fits,
+)  # fmt: skip
+from irt.formats.coreml.messages import FEATURES
+from irt.formats.coreml.syntax import Feature, Func, Program, spell
+from irt.ir import F16, F32, I8, I32, I64, STRING, StateType, TensorType, Type
+
+_ARRAY, _COLORS = FEATURES.ArrayFeatureType, FEATURES.ImageFeatureType.ColorSpace
+_ARRAY_TYPES = {F32: _ARRAY.FLOAT32, F16: _ARRAY.FLOAT16, I32: _ARRAY.INT32, I8: _ARRAY.INT8}
+_CLASSIFIER = {PREDICTED_LABEL: "predictedFeatureName", PREDICTED_PROBABILITIES: "predictedProbabilitiesName"}
+_LABEL_FIELDS: dict[Type, str] = {TensorType((), STRING): "string", TensorType((), I64): "int64"}
+_DICT_FIELDS = {"dict<string, fp64>": "stringKeyType", "dict<int64, fp64>": "int64KeyType"}
+
+
+def read(description: Any, program: Program) -> None:
+    """Add what `description` says to `program`, whose functions, inputs and outputs take its order."""
+    metadata = description.metadata
+    fields = {field.name: value for field, value in metadata.ListFields() if isinstance(value, str)}
+    found = {METADATA: fields, USER_METADATA: dict(sorted(metadata.userDefined.items()))}
+    found[DEFAULT_FUNCTION] = description.defaultFunctionName
+    program.attrs |= {name: value for name, value in found.items() if value}
+
+    described = {function.name: function for function in description.functions} or {"main": description}
+    if missing := described.keys() - {function.name for function in program.functions}:
+        raise InputError(f"the description has the function '{min(missing)}', which the program lacks")
+    order = {name: index for index, name in enumerate(described)}
+    program.functions.sort(key=lambda function: order.get(function.name, len(order)))
+    for function in program.functions:
+        function.is_public = function.name in described
+        if function.is_public:
+            _read_function(described[function.name], function)
+
+
+def _read_function(description: Any, function: Func) -> None:
+    inputs, outputs = dict(function.body.inputs), _output_types(function)
+    function.attrs = {name: value for name, field in _CLASSIFIER.items() if (value := getattr(description, field))}
+    function.inputs = _read_features([*description.input, *description.state], inputs, "input")
+    function.outputs = _read_features(list(description.output), outputs, "output")
+    if len(inputs) == len(function.body.inputs):  # Apple's compiler sorts the inputs by name.
+        plain, states = (iter([feature.name for feature in group]) for group in (description.input, description.state))
+        names = [next(states if isinstance(type, StateType) else plain) for type in inputs.values()]
+        function.body.inputs[:] = [(name, inputs[name]) for name in names]
+    function.body.outputs[:] = function.outputs
+
+
+def _output_types(function: Func) -> dict[str, Type]:
+    types = dict(function.body.inputs)
+    types.update(result for statement in function.body.statements for result in statement.results)
+    if undefined := [name for name in function.body.outputs if name not in types]:
+        raise InputError(f"'{undefined[0]}' is not defined", function.location)
+    return {name: types[name] for name in function.body.outputs}
+
+
+def _read_features(described: list[Any], types: dict[str, Type], role: str) -> dict[str, Feature]:
+    if sorted(names := [feature.name for feature in described]) != sorted(types):
+        raise InputError(f"the description has the {role}s {names}, but the program has {list(types)}")
+    features = {}
+    for feature in described:
+        found = {DESCRIPTION: feature.shortDescription, OPTIONAL: feature.type.isOptional}
+        found = {name: value for name, value in found.items() if value} | dict(_read_type(feature.type))
+        if problem := _disagreement(feature.type, found, types[feature.name], role):
+            type = spell(types[feature.name])
+            raise InputError(f"the {role} '{feature.name}' is a {type}, but the description gives it {problem}")
+        features[feature.name] = found
+    return features
+
+
+def _read_type(type: Any) -> Iterator[tuple[str, Any]]:
+    if type.HasField("imageType"):
+        image = type.imageType
+        if (color := dict(map(reversed, _COLORS.items())).get(image.colorSpace)) not in CHANNELS:
+            raise InputError(f"unknown colour space {image.colorSpace}")
+        leading = [1, CHANNELS[color]]
+        yield IMAGE, color
+        yield DEFAULT_SHAPE, [*leading, image.height, image.width]
+        shapes = [[*leading, size.height, size.width] for size in image.enumeratedSizes.sizes]
+        ranges = [[size, size] for size in leading] if image.HasField("imageSizeRange") else []
+        ranges += map(_bounds, (image.imageSizeRange.heightRange, image.imageSizeRange.widthRange) if ranges else ())
+    else:
+        array = type.stateType.arrayType if type.HasField("stateType") else type.multiArrayType
+        if array.dataType == _ARRAY.DOUBLE:
+            yield DOUBLE, True
+        if field := array.WhichOneof("defaultOptionalValue"):
+            yield DEFAULT_VALUE, getattr(array, field)
+        if array.shape:
+            yield DEFAULT_SHAPE, list(array.shape)
+        shapes = [list(shape.shape) for shape in array.enumeratedShapes.shapes]
+        ranges = [_bounds(bounds) for bounds in array.shapeRange.sizeRanges]
+    if shapes or ranges:
+        yield (SHAPES, shapes) if shapes else (SHAPE_RANGES, ranges)
+
+
+def _bounds(size_range: Any) -> list[int]:
+    return [size_range.lowerBound, size_range.upperBound]
+
+
+def _disagreement(described: Any, feature: Feature, type: Type, role: str) -> str | None:
+    kind = described.WhichOneof("Type")
+    if (kind == "stateType") != isinstance(type, StateType):
+        return "another kind"
+    tensor = type.tensor if isinstance(type, StateType) else type
+    if kind not in ("multiArrayType", "stateType", "imageType"):
+        return None if role == "output" and (type in _LABEL_FIELDS or spell(type) in _DICT_FIELDS) else "another kind"
+    if not isinstance(tensor, TensorType):
+        return "another kind"
+    if (shape := feature.get(DEFAULT_SHAPE)) and not fits(shape, tensor.shape or (1,)):
+        return f"the shape {shape}"
+    number = (described.stateType.arrayType if kind == "stateType" else described.multiArrayType).dataType
+    dtype = next((dtype for dtype, known in _ARRAY_TYPES.items() if known == number), tensor.dtype)
+    return None if dtype is tensor.dtype else f"the element type {DTYPE_NAMES[dtype]}"
+
+
+def write(program: Program, description: Any) -> None:
+    """Fill in `description`. A model's only function is renamed `main`, as Core ML demands."""
+    if METADATA in program.attrs or USER_METADATA in program.attrs:
+        metadata = {**program.attrs.get(METADATA, {}), "userDefined": program.attrs.get(USER_METADATA, {})}
+        description.metadata.CopyFrom(type(description.metadata)(**metadata))
+    public = [function for function in program.functions if function.is_public]
+    if not public:
+        raise UnsupportedError("a Core ML model needs a public function", program.location)
+    if len(public) == 1 and DEFAULT_FUNCTION not in program.attrs:
+        for function in program.functions:
+            if function.name == "main":
+                function.name = public[0].name
+        public[0].name = "main"
+        _write_function(public[0], description)
+        return
+    if min(function.opset for function in public) < 18:
+        raise UnsupportedError("a Core ML model with several functions needs the opset of iOS 18", program.location)
+    names = [function.name for function in public]
+    description.defaultFunctionName = program.attrs.get(DEFAULT_FUNCTION, "main" if "main" in names else names[0])
+    for function in public:
+        _write_function(function, description.functions.add(name=function.name))
+
+
+def _write_function(function: Func, description: Any) -> None:
+    for name, field in _CLASSIFIER.items():
+        setattr(description, field, function.attrs.get(name, ""))
+    try:
+        for name, type in function.body.inputs:
+            feature = completed(function.inputs[name], type.shape if isinstance(type, TensorType) else ())
+            (description.state if isinstance(type, StateType) else description.input).add(
+                **_feature(name, type, feature)
+            )
+        for name, type in _output_types(function).items():
+            description.output.add(**_feature(name, type, function.outputs[name]))
+    except UnsupportedError as error:
+        raise UnsupportedError(error.cause, function.location) from None
+    # MIL text does not say which outputs make a model a classifier, but its `classify` op does.
+    for statement in function.body.statements:
+        names = [name for name, _ in statement.results]
+        if statement.type == "classify" and not function.attrs and set(names) <= set(function.body.outputs):
+            description.predictedFeatureName, description.predictedProbabilitiesName = names
+
+
+def _feature(name: str, type: Type, feature: Feature) -> dict[str, Any]:
+    fields: dict[str, Any]
+    if type in _LABEL_FIELDS:
+        fields = {f"{_LABEL_FIELDS[type]}Type": {}}
+    elif spell(type) in _DICT_FIELDS:
+        fields = {"dictionaryType": {_DICT_FIELDS[spell(type)]: {}}}
+    elif isinstance(type, StateType) and type.tensor.is_static and type.tensor.dtype in _ARRAY_TYPES:
+        fields = {"stateType": {"arrayType": _array(type.tensor, feature)}}
+    elif isinstance(type, TensorType):
+        fields = {"imageType": _image(type, feature)} if IMAGE in feature else {"multiArrayType": _array(type, feature)}
+    else:
+        raise UnsupportedError(f"'{name}' is a {spell(type)}, which a Core ML model cannot take or return")
+    fields["isOptional"] = feature.get(OPTIONAL, False)
+    return {"name": name, "shortDescription": feature.get(DESCRIPTION, ""), "type": fields}
+
+
+def _size_range(bounds: list[int]) -> dict[str, int]:
+    return {"lowerBound": bounds[0], "upperBound": bounds[1]}
+
+
+def _array(type: TensorType, feature: Feature) -> dict[str, Any]:
+    is_double = feature.get(DOUBLE) and type.dtype is F32
+    fields = {"dataType": _ARRAY.DOUBLE if is_double else _ARRAY_TYPES[type.dtype]}
+    fields["shape"] = type.shape if type.is_static else feature.get(DEFAULT_SHAPE, ())
+    if SHAPES in feature:
+        fields["enumeratedShapes"] = {"shapes": [{"shape": shape} for shape in feature[SHAPES]]}
+    elif SHAPE_RANGES in feature:
+        fields["shapeRange"] = {"sizeRanges": [_size_range(bounds) for bounds in feature[SHAPE_RANGES]]}
+    if DEFAULT_VALUE in feature and type.dtype.is_integer:
+        fields["intDefaultValue"] = int(feature[DEFAULT_VALUE])
+    elif DEFAULT_VALUE in feature:
+        fields["doubleDefaultValue" if is_double else "floatDefaultValue"] = feature[DEFAULT_VALUE]
+    return fields
+
+
+def _image(type: TensorType, feature: Feature) -> dict[str, Any]:
+    feature = completed(feature, type.shape)
+    color = feature[IMAGE]
+    if CHANNELS[color] == 1:
+        color = "GRAYSCALE_FLOAT16" if color == "GRAYSCALE_FLOAT16" and type.dtype is F16 else "GRAYSCALE"
+    height, width = feature.get(DEFAULT_SHAPE, type.shape)[2:]
+    fields = {"colorSpace": _COLORS.Value(color), "height": height, "width": width}
+    if SHAPES in feature:
+        fields["enumeratedSizes"] = {"sizes": [{"height": shape[2], "width": shape[3]} for shape in feature[SHAPES]]}
+    elif SHAPE_RANGES in feature:
+        fields["imageSizeRange"] = dict(zip(("heightRange", "widthRange"), map(_size_range, feature[SHAPE_RANGES][2:])))
+    return fields

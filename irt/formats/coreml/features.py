@@ -1,0 +1,120 @@
+"""The attributes that hold a model's description in the graph, and how they are kept true to its signature."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from irt.errors import InputError
+from irt.formats.coreml.syntax import Feature
+from irt.ir import DYNAMIC, Shape, TensorType, Type
+
+# Of a module.
+METADATA = "mil.metadata"
+USER_METADATA = "mil.user_metadata"
+DEFAULT_FUNCTION = "mil.default_function"
+SPECIFICATION = "mil.specification_version"
+# Of a function.
+PREDICTED_LABEL = "mil.predicted_label"
+PREDICTED_PROBABILITIES = "mil.predicted_probabilities"
+# Of an input or output.
+DESCRIPTION = "mil.description"
+OPTIONAL = "mil.optional"
+DEFAULT_VALUE = "mil.default_value"
+DOUBLE = "mil.double"
+IMAGE = "mil.image"
+DEFAULT_SHAPE = "mil.default_shape"
+SHAPES = "mil.shapes"
+SHAPE_RANGES = "mil.shape_ranges"
+
+CHANNELS = {"GRAYSCALE": 1, "GRAYSCALE_FLOAT16": 1, "RGB": 3, "BGR": 3}
+UNBOUNDED = -1
+
+
+def _is(*kinds: type) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, kinds)
+
+
+def _each(holds: Callable[[Any], bool]) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, list | tuple) and all(map(holds, value))
+
+
+def _is_text_dict(value: Any) -> bool:
+    return isinstance(value, dict) and all(isinstance(item, str) for item in value.values())
+
+
+_is_shape = _each(lambda size: isinstance(size, int) and 0 <= size < 2**63)
+_is_bounds = _each(lambda size: isinstance(size, int) and abs(size) < 2**63)
+_METADATA_FIELDS = {"shortDescription", "versionString", "author", "license"}
+_TEXT, _FLAG = (_is(str), "a string"), (_is(bool), "true or false")
+_FORMS: dict[str, tuple[Callable[[Any], bool], str]] = {
+    METADATA: (
+        lambda value: _is_text_dict(value) and value.keys() <= _METADATA_FIELDS,
+        f"a dictionary of strings, with keys among {', '.join(sorted(_METADATA_FIELDS))}",
+    ),
+    USER_METADATA: (_is_text_dict, "a dictionary of strings"),
+    SPECIFICATION: (lambda value: isinstance(value, int) and 0 < value < 1000, "a version number"),
+    **dict.fromkeys([DEFAULT_FUNCTION, PREDICTED_LABEL, PREDICTED_PROBABILITIES, DESCRIPTION], _TEXT),
+    **dict.fromkeys([OPTIONAL, DOUBLE], _FLAG),
+    DEFAULT_VALUE: (_is(int, float), "a number"),
+    IMAGE: (lambda value: isinstance(value, str) and value in CHANNELS, f"one of {', '.join(CHANNELS)}"),
+    DEFAULT_SHAPE: (_is_shape, "a list of sizes"),
+    SHAPES: (_each(_is_shape), "a list of shapes"),
+    SHAPE_RANGES: (_each(lambda pair: _is_bounds(pair) and len(pair) == 2 and pair[0] >= 0), "a list of [low, high]"),
+}
+
+
+def described(attrs: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `attrs` that belong to the description. People edit them, so each is checked."""
+    found = {name: value for name, value in attrs.items() if name in _FORMS}
+    for name, value in found.items():
+        holds, form = _FORMS[name]
+        if not holds(value):
+            raise InputError(f"the attribute {name} must be {form}")
+    return found
+
+
+def fits(shape: Any, declared: Shape) -> bool:
+    return len(shape) == len(declared) and all(size in (actual, DYNAMIC) for actual, size in zip(shape, declared))
+
+
+def fitted(features: Mapping[str, Feature], types: Mapping[str, Type]) -> dict[str, Feature]:
+    """`features` without what no longer holds for `types`: a pass may have fixed a shape or changed an element type."""
+    shapes = {name: type.shape for name, type in types.items() if isinstance(type, TensorType)}
+    choices = {name: feature[SHAPES] for name, feature in features.items() if SHAPES in feature and name in shapes}
+    # The enumerated shapes of several inputs go together by position.
+    ruled_out = {
+        (len(listed), index)
+        for name, listed in choices.items()
+        for index, shape in enumerate(listed)
+        if not fits(shape, shapes[name])
+    }
+    result = {}
+    for name in types:
+        feature = result[name] = dict(features.get(name, {}))
+        default, listed, ranges = (feature.pop(key, ()) for key in (DEFAULT_SHAPE, SHAPES, SHAPE_RANGES))
+        shape = shapes.get(name, ())
+        if IMAGE in feature and not (len(shape) == 4 and fits((1, CHANNELS[feature[IMAGE]]), shape[:2])):
+            del feature[IMAGE]
+        if DYNAMIC not in shape:
+            continue
+        if listed := [list(choice) for index, choice in enumerate(listed) if (len(listed), index) not in ruled_out]:
+            feature[SHAPES] = listed
+            default = default if list(default) in listed else listed[0]
+        elif len(ranges) == len(shape):
+            feature[SHAPE_RANGES] = [
+                list(pair) if size == DYNAMIC else [size, size] for pair, size in zip(ranges, shape)
+            ]
+        if len(default) == len(shape):
+            feature[DEFAULT_SHAPE] = [stored if size == DYNAMIC else size for stored, size in zip(default, shape)]
+    return result
+
+
+def completed(feature: Feature, shape: Shape) -> Feature:
+    """A fitted input with the default shape and the flexibility that Core ML demands of a dynamic one."""
+    if DYNAMIC not in shape or SHAPES in feature:
+        return feature
+    ranges = feature.get(SHAPE_RANGES) or [[1, UNBOUNDED] if size == DYNAMIC else [size, size] for size in shape]
+    wishes = feature.get(DEFAULT_SHAPE) or [1] * len(shape)
+    default = [max(low, wish if high < 0 else min(wish, high)) for wish, (low, high) in zip(wishes, ranges)]
+    return feature | {SHAPE_RANGES: ranges, DEFAULT_SHAPE: default}
