@@ -6,6 +6,7 @@ from irt.ops.control import *
 from irt.ops.definition import *
 from irt.ops.dynamic import *
 from irt.ops.elementwise import *
+from irt.ops.folding import *
 from irt.ops.indexing import *
 from irt.ops.neural import *
 from irt.ops.reduction import *

@@ -54,10 +54,12 @@ class Placeholder(Value):
 
 
 class Call(Placeholder):
-    __slots__ = ("arguments", "definition")
+    __slots__ = ("attrs", "definition", "operands")
 
-    def __init__(self, definition: Definition[..., Any], arguments: inspect.BoundArguments) -> None:
-        self.definition, self.arguments = definition, arguments
+    def __init__(self, definition: Definition[..., Any], operands: list[Any], attrs: dict[str, Any]) -> None:
+        if definition.name == "power" and operands[1] == 2:  # Graphs spell a square as a product.
+            definition, operands = DEFINITIONS["multiply"], [operands[0]] * 2
+        self.definition, self.operands, self.attrs = definition, operands, attrs
 
 
 class Definition(Generic[P, R]):
@@ -78,7 +80,7 @@ class Definition(Generic[P, R]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         for argument in args:
             if isinstance(argument, Placeholder):
-                return Call(self, self.bind(args, kwargs))  # type: ignore[return-value]
+                return Call(self, *self.split(args, kwargs))  # type: ignore[return-value]
         return self.construct(*args, **kwargs)
 
     def __repr__(self) -> str:
@@ -98,13 +100,10 @@ class Definition(Generic[P, R]):
             if Value not in (hints[name], *get_args(hints[name]))
         }
 
-    def bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> inspect.BoundArguments:
+    def split(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+        """The operands and the attributes among a call's arguments. Optional operands that are absent are left out."""
         arguments = self.signature.bind(*args, **kwargs)
         arguments.apply_defaults()
-        return arguments
-
-    def split(self, arguments: inspect.BoundArguments) -> tuple[list[Any], dict[str, Any]]:
-        """The operands and the attributes among `arguments`. Optional operands that are absent are left out."""
         operands: list[Any] = []
         attrs = {}
         for name, argument in arguments.arguments.items():
@@ -145,7 +144,7 @@ def fused(traits: Traits = PURE, composite: bool = False) -> Callable[[Callable[
 
     def define(decomposition: Callable[P, R]) -> Definition[P, R]:
         def construct(*args: Any, **kwargs: Any) -> Any:
-            operands, attrs = definition.split(definition.bind(args, kwargs))
+            operands, attrs = definition.split(args, kwargs)
             check(None not in operands, f"{definition.name} needs each optional operand before one that is given")
             attrs = {name: definition.normalise(name, item, operands[0].rank) for name, item in attrs.items()}
             results = _decomposed(definition, tuple([value.tensor for value in operands]), tuple(attrs.items())).results

@@ -20,6 +20,7 @@ from irt.ops.definition import (
     normal_axes,
     normal_axis,
     primitive,
+    rebuild,
 )
 
 
@@ -47,6 +48,20 @@ def product(sizes: Sequence[int]) -> int:
 def padded_to(shape: Shape, rank: int) -> Shape:
     """`shape` as broadcasting sees it beside a tensor of `rank`."""
     return (1,) * (rank - len(shape)) + shape
+
+
+def reshape_groups(a: Shape, b: Shape) -> list[tuple[range, range]]:
+    """The shortest runs of axes of two static shapes that hold the same elements. An axis of size 1 is its own run."""
+    groups, i, j = [], 0, 0
+    while i < len(a) or j < len(b):
+        a_is_one, b_is_one = a[i : i + 1] == (1,), b[j : j + 1] == (1,)
+        i_end, j_end = (i + a_is_one, j + b_is_one) if a_is_one or b_is_one else (i + 1, j + 1)
+        while (left := math.prod(a[i:i_end])) != (right := math.prod(b[j:j_end])):
+            check(left and right, "an empty tensor has no runs of axes")
+            i_end, j_end = (i_end + 1, j_end) if left < right else (i_end, j_end + 1)
+        groups.append((range(i, i_end), range(j, j_end)))
+        i, j = i_end, j_end
+    return groups
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
@@ -80,7 +95,28 @@ def reshape(x: Value, shape: Sequence[int]) -> Value:
         core = inner.operands[0]
         sizes = (size for size, whole in zip(padded_to(core.shape, x.rank), source.shape) if whole != 1)
         return broadcast_to(reshape(core, [1 if size == 1 else next(sizes) for size in shape]), shape)
+    if len(shape) > x.rank and x.op and x.op.traits.elementwise and (kept := _with_reduced_axes(x, shape)):
+        return kept
     return reshape.create([x], TensorType(shape, source.dtype), shape=shape)
+
+
+def _with_reduced_axes(x: Value, shape: Shape, depth: int = 6) -> Value | None:
+    """`x` in `shape`, if it is a short formula of reductions that had that shape before their axes were dropped."""
+    op = x.op
+    if op and op.name == "reshape":
+        source = op.operands[0]
+        return source if source.shape == shape and source.op and source.op.traits.reduction else None
+    if not (op and op.traits.elementwise and depth):
+        return None
+    operands = []
+    for operand in op.operands:
+        if (
+            kept := operand if operand.rank == 0 and operand.weight else _with_reduced_axes(operand, shape, depth - 1)
+        ) is None:
+            return None
+        operands.append(kept)
+    result = rebuild(op, *operands)
+    return result if result.shape == shape else None
 
 
 @primitive(lambda x, perm: x.transpose(perm), MOVEMENT)

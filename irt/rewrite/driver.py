@@ -1,0 +1,209 @@
+"""The driver: it applies rules until none fires, and owns the safety of each rewrite."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from irt import ops
+from irt.analysis import Range, Ranges
+from irt.dialects import dialect_named
+from irt.errors import Decline, Error, InvalidOp, RuleError, UnknownWeightError, UsageError
+from irt.ir import (
+    Function,
+    Module,
+    Op,
+    Replacement,
+    Value,
+    erase_dead,
+    floating_ops,
+    refines,
+    replacement_parts,
+    substitute,
+)
+from irt.rewrite.report import Applied, Remark, Report
+from irt.rewrite.rules import Rule
+from irt.settings import Settings
+
+_STATE_OPS = ("read_state", "write_state")
+_REWRITES_PER_OP = 50
+"""A run that needs more than this for each op of the module is taken not to converge."""
+
+
+class Context:
+    """What a pass works with: the module, facts about it, and the only ways to change its ops."""
+
+    def __init__(self, module: Module, pass_name: str, settings: Settings, report: Report, limit: int | None = None):
+        self.module, self.pass_name, self.settings, self.report = module, pass_name, settings, report
+        self.explains = report.explains(pass_name)
+        self._limit = limit
+        self._stale: set[Op] = set()
+        """Ops whose operands have changed, so that their folds may apply now."""
+
+    @functools.cached_property
+    def ranges(self) -> Ranges:
+        """The range of any value, given what the settings assume of the inputs."""
+        assumed = {}
+        for name, (low, high) in self.settings.assume_range.items():
+            main = self.module.main
+            if not low <= high:
+                raise UsageError(f"the range assumed of '{name}' is empty")
+            assumed[main.inputs[main.input_index(name)]] = Range(low, high)
+        return Ranges(assumed)
+
+    def lacks(self, value: Value, at: Op) -> str | None:
+        """Why the module's dialect would have no direct form for the op that gives `value`, in the place of `at`."""
+        assert value.op is not None
+        return dialect_named(self.module.dialect).lacks(value.op, Function.around(at))
+
+    def remark(self, op: Op, message: str) -> None:
+        """Say why `op` is left alone, for `--explain`."""
+        if self.explains:
+            self.report.remarks.append(Remark(self.pass_name, op.location, message))
+
+    def note(self, op: Op, message: str) -> None:
+        """Tell the user something about `op` that they should know without asking."""
+        self.report.notes.append(Remark(self.pass_name, op.location, message))
+
+    def record(self, op: Op, rule: str) -> bool:
+        """Count a rewrite of `op` that is about to be made. If this is false, bisection wants it left out."""
+        if self._limit is not None and len(self.report.rewrites) >= self._limit:
+            return False
+        self.report.rewrites.append(Applied(self.pass_name, rule, op.name, op.location))
+        return True
+
+    def replace(self, op: Op, replacement: Replacement, rule: str | None = None) -> list[Op] | None:
+        """Replace the results of `op`, for a pass that sweeps the graph itself. Gives the new ops, if it was done."""
+        rule = rule or self.pass_name
+        values, roots = _checked(op, replacement, rule)
+        if values == op.results or not self.record(op, rule):
+            return None
+        return self._substitute(op, values, roots)
+
+    def touch(self, changed: Iterable[Op]) -> None:
+        """Have ops folded again whose operands a pass changed by other means than `replace`."""
+        self._stale.update(changed)
+
+    def apply(self, *rules: Rule) -> bool:
+        """Apply `rules`, earlier ones first, until none fires. Erases dead ops. Tells whether any rule fired."""
+        start, remarks = len(self.report.rewrites), len(self.report.remarks)
+        index: dict[str, list[Rule]] = {}
+        budget = None
+        while True:
+            # What was declined before the last sweep may have been rewritten since.
+            del self.report.remarks[remarks:]
+            before = len(self.report.rewrites)
+            pending = list(self.module.ops())
+            budget = budget or start + _REWRITES_PER_OP * len(pending) + 1000
+            self._sweep(pending[::-1], rules, index, budget)
+            if len(self.report.rewrites) == before:
+                return before > start
+
+    def settle(self) -> None:
+        """Fold what the pass's rewrites have left foldable."""
+        if self._stale and self.module.viewed:
+            self.apply()
+
+    def _sweep(self, stack: list[Op], rules: Sequence[Rule], index: dict[str, list[Rule]], budget: int) -> None:
+        queued = set(stack)
+        while stack:
+            op = stack.pop()
+            queued.discard(op)
+            if op.block is None:
+                continue
+            if op.is_dead:
+                erase_dead(op.results)
+                continue
+            if (candidates := index.get(op.name)) is None:
+                candidates = index[op.name] = [rule for rule in rules if _roots_on(rule, op)]
+            if not candidates and op not in self._stale:
+                continue
+            if (changed := self._visit(op, candidates)) is None:
+                continue
+            if len(self.report.rewrites) > budget:
+                raise self._divergence()
+            for again in reversed(changed):
+                if again not in queued:
+                    queued.add(again)
+                    stack.append(again)
+
+    def _visit(self, op: Op, rules: Sequence[Rule]) -> list[Op] | None:
+        """Rewrite `op` if its folds or a rule can, and give the ops to look at again."""
+        if op in self._stale:
+            self._stale.remove(op)
+            if folded := _fold(op):
+                users = _users(op)
+                return self._substitute(op, folded, [value.op for value in folded]) + users
+        for rule in rules:
+            try:
+                replacement = rule.apply(op, self)
+            except (Decline, UnknownWeightError) as declined:
+                self.remark(op, f"{rule.name}: {declined.cause}")
+                continue
+            except UsageError:
+                raise
+            except Exception as error:
+                raise RuleError(f"rule '{rule.name}' failed on {op.name}: {describe(error)}", op.location) from error
+            if replacement is not None:
+                users = _users(op)
+                if (placed := self.replace(op, replacement, rule.name)) is not None:
+                    return placed + users
+        return None
+
+    def _substitute(self, op: Op, values: list[Value], roots: list[Op | None]) -> list[Op]:
+        self.touch(_users(op))
+        return substitute(op, values, roots)
+
+    def _divergence(self) -> RuleError:
+        recent = self.report.rewrites[-100:]
+        names = " and ".join(f"'{name}'" for name, _ in Counter(each.rule for each in recent).most_common(4))
+        cause = f"pass '{self.pass_name}' does not converge: {names} keep undoing or repeating what was done"
+        return RuleError(cause, recent[-1].location)
+
+
+def describe(error: Exception) -> str:
+    return error.cause if isinstance(error, Error) else f"{type(error).__name__}: {error}"
+
+
+def _roots_on(rule: Rule, op: Op) -> bool:
+    try:
+        return rule.roots_on(op)
+    except Exception as error:
+        raise RuleError(f"the pattern of rule '{rule.name}' is not valid: {describe(error)}") from error
+
+
+def _users(op: Op) -> list[Op]:
+    return [user for result in op.results for user in result.users]
+
+
+def _fold(op: Op) -> list[Value] | None:
+    """What building `op` again on its present operands gives, if that is something else."""
+    if not (op.traits.vocabulary and op.traits.pure and op.operands):
+        return None
+    try:
+        values = ops.as_values(ops.DEFINITIONS[op.name](*op.operands, **op.attrs))
+    except InvalidOp as error:
+        raise InvalidOp(f"{op.name}: {error.cause}", op.location) from None
+    new = values[0].op
+    same = new and new.block is None and (new.name, new.operands, new.attrs) == (op.name, op.operands, op.attrs)
+    return None if same and values[0].type == op.result.type else values
+
+
+def _checked(op: Op, replacement: Replacement, rule: str) -> tuple[list[Value], list[Op | None]]:
+    def fault(cause: str) -> RuleError:
+        return RuleError(f"rule '{rule}' {cause}", op.location)
+
+    items = replacement if isinstance(replacement, list | tuple) else [replacement]
+    if not all(type(item) in (Value, Op) for item in items):
+        raise fault(f"returned {replacement!r}, which is not a value")
+    values, roots = replacement_parts(replacement)
+    if len(values) != len(op.results) or not all(refines(new.type, old.type) for new, old in zip(values, op.results)):
+        old, new = (", ".join(str(value.type) for value in each) for each in (op.results, values))
+        raise fault(f"would replace {op.name} of type {old} by {new}")
+    for new_op in floating_ops(roots):
+        if new_op.name in _STATE_OPS or op.name in _STATE_OPS:
+            raise fault("would move a read or write of state")
+        if any(operand.op is op for operand in new_op.operands):
+            raise fault(f"would compute {op.name} from its own result")
+    return values, roots

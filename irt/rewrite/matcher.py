@@ -1,0 +1,157 @@
+"""Matching a pattern against the graph, by backtracking."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+from irt import ops
+from irt.ir import Op, Value, attribute_key
+from irt.ops.definition import Call, Placeholder
+from irt.rewrite.pattern import ANY, FLOAT, Both, Capture, Const, Either, Near, Scalar
+
+Bindings: TypeAlias = dict[Any, Any]
+"""What each `Capture` stands for, and, as keys of their own, the ops that the match covers."""
+
+_COMPARED_DEPTH = 8
+
+
+class Matcher:
+    """Finds the ways in which a pattern matches. If there is none, it knows where the best attempt failed."""
+
+    def __init__(self) -> None:
+        self.progress = 0
+        """How many ops the best failed attempt had matched."""
+        self.describe_miss: Callable[[], str] = str
+
+    def match(self, pattern: Any, value: Value, bound: Bindings) -> Iterator[Bindings]:
+        if isinstance(pattern, Call):
+            yield from self._match_op(pattern, value, bound)
+        elif isinstance(pattern, Either):
+            for option in pattern.options:
+                yield from self.match(option, value, bound)
+        elif isinstance(pattern, Both):
+            for inner in self.match(pattern.pattern, value, bound):
+                yield from self.match(pattern.capture, value, inner)
+        elif isinstance(pattern, Capture):
+            yield from self._capture_value(pattern, value, bound)
+        elif pattern is ANY or _is_number(value, pattern):
+            yield bound
+        else:
+            self._miss(bound, lambda: f"expected {getattr(pattern, 'number', pattern)}, found {_describe(value)}")
+
+    def _match_op(self, pattern: Call, value: Value, bound: Bindings) -> Iterator[Bindings]:
+        op, name = value.op, pattern.definition.name
+        if op is None or op.name != name or len(op.operands) != len(pattern.operands):
+            self._miss(bound, lambda: f"expected {name}, found {_describe(value)}")
+            return
+        bound = {**bound, op: None}
+        for key, wanted in pattern.attrs.items():
+            if not self._match_attribute(op, key, wanted, bound):
+                return
+        yield from self._match_all(pattern.operands, op.operands, bound)
+        if op.traits.commutative and op.operands[0] is not op.operands[1]:
+            yield from self._match_all(pattern.operands, op.operands[::-1], bound)
+
+    def _match_all(self, patterns: Sequence[Any], values: Sequence[Value], bound: Bindings) -> Iterator[Bindings]:
+        if not patterns:
+            yield bound
+            return
+        for first in self.match(patterns[0], values[0], bound):
+            yield from self._match_all(patterns[1:], values[1:], first)
+
+    def _match_attribute(self, op: Op, key: str, wanted: Any, bound: Bindings) -> bool:
+        found = op.attrs[key]
+        if wanted is FLOAT:
+            return bool(found.is_float and op.operands[0].dtype.is_float)
+        if isinstance(wanted, Capture):
+            if wanted.kind is ops.Axis and isinstance(found, tuple):
+                if len(found) != 1:
+                    return self._miss(bound, lambda: f"{op.name} runs over the axes {found}, not over one")
+                (found,) = found
+            wanted = bound.setdefault(wanted, found)
+        elif wanted is not ANY and op.operands:
+            wanted = ops.DEFINITIONS[op.name].normalise(key, wanted, op.operands[0].rank)
+        return (
+            wanted is ANY or wanted == found or self._miss(bound, lambda: f"{op.name} has {key} {found}, not {wanted}")
+        )
+
+    def _capture_value(self, capture: Capture, value: Value, bound: Bindings) -> Iterator[Bindings]:
+        found = value.scalar if capture.kind is Scalar else value
+        if found is None or (capture.kind is Const and not value.is_weight):
+            self._miss(bound, lambda: f"expected a constant for {capture.label}, found {_describe(value)}")
+        elif capture not in bound:
+            yield {**bound, capture: found}
+        elif bound[capture] == found or (capture.kind is not Scalar and _same(bound[capture], value, _COMPARED_DEPTH)):
+            yield bound
+        else:
+            self._miss(bound, lambda: f"{capture.label} stands for two different values")
+
+    def _miss(self, bound: Bindings, describe: Callable[[], str]) -> bool:
+        # Each capture counts too, so that a mismatch of values outranks the wrong branch of an `either`.
+        if len(bound) > self.progress:
+            self.progress, self.describe_miss = len(bound), describe
+        return False
+
+
+def _same(a: Value, b: Value, depth: int) -> bool:
+    """Whether two values are one computation written twice, as exporters often leave it."""
+    if a is b:
+        return True
+    x, y = a.op, b.op
+    return bool(
+        x
+        and y
+        and depth
+        and (x.name, len(x.operands), a.type) == (y.name, len(y.operands), b.type)
+        and x.traits.pure
+        and not x.regions
+        and x.results.index(a) == y.results.index(b)
+        and attribute_key(x.attrs) == attribute_key(y.attrs)
+        and all(_same(p, q, depth - 1) for p, q in zip(x.operands, y.operands))
+    )
+
+
+def _is_number(value: Value, pattern: Near | float) -> bool:
+    if (found := value.scalar) is None:
+        return False
+    number = pattern.number if isinstance(pattern, Near) else pattern
+    if not value.dtype.is_float:
+        return bool(found == number)
+    rounded = ops.constant(number, value.dtype).scalar
+    if found == rounded and (rounded or not number):
+        return True
+    return isinstance(pattern, Near) and math.isclose(found, number, rel_tol=pattern.tolerance)
+
+
+def _describe(value: Value) -> str:
+    if value.scalar is not None:
+        return str(value.scalar)
+    return value.op.name if value.op else "an input"
+
+
+def root_names(pattern: Any) -> set[str]:
+    """The ops that a match can end in."""
+    if isinstance(pattern, Either):
+        return set().union(*map(root_names, pattern.options))
+    if isinstance(pattern, Both):
+        return root_names(pattern.pattern)
+    if isinstance(pattern, Call):
+        return {pattern.definition.name}
+    raise TypeError("a pattern must end in an op")
+
+
+def instantiate(expression: Any, bound: Bindings) -> Any:
+    """Build a traced expression on what its captures stand for."""
+    if isinstance(expression, Call):
+        if expression not in bound:
+            operands = [instantiate(operand, bound) for operand in expression.operands]
+            attrs = {key: instantiate(attribute, bound) for key, attribute in expression.attrs.items()}
+            bound[expression] = expression.definition(*operands, **attrs)
+        return bound[expression]
+    if isinstance(expression, Capture):
+        return bound.get(expression)
+    if isinstance(expression, Placeholder):
+        raise TypeError("`either`, `near` and the like belong in the pattern, not in `to`")
+    return expression

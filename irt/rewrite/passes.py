@@ -1,0 +1,117 @@
+"""Passes and pipelines: functions whose keyword-only parameters are their typed options."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import inspect
+import types
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, Union, get_args, get_origin, get_type_hints
+
+from irt.errors import UsageError, unknown_name
+
+
+class Promise(enum.IntEnum):
+    """How far a pass may change results. `--check` takes its tolerance from the weakest promise of a run."""
+
+    EXACT = 0
+    """The same bits."""
+    REASSOCIATING = 1
+    """Equal over the reals: finite results stay close, and an overflow may go away."""
+    LOSSY = 2
+    """As close as fp16 allows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Configurable:
+    function: Callable[..., Any]
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__.replace("_", "-")
+
+    @property
+    def doc(self) -> str:
+        return inspect.getdoc(self.function) or ""
+
+    @property
+    def summary(self) -> str:
+        return self.doc.partition("\n")[0]
+
+    @functools.cached_property
+    def defaults(self) -> dict[str, Any]:
+        """The default of each option, by the name that users write."""
+        parameters = inspect.signature(self.function).parameters.values()
+        return {each.name.replace("_", "-"): each.default for each in parameters if each.kind is each.KEYWORD_ONLY}
+
+    def parse_options(self, texts: Mapping[str, str]) -> dict[str, Any]:
+        """Keyword arguments for the function, from options as users write them."""
+        options = {}
+        for name, text in texts.items():
+            if name.replace("_", "-") not in self.defaults:
+                raise unknown_name(f"{self.name} option", name, self.defaults)
+            key = name.replace("-", "_")
+            options[key] = _parse(text, get_type_hints(self.function).get(key, str), f"{self.name} option '{name}'")
+        for name, default in self.defaults.items():
+            if default is inspect.Parameter.empty and name.replace("-", "_") not in options:
+                raise UsageError(f"{self.name} needs the option '{name}'")
+        return options
+
+
+def _parse(text: str, kind: Any, what: str) -> Any:
+    if get_origin(kind) in (Union, types.UnionType):
+        return _parse(text, get_args(kind)[0], what)
+    if get_origin(kind) is tuple:
+        return tuple(_parse(item, get_args(kind)[0], what) for item in text.split(",") if item)
+    if kind is bool or get_origin(kind) is Literal:
+        choices = (
+            {"true": True, "false": False, "1": True, "0": False}
+            if kind is bool
+            else {str(c): c for c in get_args(kind)}
+        )
+        if text not in choices:
+            raise unknown_name(f"value of {what}:", text, choices)
+        return choices[text]
+    try:
+        return kind(text)
+    except ValueError:
+        raise UsageError(f"{what} takes {kind.__name__} values, not '{text}'") from None
+
+
+@dataclass(frozen=True, eq=False)
+class Pass(Configurable):
+    promise: Promise
+    any_form: bool = False
+    """It works on dialect ops as well as on the vocabulary, so the module need not be viewed for it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pipeline(Configurable):
+    pass
+
+
+Defined: TypeAlias = Pass | Pipeline
+DEFINED: dict[str, Defined] = {}
+"""Every pass and pipeline whose module has been run, by name."""
+
+
+def define_pass(promise: Promise, *, any_form: bool = False) -> Callable[[Callable[..., object]], Pass]:
+    """Make a pass of a function that takes a `Context`. Its name, with dashes, is the pass's."""
+    if not isinstance(promise, Promise):
+        raise UsageError("a pass must declare what it promises, as in @define_pass(Promise.EXACT)")
+
+    def define(function: Callable[..., object]) -> Pass:
+        defined = Pass(function, promise, any_form)
+        DEFINED[defined.name] = defined
+        return defined
+
+    return define
+
+
+def define_pipeline(function: Callable[..., Iterable[str]]) -> Pipeline:
+    """Make a pipeline of a function that takes the `Settings` and gives passes and pipelines, written as for `-p`."""
+    defined = Pipeline(function)
+    DEFINED[defined.name] = defined
+    return defined

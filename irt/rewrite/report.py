@@ -1,0 +1,78 @@
+"""The record of a run: each rewrite, each near miss, and the time of each pass."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from irt.ir import Location, Module, Weight
+
+
+class Applied(NamedTuple):
+    """One rewrite: `rule` of the pass `pass_name` replaced the op `op`."""
+
+    pass_name: str
+    rule: str
+    op: str
+    location: Location
+
+
+class Remark(NamedTuple):
+    """Why a rule left an op alone, or something else that a pass has to tell."""
+
+    pass_name: str
+    location: Location
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.location}: remark: [{self.pass_name}] {self.message}"
+
+
+class PassRun(NamedTuple):
+    name: str
+    rewrites: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Census:
+    """What a module holds."""
+
+    ops: Counter[str]
+    """How often each op occurs, leaving out constants, terminators and the insides of ops such as reductions."""
+    weight_bytes: int
+
+    @staticmethod
+    def of(module: Module) -> Census:
+        counts: Counter[str] = Counter()
+        weights: dict[object, int] = {}
+        for function in module.functions:
+            for op in function.body.walk():
+                assert op.block is not None
+                for attribute in op.attrs.values():
+                    if isinstance(attribute, Weight) and not attribute.is_small:
+                        weights[attribute.key] = attribute.type.nbytes if attribute.splat is None else 0
+                    elif isinstance(attribute, Weight) and not op.operands:
+                        weights[attribute.key] = attribute.type.nbytes
+                if op is not op.block.last and not op.name.endswith(("constant", ".const")):
+                    counts[op.name] += 1
+        return Census(counts, sum(weights.values()))
+
+
+@dataclass
+class Report:
+    """Pass one to a run to have it filled in."""
+
+    explain: bool | Collection[str] = False
+    """Whether to keep the reasons for which near matches were declined; or the passes to keep them for."""
+    rewrites: list[Applied] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
+    """The declined near matches that `explain` asks for."""
+    notes: list[Remark] = field(default_factory=list)
+    """What users should see without asking, such as ops that had to stay in fp32."""
+    passes: list[PassRun] = field(default_factory=list)
+
+    def explains(self, pass_name: str) -> bool:
+        return self.explain if isinstance(self.explain, bool) else pass_name in self.explain

@@ -1,0 +1,121 @@
+from itertools import pairwise
+
+from irt import Context, Op, Promise, Rewrite, Value, define_pass, either, is_reduction, ops, rule
+
+
+@rule(dynamic=True)
+def involution(x: Value) -> Rewrite:
+    return Rewrite(either(ops.negative(-x), ops.bitwise_not(ops.bitwise_not(x))), to=x, shared=True)
+
+
+@rule(on=(ops.add, ops.subtract), dynamic=True)
+def add_zero(op: Op) -> Value | None:
+    """Only a zero's sign changes. The constant must be zero itself: an epsilon is not."""
+    x, y = op.operands
+    return x if y.scalar == 0 and x.type == op.result.type else None
+
+
+@rule(on=(ops.bitwise_and, ops.bitwise_or, ops.maximum, ops.minimum), dynamic=True)
+def idempotent(op: Op) -> Value | None:
+    x, y = op.operands
+    return x if x is y else None
+
+
+@rule(on=(ops.multiply, ops.bitwise_and))
+def times_zero(op: Op) -> Value | None:
+    """Not for floats, where it would hide a NaN."""
+    result = op.result
+    whole = result.dtype.kind in ("bool", "int", "uint")
+    return ops.full(result.shape, 0, result.dtype) if whole and op.operands[1].scalar == 0 else None
+
+
+@rule(dynamic=True)
+def add_negative(x: Value, y: Value) -> Rewrite:
+    return Rewrite(x + -y, to=x - y)
+
+
+@rule(dynamic=True)
+def where_not(condition: Value, x: Value, y: Value) -> Rewrite:
+    return Rewrite(ops.where(ops.bitwise_not(condition), x, y), to=ops.where(condition, y, x), shared=True)
+
+
+@rule(on=ops.transpose)
+def transpose_of_unit_axes(op: Op) -> Value | None:
+    """With the longer axes still in order, no element moves."""
+    (x,) = op.operands
+    order = [axis for axis in op.attrs["perm"] if x.shape[axis] != 1]
+    return ops.reshape(x, op.result.shape) if order == sorted(order) else None
+
+
+@rule(on=ops.tile)
+def tile_of_unit_axes(op: Op) -> Value | None:
+    (x,) = op.operands
+    only_stretches = all(1 in pair for pair in zip(x.shape, op.attrs["repeats"]))
+    return ops.broadcast_to(x, op.result.shape) if only_stretches else None
+
+
+@rule(on=is_reduction)
+def reduction_of_unit_axes(op: Op) -> Value | None:
+    (x,) = op.operands
+    return x if x.shape == op.result.shape else None
+
+
+@rule(on=ops.concat)
+def flatten_concat(op: Op) -> Value | None:
+    axis = op.attrs["axis"]
+
+    def pieces(x: Value) -> list[Value]:
+        inner = x.producer("concat")
+        return (
+            inner.operands
+            if inner and inner.attrs["axis"] == axis and x.only_user and len(inner.operands) < 64
+            else [x]
+        )
+
+    flat = [piece for operand in op.operands for piece in pieces(operand)]
+    return ops.concat(*flat, axis=axis) if len(flat) > len(op.operands) else None
+
+
+@rule(on=ops.concat)
+def rejoin_slices(op: Op) -> Value | None:
+    slices = [piece.op for piece in op.operands if piece.op and piece.op.name == "slice"]
+    if len(slices) < len(op.operands) or any(step != 1 for each in slices for step in each.attrs["steps"]):
+        return None
+    axis, first = op.attrs["axis"], slices[0]
+    for before, after in pairwise(slices):
+        adjoining = ops.with_size(before.attrs["starts"], axis, before.attrs["stops"][axis])
+        if after.operands != first.operands or after.attrs["starts"] != adjoining:
+            return None
+    return ops.slice(first.operands[0], first.attrs["starts"], slices[-1].attrs["stops"])
+
+
+@rule(on=ops.slice)
+def slice_within_pad(op: Op) -> Value | None:
+    if not (pad := op.operands[0].producer("pad")) or any(pad.attrs["interior"]):
+        return None
+    x = pad.operands[0]
+    starts, stops = ([end - low for end, low in zip(op.attrs[key], pad.attrs["low"])] for key in ("starts", "stops"))
+    inside = min(starts) >= 0 and all(stop <= size for stop, size in zip(stops, x.shape))
+    return ops.slice(x, starts, stops, op.attrs["steps"]) if inside else None
+
+
+@define_pass(Promise.REASSOCIATING)
+def canonicalize(context: Context) -> None:
+    """Drop ops that do nothing, and give the rest their simplest spelling.
+
+    Identities hold only for exact constants, and none hides a NaN.
+    """
+    context.apply(
+        involution,
+        add_zero,
+        idempotent,
+        times_zero,
+        add_negative,
+        where_not,
+        transpose_of_unit_axes,
+        tile_of_unit_axes,
+        reduction_of_unit_axes,
+        flatten_concat,
+        rejoin_slices,
+        slice_within_pad,
+    )

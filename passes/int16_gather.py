@@ -1,0 +1,67 @@
+from irt.passes import fold_ranges
+
+from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
+from irt.analysis import Range
+from irt.ir import DYNAMIC, I16, I32, U16
+
+
+def _before_narrowing(x: Value) -> Value:
+    """`x` as it was before a cast to int16, and before the cast back if there is one."""
+    widening = x.producer("cast") if x.dtype is I32 else None
+    narrowing = (widening.operands[0] if widening else x).producer("cast")
+    if narrowing and narrowing.result.dtype is I16 and narrowing.operands[0].dtype is I32:
+        return narrowing.operands[0]
+    return x
+
+
+def _without_int16_detours(indices: Value, rows: int) -> Value:
+    """coremltools casts to int16, back, wraps, and casts again. No index that the table has needs the casts."""
+    indices = _before_narrowing(indices)
+    if rows > I16.limits[1] or not (wrap := indices.producer("where")):
+        return indices
+    test = wrap.operands[0].producer("less", "greater_equal")
+    if not test or test.operands[1].scalar != 0 or (source := _before_narrowing(x := test.operands[0])) is x:
+        return indices
+    shifted, kept = wrap.operands[1:] if test.name == "less" else wrap.operands[:0:-1]
+    shift = shifted.producer("add")
+    if kept is x and shift and shift.operands[0] is x and shift.operands[1].scalar == rows:
+        return ops.where(ops.less(source, 0), source + rows, source)
+    return indices
+
+
+@rule(on=ops.GATHERS, dynamic=True)
+def narrow_indices(op: Op, context: Context) -> Value | None:
+    table, indices = op.operands
+    if indices.dtype is U16 or indices.dtype.bits < 16:
+        return None
+    sizes = [table.shape[axis] for axis in ops.indexed_axes(op)]
+    bounds, found = op.attrs["bounds"], context.ranges[indices]
+    # Where an index outside the table is clamped or undefined, the table's size is a proof.
+    if bounds in ("assume", "clamp") and DYNAMIC not in sizes and Range(0, max(sizes) - 1).fits(U16):
+        if bounds == "assume":
+            indices = _without_int16_detours(indices, max(sizes))
+        elif not found.fits(U16):
+            indices = ops.bounded_indices(op)
+        dtype = U16
+    else:
+        table_size = "a table of unknown size" if DYNAMIC in sizes else f"a table of {max(sizes):,} rows"
+        require(found.fits(U16) or found.fits(I16), f"indices in {found} into {table_size} may not fit 16 bits")
+        dtype = U16 if found.fits(U16) else I16
+    if indices.dtype is dtype:
+        return None
+    narrowed = ops.rebuild(op, table, ops.cast(indices, dtype))
+    if narrowed.producer(op.name):
+        lack = context.lacks(narrowed, at=op)
+        require(not lack, str(lack))
+    return narrowed
+
+
+@define_pass(Promise.EXACT)
+def int16_gather(context: Context) -> None:
+    """Give gathers 16-bit indices where they are proved to fit: uint16, or int16 if they may be negative.
+
+    The proof is the range of the indices, or the size of the table. A gather that clamps gets its clamp spelt out in 32
+    bits first, unless the range makes it idle. Data is never narrowed. The casts that coremltools puts around its wrap
+    of negative indices go; the wrap stays unless `--assume-range` rules such indices out.
+    """
+    context.apply(*fold_ranges.RULES, narrow_indices)

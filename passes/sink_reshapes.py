@@ -1,0 +1,115 @@
+from typing import Literal
+
+from irt import Context, Decline, Op, Promise, Value, define_pass, ops, require, rule
+from irt.ir import Shape
+
+_ALONG_AXES = ("softmax", "log_softmax", "layer_norm", "rms_norm", "cumsum")
+_BY_ROWS = ("linear", "matmul")
+
+# Legality: what `op` gives when it works on the source of the reshape that feeds it.
+
+
+def _source_axes(reshape: Op, axes: Shape) -> list[int]:
+    """The axes of the reshape's operand that hold just what `axes` of its result hold."""
+    found: list[int] = []
+    for before, after in ops.reshape_groups(reshape.operands[0].shape, reshape.result.shape):
+        chosen = [axis in axes for axis in after if reshape.result.shape[axis] != 1]
+        require(all(chosen) or not any(chosen), f"the reshape mixes axes {axes} with others")
+        found += before if any(chosen) else ()
+    return found
+
+
+def _beside_source(reshape: Op, x: Value) -> Value:
+    """An operand that broadcast against the result of `reshape`, made to broadcast against its operand."""
+    source, sizes = reshape.operands[0].shape, ops.padded_to(x.shape, reshape.result.rank)
+    varying = _source_axes(reshape, tuple(axis for axis, size in enumerate(sizes) if size != 1))
+    shape = tuple(size if axis in varying else 1 for axis, size in enumerate(source))
+    if x.size == reshape.result.size:
+        return ops.reshape(x, source)
+    return (
+        x if ops.padded_to(x.shape, len(source)) == shape else ops.reshape(x, shape[min(varying, default=len(shape)) :])
+    )
+
+
+def _on_source(op: Op, reshape: Op) -> Value:
+    source, others = reshape.operands[0], op.operands[1:]
+    if op.traits.elementwise:
+        return ops.rebuild(op, *(_beside_source(reshape, operand) for operand in op.operands))
+    if op.traits.reduction:
+        return ops.rebuild(op, source, axes=_source_axes(reshape, op.attrs["axes"]))
+    if op.name in _BY_ROWS:
+        by_rows = (
+            others[0].rank == 2 and not op.attrs.get("transpose_a") and source.shape[-1:] == reshape.result.shape[-1:]
+        )
+        require(by_rows and 2 <= source.rank <= max(reshape.result.rank, 3), "the reshape does not keep the rows")
+        return ops.rebuild(op, source, *others)
+    axes = op.attrs.get("axes") or (op.attrs["axis"],)
+    moved = _source_axes(reshape, axes)
+    sizes = [reshape.result.shape[axis] for axis in axes]
+    require([source.shape[axis] for axis in moved] == sizes, f"the reshape does not keep axes {axes}")
+    return ops.rebuild(op, source, *others, **({"axes": moved} if "axes" in op.attrs else {"axis": moved[0]}))
+
+
+# Profit.
+
+
+def _reshapes_saved(op: Op, sunk: Value) -> tuple[int, bool]:
+    """How many fewer reshapes there are afterwards, and whether an operand had to gain one."""
+    inputs = sunk.op.operands if sunk.op else []
+    freed = sum(1 for x in set(op.operands) if x.producer("reshape") and x.only_user and x not in inputs)
+    gained = [
+        x for x in inputs if x.op and x.op.block is None and x.producer("reshape") and not x.op.operands[0].is_weight
+    ]
+    users = op.result.users
+    absorbed = all(user.name == "reshape" for user in users)
+    cancelled = sum(user.result.shape == sunk.shape for user in users if user.name == "reshape")
+    return freed - len(gained) - (not absorbed) + cancelled, any(x.size == op.result.size for x in gained)
+
+
+def _require_profit(op: Op, reshape: Op, sunk: Value, goal: str) -> None:
+    saved, swaps = _reshapes_saved(op, sunk)
+    require(saved >= swaps, "that would leave no fewer reshapes")
+    if goal == "cancel" and not saved and sunk.rank >= op.result.rank:
+        require(_meets_reshape(op), "no reshape below would cancel it, and the rank would not fall")
+
+
+def _meets_reshape(op: Op, reach: int = 24) -> bool:
+    """Whether the reshape, sinking on from `op`, soon comes to another."""
+    for _ in range(reach):
+        if not (user := op.result.only_user) or len(user.results) != 1:
+            return False
+        if user.name == "reshape" or any(x is not op.result and x.producer("reshape") for x in user.operands):
+            return True
+        if not _lets_through(op := user):
+            return False
+    return False
+
+
+def _lets_through(op: Op) -> bool:
+    return op.traits.elementwise or op.traits.reduction or op.name in _ALONG_AXES + _BY_ROWS
+
+
+@define_pass(Promise.REASSOCIATING)
+def sink_reshapes(context: Context, *, goal: Literal["sink", "cancel"] = "sink") -> None:
+    """Move reshapes below elementwise ops, casts, reductions, norms and linear layers, merging those that meet.
+
+    By default a reshape sinks as far as it can without their number growing, which leaves a producer next to the ops
+    that can fuse with it. With `goal=cancel`, as suits Core ML, it moves only to meet another or to lower the rank.
+    """
+
+    @rule(on=_lets_through)
+    def sink(op: Op) -> Value | None:
+        whole = [x for x in op.operands if x.shape == op.result.shape] if op.traits.elementwise else op.operands[:1]
+        declined = None
+        for reshape in (x.op for x in whole if x.op and x.op.name == "reshape" and x.size):
+            try:
+                sunk = _on_source(op, reshape)
+                _require_profit(op, reshape, sunk, goal)
+                return ops.reshape(sunk, op.result.shape)
+            except Decline as reason:
+                declined = reason
+        if declined:
+            raise declined
+        return None
+
+    context.apply(sink)

@@ -1,0 +1,16 @@
+from irt import Settings, define_pipeline
+
+
+@define_pipeline
+def cleanup(settings: Settings) -> list[str]:
+    """Simplify for any target. The module stays in its dialect."""
+    return [
+        "inline",
+        "cse",
+        "fold-ranges",
+        "canonicalize",
+        "sink-reshapes{goal=cancel}",
+        "fold-constants",
+        "cse",
+        "dce",
+    ]
