@@ -1,0 +1,128 @@
+"""How the meaning of a MIL op is written down: as a function whose parameters are the op's.
+
+The annotation of a parameter says how its argument is read, and its default is MIL's.
+"""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
+
+from irt import ops
+from irt.dialects.dialect import Table
+from irt.dialects.mil import form
+from irt.dialects.mil.view_sizes import elements
+from irt.errors import Decline, require
+from irt.ir import F32, Array, Function, Op, Replacement, Shape, Value, Weight, replacement_parts
+
+Meaning = TypeVar("Meaning", bound=Callable[..., Replacement])
+T = TypeVar("T")
+
+VIEWS = Table()
+EXPANSIONS = Table()
+
+
+class Site(NamedTuple):
+    """The op that is being translated. A meaning that needs it has a parameter `site`."""
+
+    op: Op
+    leaving: bool
+
+    @property
+    def name(self) -> str:
+        return self.op.name.removeprefix("mil.")
+
+    @property
+    def opset(self) -> int:
+        return form.opset(Function.around(self.op))
+
+    @property
+    def shape(self) -> Shape:
+        """The declared shape of the first result."""
+        return self.op.result.shape
+
+    def keep_whole(self, condition: object) -> None:
+        """Where `condition` holds, this case takes several ops, so it waits until the module leaves MIL."""
+        require(self.leaving or not condition, "it stays one op while the model stays in MIL")
+
+
+def views(*names: str, mixed: bool = False) -> Callable[[Meaning], Meaning]:
+    """Register a meaning that builds back to the same op, or a better one.
+
+    With `mixed`, the op may be given floats of both widths, and the meaning gets them in one.
+    """
+    return partial(_register, names, mixed, {False: VIEWS, True: EXPANSIONS})
+
+
+def expands(*names: str, mixed: bool = False) -> Callable[[Meaning], Meaning]:
+    """Register the meaning of an op that stays whole while the module stays in MIL."""
+    return partial(_register, names, mixed, {True: EXPANSIONS})
+
+
+def choose(options: Mapping[str, T], name: str) -> T:
+    """The entry for a string argument, such as a mode. MIL ignores its case."""
+    for known, option in options.items():
+        if known.lower() == name.lower():
+            return option
+    raise Decline(f"'{name}' is none of {', '.join(options)}")
+
+
+def _register(names: tuple[str, ...], mixed: bool, tables: dict[bool, Table], meaning: Meaning) -> Meaning:
+    parameters = inspect.signature(meaning).parameters
+    readers = {name: _READERS[item.annotation.removesuffix(" | None")] for name, item in parameters.items()}
+    required = [name for name, item in parameters.items() if item.default is item.empty]
+
+    def translate(leaving: bool, op: Op) -> Replacement:
+        site = Site(op, leaving)
+        given: dict[str, Any] = {"site": site} if "site" in readers else {}
+        for name, argument in form.arguments(op).items():
+            require(name in readers, f"its argument `{name}` is not supported")
+            try:
+                given[name] = readers[name]([ops.constant(argument)] if isinstance(argument, Weight) else argument)
+            except Decline as declined:
+                raise Decline(f"its argument `{name}` is not supported: {declined.cause}") from None
+        for name in required:
+            require(name in given, f"it lacks the argument `{name}`")
+        return _in_one_width(meaning, site, given) if mixed else meaning(**given)
+
+    for leaving, table in tables.items():
+        table(*(f"mil.{name}" for name in names))(partial(translate, leaving))
+    return meaning
+
+
+def _in_one_width(meaning: Callable[..., Replacement], site: Site, given: dict[str, Any]) -> Replacement:
+    floats = {name: item for name, item in given.items() if isinstance(item, Value) and item.dtype.is_float}
+    if len({value.dtype for value in floats.values()}) <= 1:
+        return meaning(**given)
+    narrow = [value for value in floats.values() if value.dtype is not F32]
+    site.keep_whole(not all(value.weight and value.weight.is_small for value in narrow))
+    results, _ = replacement_parts(meaning(**given | {name: ops.cast(value, F32) for name, value in floats.items()}))
+    return [ops.cast(new, old.dtype) for new, old in zip(results, site.op.results)]
+
+
+def _only(items: list[T]) -> T:
+    require(len(items) == 1, "it must be one value")
+    return items[0]
+
+
+def _array(value: Value) -> Array:
+    if value.weight is None:
+        raise Decline("it is not a constant")
+    return value.weight.array()
+
+
+def _literals(values: list[Value]) -> list[Any]:
+    return [item for value in values for item in _array(value).reshape(-1).tolist()]
+
+
+_READERS: dict[str, Callable[[list[Value]], Any]] = {
+    "Site": _only,
+    "Value": _only,
+    "list[Value]": list,
+    "Size": lambda values: _only(elements(_only(values))),
+    "list[Size]": lambda values: elements(_only(values)),
+    **dict.fromkeys(("bool", "int", "float", "str"), lambda values: _only(_literals(values))),
+    **dict.fromkeys(("list[bool]", "list[int]"), _literals),
+}

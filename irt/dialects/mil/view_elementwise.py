@@ -1,0 +1,155 @@
+"""MIL's elementwise ops, activations and quantisation."""
+
+from __future__ import annotations
+
+from irt import ops
+from irt.dialects.mil.op_names import BINARY, DEFAULT_EPSILONS, UNARY
+from irt.dialects.mil.schema import MIL_DTYPES
+from irt.dialects.mil.view_binding import Site, choose, expands, views
+from irt.errors import require
+from irt.ir import BOOL, F32, Value
+
+
+@views(*UNARY)
+def unary(site: Site, x: Value) -> Value:
+    through_float = x.dtype.is_integer and site.name not in ("abs", "sign")
+    site.keep_whole(through_float)
+    return ops.cast(ops.DEFINITIONS[UNARY[site.name]](ops.cast(x, F32) if through_float else x), x.dtype)
+
+
+@views(*BINARY)
+def binary(site: Site, x: Value, y: Value) -> Value:
+    result: Value = ops.DEFINITIONS[BINARY[site.name]](x, y)
+    return result
+
+
+@views(*DEFAULT_EPSILONS)
+def after_epsilon(site: Site, x: Value, epsilon: float | None = None) -> Value:
+    default = DEFAULT_EPSILONS[site.name]
+    epsilon = default if epsilon is None else epsilon
+    # A default is meant to vanish in fp16. A larger epsilon that fp16 cannot hold is added in fp32.
+    too_fine = epsilon > 2 * default and abs(ops.constant(epsilon, x.dtype).scalar - epsilon) > epsilon * 2**-10
+    site.keep_whole(too_fine)
+    wide = ops.cast(x, F32) if too_fine else x
+    shifted = wide + epsilon if ops.constant(epsilon, wide.dtype).scalar else wide
+    return ops.cast(1 / shifted if site.name == "inverse" else ops.DEFINITIONS[site.name](shifted), x.dtype)
+
+
+@views("identity")
+def identity(x: Value) -> Value:
+    return x
+
+
+@views("cast")
+def cast(x: Value, dtype: str) -> Value:
+    return ops.cast(x, choose(MIL_DTYPES, dtype))
+
+
+@views("select")
+def select(cond: Value, a: Value, b: Value) -> Value:
+    return ops.where(ops.cast(cond, BOOL), a, b)
+
+
+@views("square")
+def square(x: Value) -> Value:
+    return x * x
+
+
+@views("clip")
+def clip(x: Value, alpha: float, beta: float) -> Value:
+    return ops.clip(x, alpha, beta)
+
+
+@views("threshold")
+def threshold(x: Value, alpha: float) -> Value:
+    return ops.maximum(x, alpha)
+
+
+@views("relu6")
+def relu6(x: Value) -> Value:
+    return ops.clip(x, 0, 6)
+
+
+@views("leaky_relu")
+def leaky_relu(x: Value, alpha: float = 0.01) -> Value:
+    return ops.leaky_relu(x, alpha)
+
+
+@views("elu")
+def elu(x: Value, alpha: float = 1.0) -> Value:
+    return ops.elu(x, alpha)
+
+
+@views("sigmoid_hard")
+def sigmoid_hard(x: Value, alpha: float = 0.2, beta: float = 0.5) -> Value:
+    return ops.hard_sigmoid(x, alpha, beta)
+
+
+@views("gelu")
+def gelu(site: Site, x: Value, mode: str = "EXACT") -> Value:
+    by_tanh = choose({"EXACT": False, "TANH_APPROXIMATION": True, "SIGMOID_APPROXIMATION": None}, mode)
+    site.keep_whole(by_tanh is None)
+    return x * ops.sigmoid(x * 1.702) if by_tanh is None else ops.gelu(x, by_tanh)
+
+
+@expands("exp2")
+def exp2(x: Value) -> Value:
+    return ops.cast(ops.power(2, ops.cast(x, F32)), x.dtype)
+
+
+@expands("softsign")
+def softsign(x: Value) -> Value:
+    return x / (ops.abs(x) + 1)
+
+
+@expands("linear_activation")
+def linear_activation(x: Value, alpha: float, beta: float = 0.0) -> Value:
+    return x * alpha + beta
+
+
+@expands("scaled_tanh")
+def scaled_tanh(x: Value, alpha: float = 1.0, beta: float = 1.0) -> Value:
+    return ops.tanh(x * beta) * alpha
+
+
+@expands("thresholded_relu")
+def thresholded_relu(x: Value, alpha: float = 1.0) -> Value:
+    return ops.where(ops.less(x, alpha), 0, x)
+
+
+@expands("clamped_relu")
+def clamped_relu(x: Value, alpha: float, beta: float) -> Value:
+    return ops.minimum(ops.leaky_relu(x, alpha), beta)
+
+
+@expands("prelu", mixed=True)
+def prelu(x: Value, alpha: Value) -> Value:
+    return ops.where(ops.greater(x, 0), x, x * ops.along(alpha, 1, x.rank))
+
+
+@expands("softplus_parametric", mixed=True)
+def softplus_parametric(x: Value, alpha: Value, beta: Value) -> Value:
+    return ops.softplus(x * ops.along(beta, 1, x.rank)) * ops.along(alpha, 1, x.rank)
+
+
+def _per_channel(parameter: Value | None, x: Value, axis: int | None) -> Value:
+    if parameter is None:
+        return ops.constant(0, F32)
+    require(axis is not None or parameter.size == 1, "it has a scale or zero point for each channel, but no axis")
+    parameter = ops.cast(parameter, F32)
+    return ops.reshape(parameter, ()) if axis is None or parameter.size == 1 else ops.along(parameter, axis, x.rank)
+
+
+@expands("quantize")
+def quantize(
+    input: Value, scale: Value, output_dtype: str, zero_point: Value | None = None, axis: int | None = None
+) -> Value:
+    dtype = choose(MIL_DTYPES, output_dtype)
+    steps = ops.round_even(ops.cast(input, F32) / _per_channel(scale, input, axis))
+    return ops.cast(ops.clip(steps + _per_channel(zero_point, input, axis), *dtype.limits), dtype)
+
+
+@expands("dequantize")
+def dequantize(input: Value, scale: Value, zero_point: Value | None = None, axis: int | None = None) -> Value:
+    steps = ops.cast(input, F32) - _per_channel(zero_point, input, axis)
+    return ops.cast(steps * _per_channel(scale, input, axis), scale.dtype)
