@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from irt import ops
 from irt.dialects.dialect import Dialect, Translation, owner
 from irt.errors import Decline, InvalidOp, UnknownWeightError, require
@@ -31,6 +33,7 @@ def view_block(block: Block, keep: Dialect | None = None, expand: bool = False) 
                 placed = _view(op, dialect, expand and not (keep and keep.accepts(op)))
             except Decline:
                 op.traits = dialect.traits(op)
+                _refine(op, dialect)
             else:
                 # A view may hand on regions or ops of its own dialect, which are viewed in turn.
                 unfinished = (new for new in placed if new.block and (new.regions or not new.traits.vocabulary))
@@ -49,6 +52,15 @@ def why_not_expanded(op: Op) -> str:
     return "it is inside an op that could not be converted"
 
 
+def _refine(op: Op, dialect: Dialect) -> None:
+    """Give an op that stays whole the sizes that its expansion finds from its operands."""
+    dynamic = any(isinstance(result.type, TensorType) and not result.type.is_static for result in op.results)
+    if dynamic and not op.regions and (expansion := dialect.expansions.get(op.name)):
+        with suppress(Decline, InvalidOp, UnknownWeightError):
+            for result, expanded in zip(op.results, _checked(op, expansion)[0]):
+                result.type = expanded.type if refines(expanded.type, result.type) else result.type
+
+
 def _view(op: Op, dialect: Dialect, expand: bool) -> list[Op]:
     return substitute(op, *_translate(op, dialect, expand))
 
@@ -57,7 +69,8 @@ def _translate(op: Op, dialect: Dialect, expand: bool) -> tuple[list[Value], lis
     translations = [dialect.views.get(op.name), dialect.expansions.get(op.name) if expand else None]
     if not expand:
         for name in op.attrs:
-            require("." not in name, "it carries an annotation, such as a sharding, that the vocabulary would lose")
+            plain = "." not in name or name == f"{dialect.name}.name"  # An op's own name is only a label.
+            require(plain, "it carries an annotation, such as a sharding, that the vocabulary would lose")
     declined = Decline("it is not supported")
     for translation in filter(None, translations):
         try:
