@@ -1,8 +1,8 @@
-from irt.passes import fold_ranges
-
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
 from irt.analysis import Range
 from irt.ir import DYNAMIC, I16, I32, U16
+
+from . import fold_ranges
 
 
 def _before_narrowing(x: Value) -> Value:

@@ -3,33 +3,170 @@
 from __future__ import annotations
 
 import argparse
-import gc
 import re
 import sys
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import irt
-from irt.formats import dumps
-from irt.rewrite.manager import run_steps
-from irt.rewrite.pipeline import parse_pipeline
+from irt import formats
+from irt.formats import atomic
+from irt.rewrite.passes import Pass
+
+from . import cli, opt_flags
+from .expectations import Diagnostic, mismatches
+
+_SEPARATOR = b"// -----\n"
 
 
-def main() -> int:
-    gc.disable()
-    parser = argparse.ArgumentParser(allow_abbrev=False)
-    parser.add_argument("input")
-    parser.add_argument("-o")
-    parser.add_argument("--emit")
-    parser.add_argument("-p", "--pipeline", action="append", default=[])
-    parser.add_argument("--explain", action="store_true")
-    parser.add_argument("--split-input-file", action="store_true")
-    args, passes = parser.parse_known_args()
-    flags = [re.sub(r"=(.*)", r"{\1}", flag[2:], count=1) for flag in passes]
-    settings, report = irt.Settings(), irt.Report(args.explain)
-    module = run_steps(irt.load(args.input), parse_pipeline(flags + args.pipeline), settings, report)
-    for remark in report.remarks:
-        print(remark, file=sys.stderr)
-    if args.o:
-        module.save(args.o, args.emit)
-    else:
-        sys.stdout.buffer.write(dumps(module, args.emit or "mlir"))
+def main(argv: Sequence[str] | None = None) -> int:
+    return cli.run_tool("irt-opt", lambda: _main(opt_flags.parse(argv)))
+
+
+def _main(args: argparse.Namespace) -> int:
+    if args.list_passes:
+        print(_pass_list())
+        return 0
+    job = _Job(args)
+    if args.dump_pass_pipeline:
+        cli.tell(",".join(map(str, job.steps)))
+    with cli.progress(lambda: job.stage):
+        if args.split_input_file or args.verify_diagnostics:
+            return job.run_as_test()
+        job.write(job.transform(cli.load(args.input)))
     return 0
+
+
+class _Job:
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.args = args
+        self.settings = irt.Settings(
+            assume_finite=args.assume_finite,
+            assume_range=dict(args.assume_range),
+            inputs=irt.read_inputs(args.inputs) if args.inputs else None,
+            deployment_target=args.deployment_target,
+            chip=args.chip,
+            device=args.device,
+        )
+        self.steps = irt.parse_pipeline(args.steps, self.settings)
+        self.report = irt.Report()
+        self.stage = f"reading {args.input}"
+
+    def transform(self, module: irt.Module) -> irt.Module:
+        args, start = self.args, time.perf_counter()
+        cli.specialised(module, args, input_names=args.input_names, output_names=args.output_names)
+        before = irt.Census.of(module) if args.stats else None
+        self.report = irt.Report(explain=self._explained())
+        self._observe(None, module)
+        try:
+            module = irt.transform(
+                module, self.steps, self.settings, self.report, args.check, self._reproducer(), self._observe
+            )
+        finally:
+            if not args.verify_diagnostics:
+                for remark in dict.fromkeys(map(str, self.report.remarks + self.report.notes)):
+                    cli.tell(remark)
+        cli.show_notes(module)
+        if self.report.comparison:
+            cli.tell(self.report.comparison)
+        if before:
+            cli.tell(_statistics(before, irt.Census.of(module), self.report))
+        if args.mlir_timing:
+            rows = [(run.name, f"{run.seconds:.3f}") for run in self.report.passes]
+            cli.tell(cli.table([("pass", "seconds"), *rows, ("total", f"{time.perf_counter() - start:.3f}")]))
+        return module
+
+    def _explained(self) -> bool | set[str]:
+        if not self.args.explain or "" in self.args.explain:
+            return bool(self.args.explain)
+        return {step.name for step in irt.parse_pipeline(self.args.explain, self.settings)}
+
+    def _reproducer(self) -> Path | None:
+        named = next((path for path in (self.args.output, self.args.input) if path != "-"), "stdin")
+        folder = Path(self.args.output).parent if self.args.output != "-" else Path()
+        return folder / f"{Path(named).stem}.reproducer.mlir" if self.args.bisect else None
+
+    def _observe(self, step: object, module: irt.Module) -> None:
+        done = len(self.report.passes)
+        self.stage = (
+            f"pass {done + 1} of {len(self.steps)}: {self.steps[done]}" if done < len(self.steps) else "finishing"
+        )
+        if step and self.args.mlir_print_ir_after_all:
+            cli.tell(f"// -----// IR Dump After {step} //----- //\n{module}")
+
+    def write(self, module: irt.Module) -> None:
+        self.stage = f"writing {self.args.output}"
+        if self.args.output == "-":
+            sys.stdout.buffer.write(self._text(module))
+        else:
+            formats.save(module, self.args.output, self.args.emit, self.args.mlir_print_debuginfo)
+        cli.show_notes(module)
+
+    def _text(self, module: irt.Module) -> bytes:
+        default = "mil" if module.format in ("mil", "mlpackage", "mlmodelc") else "mlir"
+        return formats.dumps(module, self.args.emit or default, self.args.mlir_print_debuginfo)
+
+    def run_as_test(self) -> int:
+        """Each part of the input is run even if an earlier one fails, as in mlir-opt."""
+        args, outputs, failures = self.args, [], []
+        name = "<stdin>" if args.input == "-" else args.input
+        for first_line, source in self._parts():
+            produced, self.report = [], irt.Report()
+            try:
+                outputs.append(self._text(self.transform(irt.loads(source, name, first_line))))
+            except irt.UsageError:
+                raise
+            except irt.Error as error:
+                produced.append(Diagnostic.at("error", error.location, error.cause))
+                if not args.verify_diagnostics:
+                    failures.append(cli.diagnostic(error, f"{name}:{first_line}"))
+            if args.verify_diagnostics:
+                remarks = self.report.remarks + self.report.notes
+                produced += [Diagnostic.at("remark", remark.location, remark.message) for remark in remarks]
+                failures += mismatches(source.decode(errors="replace"), first_line, name, produced)
+        for failure in failures:
+            cli.tell(failure)
+        if args.output == "-":
+            sys.stdout.buffer.write(_SEPARATOR.join(outputs))
+        elif not failures:
+            atomic.write(args.output, [_SEPARATOR.join(outputs)])
+        return 1 if failures else 0
+
+    def _parts(self) -> Iterator[tuple[int, bytes]]:
+        try:
+            source = sys.stdin.buffer.read() if self.args.input == "-" else Path(self.args.input).read_bytes()
+        except OSError as error:
+            raise irt.InputError(f"cannot read it as text: {error.strerror}", self.args.input) from None
+        first_line = 1
+        for part in re.split(rb"(?m)^// -----[ \t\r]*$", source) if self.args.split_input_file else [source]:
+            yield first_line, part
+            first_line += part.count(b"\n")
+
+
+def _statistics(before: irt.Census, after: irt.Census, report: irt.Report) -> str:
+    def row(name: str, old: int, new: int) -> tuple[object, ...]:
+        return name, old, new, f"{new - old:+,}" if new != old else ""
+
+    names = sorted(before.ops | after.ops, key=lambda name: (-after.ops[name], -before.ops[name], name))
+    ops = [
+        ("op", "before", "after", "change"),
+        *(row(name, before.ops[name], after.ops[name]) for name in names),
+        row("all ops", before.ops.total(), after.ops.total()),
+        row("weight bytes", before.weight_bytes, after.weight_bytes),
+    ]
+    rewrites = Counter(dict.fromkeys((run.name for run in report.passes), 0))
+    rewrites.update(applied.pass_name for applied in report.rewrites)
+    return cli.table(ops) + "\n\n" + cli.table([("pass", "rewrites"), *rewrites.items()])
+
+
+def _pass_list() -> str:
+    lines = []
+    for title, passes in (("Pipelines:", False), ("Passes:", True)):
+        lines.append(title)
+        for name, defined in irt.available().items():
+            if isinstance(defined, Pass) == passes:
+                lines.append(f"  {name:26} {defined.summary}")
+                lines += [f"      {option}" for option in defined.usage]
+    return "\n".join(lines)

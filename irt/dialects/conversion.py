@@ -25,6 +25,8 @@ def convert(module: Module, target: str) -> None:
     """Make `target` the dialect that `module` will be built in."""
     if module.dialect != target:
         expand(module, target)
+        # Unless told otherwise, a module is saved in the format that it came in, which must suit the dialect.
+        module.format = "mlir" if module.dialect == "mil" else module.format
         module.dialect = target
         dialect_named(target).enter(module)
 

@@ -46,6 +46,17 @@ class Configurable:
         parameters = inspect.signature(self.function).parameters.values()
         return {each.name.replace("_", "-"): each.default for each in parameters if each.kind is each.KEYWORD_ONLY}
 
+    @property
+    def usage(self) -> list[str]:
+        """Each option as it is written: with its default, then the values that it takes."""
+        hints, lines = get_type_hints(self.function), []
+        for name, default in self.defaults.items():
+            kind = hints.get(name.replace("-", "_"), str)
+            shown = ",".join(map(str, default)) if isinstance(default, tuple) else str(default).lower()
+            choices = f" ({', '.join(map(str, get_args(kind)))})" if get_origin(kind) is Literal else ""
+            lines.append(f"{name}={'' if default in (inspect.Parameter.empty, None) else shown}{choices}")
+        return lines
+
     def parse_options(self, texts: Mapping[str, str]) -> dict[str, Any]:
         """Keyword arguments for the function, from options as users write them."""
         options = {}

@@ -75,12 +75,19 @@ def _steps(pipeline: str | Iterable[str], settings: Settings, depth: int) -> Ite
             yield Step(defined, defined.parse_options(_options(options)), name + (f"{{{options}}}" if options else ""))
         elif isinstance(defined, Pipeline):
             yield from _steps(_expanded(defined, options, settings), settings, depth + 1)
-        else:
-            from irt.formats.mlir.native import is_native_pass
-
-            if not is_native_pass(name.removeprefix(NATIVE_PREFIX)):
-                raise unknown_name("pass", name, registry.available())
+        elif is_pass(name):
             yield NativeStep(name.removeprefix(NATIVE_PREFIX), options, anchors)
+        else:
+            raise unknown_name("pass or pipeline", name, registry.available())
+
+
+def is_pass(name: str) -> bool:
+    """Whether `name` is a pass or pipeline of irt's, of a plug-in's or of MLIR's."""
+    if registry.find(name):
+        return True
+    from irt.formats.mlir.native import is_native_pass
+
+    return is_native_pass(name.removeprefix(NATIVE_PREFIX))
 
 
 def _expanded(pipeline: Pipeline, options: str, settings: Settings) -> str:

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from irt.ir import Location, Module, Weight
+
+if TYPE_CHECKING:
+    from irt.checking import Comparison
 
 
 class Applied(NamedTuple):
@@ -73,6 +76,8 @@ class Report:
     notes: list[Remark] = field(default_factory=list)
     """What users should see without asking, such as ops that had to stay in fp32."""
     passes: list[PassRun] = field(default_factory=list)
+    comparison: Comparison | None = None
+    """The error of each output, if the run was checked."""
 
     def explains(self, pass_name: str) -> bool:
         return self.explain if isinstance(self.explain, bool) else pass_name in self.explain

@@ -1,0 +1,18 @@
+# ruff: noqa: F821 (lit provides `config`)
+import atexit
+import os
+import shutil
+import sys
+import tempfile
+
+import lit.formats
+
+config.name = "irt"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".mil", ".test"]
+config.excludes = ["Inputs"]
+config.test_source_root = os.path.dirname(__file__)
+config.test_exec_root = tempfile.mkdtemp(prefix="irt-lit-")
+atexit.register(shutil.rmtree, config.test_exec_root, ignore_errors=True)
+config.environment["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+config.substitutions.append((r"\bFileCheck\b", "filecheck"))

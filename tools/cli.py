@@ -1,0 +1,176 @@
+"""What the tools share: flags for loading a model, progress, and how a run ends."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn, TypeVar
+
+import irt
+from irt.errors import unknown_name
+from irt.ir import Shape
+
+T = TypeVar("T")
+
+
+class Parser(argparse.ArgumentParser):
+    """`description` is the whole of `--help`, so that it fits a screen. `--help-all` lists every flag."""
+
+    def __init__(self, prog: str, description: str) -> None:
+        super().__init__(prog, usage=f"{prog} INPUT [options]", allow_abbrev=False, add_help=False)
+        self.bare_values: dict[str, str] = {}
+        self._printing("-h", "--help", text=lambda: description.strip() + "\n", help="show the short help")
+        self._printing("--help-all", text=self.format_help, help="list every flag")
+        self._printing("--version", text=lambda: f"{prog} {irt.version()}\n", help="show the version")
+
+    def _printing(self, *flags: str, text: Callable[[], str], help: str) -> None:
+        class Print(argparse.Action):
+            def __call__(self, *_: Any) -> NoReturn:  # type: ignore[override]
+                sys.stdout.write(text())
+                raise SystemExit(0)
+
+        self.add_argument(*flags, action=Print, nargs=0, help=help)
+
+    def add_optional_value(self, flag: str, bare: str, **options: Any) -> None:
+        """A flag whose value may be left out, and so can only follow `=`: it never takes the input for its value."""
+        self.bare_values[flag] = bare
+        self.add_argument(flag, **options)
+
+    def add_model_flags(self) -> None:
+        """The flags that `specialised` reads."""
+        self.add_argument("--weights", metavar="FILE", help="make constants of the arguments that this file names")
+        self.add_optional_value("--random-weights", "0", type=int, metavar="[SEED]", help="fill unknown weights")
+        self.add_argument(
+            "--input-shape", action="append", default=[], type=_shape, metavar="NAME=1x128", help="fix a flexible input"
+        )
+
+    @property
+    def flags(self) -> list[str]:
+        return list(self._option_string_actions)
+
+    def parse(self, argv: Sequence[str] | None) -> argparse.Namespace:
+        words = sys.argv[1:] if argv is None else argv
+        args, extra = self.parse_known_args(
+            [f"{w}={self.bare_values[w]}" if w in self.bare_values else w for w in words]
+        )
+        if extra and extra[0].startswith("-"):
+            raise unknown_name("flag", extra[0].partition("=")[0], self.flags)
+        if extra:
+            self.error(f"it takes one input, so '{extra[0]}' is one too many")
+        return args
+
+    def error(self, message: str) -> NoReturn:
+        raise irt.UsageError(f"{message} (see {self.prog} --help)")
+
+
+def assignment(form: str, parse: Callable[[str], T]) -> Callable[[str], tuple[str, T]]:
+    """An argparse type for `NAME=VALUE`."""
+
+    def convert(text: str) -> tuple[str, T]:
+        name, _, value = text.rpartition("=")
+        try:
+            if name:
+                return name, parse(value)
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"'{text}' is not of the form {form}")
+
+    return convert
+
+
+_shape: Callable[[str], tuple[str, Shape]] = assignment("NAME=1x128", lambda text: tuple(map(int, text.split("x"))))
+
+
+def load(path: str) -> irt.Module:
+    return irt.loads(sys.stdin.buffer.read()) if path == "-" else irt.load(path)
+
+
+def specialised(module: irt.Module, args: argparse.Namespace, **more: Any) -> irt.Module:
+    """`module` with the flags of `add_model_flags` applied. What its reader had to say is shown."""
+    choices = {"weights": args.weights, "random_weights": args.random_weights, "input_shapes": dict(args.input_shape)}
+    if any(choice not in (None, {}) for choice in (choices | more).values()):
+        from irt.inputs import specialise
+
+        specialise(module, **choices, **more)
+    show_notes(module)
+    return module
+
+
+def show_notes(module: irt.Module) -> None:
+    for note in module.notes:
+        tell(f"remark: {note}")
+    module.notes.clear()
+
+
+def tell(message: object) -> None:
+    """Write to standard error, over the progress line if there is one."""
+    print(("\r\x1b[K" if sys.stderr.isatty() else "") + str(message), file=sys.stderr, flush=True)
+
+
+def diagnostic(error: irt.Error, prog: str) -> str:
+    return f"{error.location or prog}: error: {error.cause}"
+
+
+@contextmanager
+def progress(stage: Callable[[], str]) -> Iterator[None]:
+    """On a terminal, show `stage()` and the time while the block runs for longer than a second."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    done, start = threading.Event(), time.monotonic()
+
+    def show() -> None:
+        delay = 1.0
+        while not done.wait(delay):
+            print(f"\r\x1b[K{stage()} ({time.monotonic() - start:.0f} s)", end="", file=sys.stderr, flush=True)
+            delay = 0.2
+        if delay < 1:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+    thread = threading.Thread(target=show, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def table(rows: Sequence[Sequence[object]]) -> str:
+    """Columns of text: the first to the left, and the others, which are figures, to the right."""
+    cells = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in cells)
+    return "\n".join("  ".join(line).rstrip() for line in lines)
+
+
+def run_tool(prog: str, tool: Callable[[], int]) -> int:
+    """The exit status: 0 done, 1 bad input or a failed check, 2 bad usage."""
+    # A graph is millions of linked objects that all live to the end: collecting them only costs time.
+    gc.disable()
+    try:
+        status = tool()
+        sys.stdout.flush()
+        return status
+    except irt.Error as error:
+        tell(diagnostic(error, prog))
+        return 2 if isinstance(error, irt.UsageError) else 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # Python flushes standard output once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (OSError, MemoryError) as error:
+        tell(f"{prog}: error: {getattr(error, 'strerror', None) or 'out of memory'}")
+        return 1
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -1,0 +1,109 @@
+"""The command line of irt-opt."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+import irt
+from irt.errors import unknown_name
+from irt.formats import FORMATS
+
+from . import cli
+
+HELP = """
+usage: irt-opt INPUT [-o OUTPUT] [--pipeline=NAME] [--PASS[=options] ...] [options]
+
+Run passes over a model: .mlir .mlirbc .mil .mlpackage .mlmodelc, or - for standard input.
+
+  irt-opt --pipeline=ane-friendly model.mlirbc -o model.mlpackage
+  irt-opt --pipeline=xla model.mlirbc -o fast.mlirbc --stats --check
+  irt-opt --fuse-softmax --sink-reshapes=goal=cancel in.mlir --explain
+
+  --pipeline=NAME, -p 'a,b{k=v}'  cleanup, coreml, ane-friendly, iree, xla, or any passes
+  -o OUTPUT, --emit=FORMAT        mlir, mlirbc, mil, mlpackage or vmfb; by default the suffix's
+  --stats, --explain[=PASS]       what changed; why a near match was declined
+  --check, --bisect               compare values before and after; find the rewrite at fault
+  --inputs FILE.npz               sample inputs, for checking and for choosing fp16
+  --weights FILE                  make constants of the arguments that it names
+  --random-weights[=SEED]         fill missing or elided weights
+  --input-shape NAME=1x128        fix a flexible input
+  --assume-range NAME=LO:HI       promise the range of an input
+  --load my_pass.py               add passes of your own
+  --list-passes, --help-all       every pass; every flag
+"""
+
+
+def _range(text: str) -> tuple[float, float]:
+    low, high = (int(end) if end.lstrip("+-").isdigit() else float(end) for end in text.split(":"))
+    return low, high
+
+
+def _names(text: str) -> list[str]:
+    return text.split(",")
+
+
+def _ios(text: str) -> int:
+    if (version := text.lower().removeprefix("ios")) not in ("15", "16", "17", "18"):
+        raise argparse.ArgumentTypeError(f"'{text}' is not one of ios15, ios16, ios17 and ios18")
+    return int(version)
+
+
+def _parser() -> cli.Parser:
+    parser = cli.Parser("irt-opt", HELP)
+    add = parser.add_argument
+    add("input", nargs="?", help="the model, or - for standard input")
+    add("-o", dest="output", default="-", help="where to write; standard output by default")
+    add("--emit", choices=[format for format in FORMATS if format != "mlmodelc"], help="the output format")
+    add("-p", "--pipeline", "--pass-pipeline", dest="steps", action="append", default=[], metavar="'a,b{k=v}'",
+        help="pipelines and passes; these and --PASS flags run in the order given")  # fmt: skip
+    add("--load", action="append", default=[], metavar="FILE.py", help="define more passes and pipelines")
+    add("--list-passes", action="store_true", help="list the passes and pipelines with their options")
+    add("--stats", action="store_true", help="show ops, weight bytes and rewrites, before and after")
+    parser.add_optional_value("--explain", "", action="append", metavar="[PASS]", help="say why matches were declined")
+    add("--check", action="store_true", help="compare values before and after; on a difference, write nothing")
+    add("--bisect", action="store_true", help="check, and name the first rewrite that changes the result")
+    add("--inputs", metavar="FILE.npz", help="sample inputs, by name or as arg0, arg1, ...")
+    parser.add_model_flags()
+    add("--input-names", type=_names, metavar="A,B", help="rename the inputs")
+    add("--output-names", type=_names, metavar="A,B", help="rename the outputs")
+    add("--assume-range", action="append", default=[], type=cli.assignment("NAME=LO:HI", _range), metavar="NAME=LO:HI",
+        help="promise the least and greatest element of an input")  # fmt: skip
+    add("--assume-finite", action="store_true", help="promise that no value is NaN or infinite")
+    add("--deployment-target", type=_ios, metavar="ios18", help="the Core ML opset to write")
+    add("--chip", default=irt.Settings.chip, help="the Apple chip whose Neural Engine limits apply")
+    add("--device", default=irt.Settings.device, help="what XLA or IREE will run on")
+    add("--split-input-file", action="store_true", help="treat each part between '// -----' lines as an input")
+    add("--verify-diagnostics", action="store_true", help="compare errors and remarks with expected-* comments")
+    add("--dump-pass-pipeline", action="store_true", help="show the passes that the pipeline stands for")
+    add("--mlir-print-ir-after-all", action="store_true", help="show the module after each pass")
+    add("--mlir-print-debuginfo", action="store_true", help="print locations")
+    add("--mlir-timing", action="store_true", help="show the time of each pass")
+    return parser
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    """The flags, with plug-ins loaded. A flag that is not irt-opt's own names a pass, and joins `steps`."""
+    parser, words = _parser(), []
+    pass_flags = []
+    for word in sys.argv[1:] if argv is None else argv:
+        flag, _, options = word.partition("=")
+        if flag.startswith("--") and flag != "--" and flag not in parser.flags:
+            pass_flags.append(flag[2:])
+            word = f"--pipeline={flag[2:]}{{{options.removeprefix('{').removesuffix('}')}}}"
+        words.append(word)
+    args = parser.parse(words)
+    for path in args.load:
+        irt.load_plugin(path)
+    for name in pass_flags:
+        if not irt.is_pass(name):
+            raise unknown_name("pass or flag", f"--{name}", [*parser.flags, *(f"--{n}" for n in irt.available())])
+    for name in filter(None, args.explain or ()):
+        if not irt.is_pass(name):
+            raise unknown_name("pass", name, irt.available())
+    if args.input is None and not args.list_passes:
+        if sys.stdin.isatty():
+            parser.error("it needs an input")
+        args.input = "-"
+    return args
