@@ -195,3 +195,19 @@ def test_pickles_are_refused(tmp_path):
     np.savez(tmp_path / "a.npz", x=np.array([{}]))
     with pytest.raises(InputError, match="pickled"):
         read_arrays(tmp_path / "a.npz")
+
+
+def test_saving_mil_text_leaves_other_models_weights_alone(tmp_path):
+    def model(values):
+        return loads(f"""func.func @main() -> (tensor<2000xf32> {{irt.name = "w"}}) attributes {{mil.opset = 18}} {{
+          %0 = "mil.const"() {{val = dense<"0x{values.tobytes().hex()}"> : tensor<2000xf32>}} : () -> tensor<2000xf32>
+          return %0 : tensor<2000xf32>
+        }}""")
+
+    save(model(VALUES[:2000]), tmp_path / "a.mil")
+    (tmp_path / "a.mil").rename(tmp_path / "b.mil")
+    save(model(-VALUES[:2000]), tmp_path / "a.mil")
+    save(load(tmp_path / "a.mil"), tmp_path / "a.mil")
+    assert sorted(os.listdir(tmp_path)) == ["a.1.weights.bin", "a.mil", "a.weights.bin", "b.mil"]
+    for name, sign in (("a.mil", -1), ("b.mil", 1)):
+        np.testing.assert_array_equal(load(tmp_path / name).main.body.first.attrs["val"].array(), sign * VALUES[:2000])

@@ -12,8 +12,21 @@ from irt.formats.mapped import MappedWeight
 from irt.formats.mlir import bindings, export_module, import_module
 from irt.formats.mlir.native import is_native_pass, run_native
 from irt.ir import (
-    DTYPES, F32, STRING, ArrayWeight, Block, FileLocation, Function, Module, Op, OpaqueType, StateType, Symbol,
-    TensorType, Verbatim, Weight,
+    DTYPES,
+    F32,
+    STRING,
+    ArrayWeight,
+    Block,
+    FileLocation,
+    Function,
+    Module,
+    Op,
+    OpaqueType,
+    StateType,
+    Symbol,
+    TensorType,
+    Verbatim,
+    Weight,
 )  # fmt: skip
 
 ADD = """func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
@@ -91,6 +104,13 @@ def test_artifacts_agree_with_jaxlib_both_ways(tmp_path):
     read = weights(load(tmp_path / "b.mlirbc"))
     assert all(isinstance(weight, MappedWeight) for weight in read)
     assert_same_bits(read, constants)
+
+
+def test_iree_loads_artifacts_with_top_k():
+    top_k = "%0, %1 = chlo.top_k(%x, k = 2) : tensor<2xf32> -> (tensor<2xf32>, tensor<2xi32>)"
+    artifact = dumps(loads(re.sub("%0 = .*", top_k, ADD)), "mlirbc")
+    ir = bindings.iree()
+    assert artifact.startswith(b"StableHLO", 5) and "chlo.top_k" in str(ir.Module.parse(artifact, ir.Context()))
 
 
 def test_artifacts_need_no_iree(tmp_path):
@@ -246,7 +266,7 @@ def test_old_spellings(old):
 def test_the_last_dump_is_read():
     banner = "// -----// IR Dump After CSE (cse) //----- //\n"
     module = loads(banner + ADD + banner + ADD.replace("add", "multiply"), "log")
-    assert [(op.name, str(op.location)) for op in module.ops()][0] == ("stablehlo.multiply", "log:8:8")
+    assert next((op.name, str(op.location)) for op in module.ops()) == ("stablehlo.multiply", "log:8:8")
     assert module.notes == ["log: read the last of 2 IR dumps, at line 6"]
 
 
@@ -266,11 +286,14 @@ def test_branches():
         ("\nmodule attributes {a.b = " + "[" * 100_000, r"in:2:1: brackets are nested more than 200 deep"),
         ('module attributes {a.b = "]]\\"]" // ]]\n, a.c = ' + "[" * 200, r"in:2:1: brackets are nested"),
         (
-            '%0 = arith.constant dense_resource<w> : tensor<2xf32>\n{-# dialect_resources: {builtin: {w: "0x0400000000"}} #-}',
+            "%0 = arith.constant dense_resource<w> : tensor<2xf32>\n"
+            '{-# dialect_resources: {builtin: {w: "0x0400000000"}} #-}',
             r"in:1:6: the resource 'w' has 1 bytes",
         ),
+        (b'"func.caf\xe9"() : () -> ()', "in: a name is not UTF-8"),
+        ('\n"mil.relu"() <{a = 1}> : () -> ()', "in:2:1: a mil op has no properties"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_bad_text(source, message):
     with pytest.raises(InputError, match=f"^{message}"):
@@ -312,3 +335,20 @@ def test_corpus_round_trips(corpus):
             for kept in (rb"__elided__", rb"mhlo\.sharding", rb"tf\.aliasing_output", rb"iree\.abi"):
                 assert len(re.findall(kept, written)) == len(re.findall(kept, source)), (path, kept)
         assert sum(not weight.known for weight in weights(module)) == source.count(b"__elided__"), path
+
+
+@pytest.mark.parametrize("op", ["stablehlo.reverse %c, dims = [0]", "arith.addi %x, %c", "arith.muli %c, %c"])
+def test_stand_ins_are_never_folded(op):
+    values = np.arange(2000, dtype=np.int32)
+    source = f"""func.func @main(%x: tensor<2000xi32>) -> tensor<2000xi32> {{
+      %c = stablehlo.constant dense<"0x{values.tobytes().hex()}"> : tensor<2000xi32>
+      %0 = {op} : tensor<2000xi32>
+      return %0 : tensor<2000xi32>
+    }}"""
+    from jaxlib.mlir.dialects import stablehlo
+
+    context = bindings.new_context(bindings.jaxlib())
+    artifact = stablehlo.serialize_portable_artifact(bindings.jaxlib().Module.parse(source, context), "1.15.0", True)
+    expected = text(import_module(stablehlo.deserialize_portable_artifact(context, artifact)))
+    assert text(loads(artifact)) == expected
+    assert text(ROUTES["bytecode"](loads(source))) == expected

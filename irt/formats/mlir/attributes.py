@@ -93,17 +93,20 @@ class AttributeReader:
         nowhere = self._ir.Location.unknown(self._context)
         holder = self._ir.Operation.create("builtin.module", attributes={"a": attribute}, loc=nowhere, ip=False)
         blob = _BLOB.search(holder.get_asm(print_generic_op_form=True))
+        why = f"the file has no data for the resource '{name}'"
+        if name.startswith(ELIDED):
+            self._elided += 1
+            name, why = f"{ELIDED}{self._elided}", "the file's constants are elided"
         if not isinstance(type, TensorType):
-            return Verbatim(f'dense<"0x{blob[1]}"> : {type}' if blob else str(attribute))
-        if blob:
-            data = bytes.fromhex(blob[1])
-            if len(data) != (needed := type.size * type.dtype.numpy.itemsize):
-                raise InputError(f"the resource '{name}' has {len(data)} bytes, but {type} takes {needed}")
-            return read_raw(data, type)
-        if not name.startswith(ELIDED):
-            return UnknownWeight(type, name, f"the file has no data for the resource '{name}'")
-        self._elided += 1
-        return UnknownWeight(type, f"{ELIDED}{self._elided}", "the file's constants are elided")
+            return Verbatim(
+                f'dense<"0x{blob[1]}"> : {type}' if blob else f"dense_resource<{spell_name(name)}> : {type}"
+            )
+        if not blob:
+            return UnknownWeight(type, name, why)
+        data = bytes.fromhex(blob[1])
+        if len(data) != (needed := type.size * type.dtype.numpy.itemsize):
+            raise InputError(f"the resource '{name}' has {len(data)} bytes, but {type} takes {needed}")
+        return read_raw(data, type)
 
 
 class AttributeWriter:

@@ -81,8 +81,15 @@ def operations(root: Handle, ir: Bindings) -> list[Handle]:
 
 
 def diagnosis(error: Any) -> tuple[str, Handle | None]:
-    """The cause that an `MLIRError` gives, on one line, and its location."""
+    """The cause that an `MLIRError` gives, and its location."""
     for diagnostic in error.error_diagnostics:
-        cause = diagnostic.message.strip().partition("\n")[0]
-        return (cause if len(cause) < 500 else f"{cause[:500]}..."), diagnostic.location
-    return str(error).strip().partition("\n")[0], None
+        return first_line(diagnostic), diagnostic.location
+    return "MLIR gives no reason", None
+
+
+def first_line(diagnostic: Handle) -> str:
+    try:
+        line: str = diagnostic.message.strip().partition("\n")[0]
+    except (RuntimeError, UnicodeError):
+        return "a name is not UTF-8"  # The message quotes it, so the bindings cannot hand that over.
+    return line if len(line) < 500 else f"{line[:500]}..."

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 from irt.errors import Error, InputError
 from irt.formats.mapped import Bytes
-from irt.formats.mlir.bindings import Handle, diagnosis, iree, jaxlib, new_context
-from irt.formats.mlir.exporter import GenericText
-from irt.formats.mlir.reading import import_structured
+from irt.formats.mlir.bindings import Handle, diagnosis, first_line, iree, jaxlib, new_context, operations
+from irt.formats.mlir.exporter import GenericText, export_module
+from irt.formats.mlir.reading import import_structured, utf8_names
 from irt.formats.mlir.splicing import StandIns, cut_weights
 from irt.ir import Module
 
@@ -24,8 +24,9 @@ def read_bytecode(data: Bytes, file: str) -> Module:
         slim, restore = cut_weights(data)
     except ValueError:
         raise InputError("this MLIR bytecode is cut short or damaged", file) from None
-    parsed = _deserialize(slim, file) if slim.startswith(b"StableHLO", 5) else _parse(slim, file)
-    return import_structured(parsed, file, restore)
+    with utf8_names(file):
+        parsed = _deserialize(slim, file) if slim.startswith(b"StableHLO", 5) else _parse(slim, file)
+        return import_structured(parsed, file, restore)
 
 
 def _deserialize(artifact: bytes, file: str) -> Handle:
@@ -58,11 +59,34 @@ def write_bytecode(module: Module) -> Iterable[bytes | memoryview]:
     stand_ins = StandIns(module)
     text = GenericText(module, stand_ins.spell, debug_info=True)
     dialects = {op.name.partition(".")[0] for op in module.body.walk()}
-    if module.dialect == "stablehlo" and dialects <= _PORTABLE_DIALECTS and b"dense_resource<" not in text.text:
-        return stand_ins.splice(_serialize(text.parse(jaxlib()), module))
-    file = io.BytesIO()
-    text.parse().operation.write_bytecode(file)
-    return stand_ins.splice(file.getvalue())
+    if module.dialect != "stablehlo" or not dialects <= _PORTABLE_DIALECTS or b"dense_resource<" in text.text:
+        file = io.BytesIO()
+        text.parse().operation.write_bytecode(file)
+        return stand_ins.splice(file.getvalue())
+    if b'"chlo.top_k"(' in text.text:
+        return [_serialize(_expand_chlo(export_module(module, jaxlib())), module)]
+    parsed = text.parse(jaxlib())
+    before = _computing_ops(parsed)
+    artifact = _serialize(parsed, module)
+    if stand_ins.weights and _computing_ops(parsed) != before:  # Serializing folded something, maybe a stand-in.
+        return [_serialize(export_module(module, jaxlib()), module)]
+    return stand_ins.splice(artifact)
+
+
+def _computing_ops(parsed: Handle) -> int:
+    ops = operations(parsed, jaxlib())
+    return sum(len(op.operands) > 0 and op.name != "builtin.unrealized_conversion_cast" for op in ops)
+
+
+def _expand_chlo(parsed: Handle) -> Handle:
+    """The bytecode of `chlo.top_k` differs between builds, so it travels as a composite, as from `jax.export`."""
+    from jaxlib.mlir._mlir_libs import _stablehlo
+    from jaxlib.mlir.passmanager import PassManager
+
+    _stablehlo.register_stablehlo_passes()
+    passes = "stablehlo-wrap-in-composite{op-names=chlo.top_k version=1},func.func(chlo-legalize-to-stablehlo)"
+    PassManager.parse(f"builtin.module({passes})", parsed.context).run(parsed.operation)
+    return parsed
 
 
 def _serialize(parsed: Handle, module: Module) -> bytes:
@@ -81,7 +105,7 @@ def _collect_errors(context: Handle) -> list[str]:
     causes: list[str] = []
 
     def collect(diagnostic: Handle) -> bool:
-        causes.append(diagnostic.message.partition("\n")[0][:500])
+        causes.append(first_line(diagnostic))
         return True
 
     context.attach_diagnostic_handler(collect)

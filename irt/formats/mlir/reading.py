@@ -2,10 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from irt.errors import InputError
 from irt.formats.mlir.attributes import Restore
 from irt.formats.mlir.bindings import Handle, bindings_of, iree
 from irt.formats.mlir.importer import BranchError, import_module
 from irt.ir import Module
+
+
+@contextmanager
+def utf8_names(file: str) -> Iterator[None]:
+    """MLIR allows any bytes in a name, but its bindings fail on those that are not UTF-8."""
+    try:
+        yield
+    except RuntimeError as error:
+        if "conversion error" not in str(error):
+            raise
+        raise InputError("a name is not UTF-8; the file is damaged, or saved in another encoding", file) from None
 
 
 def import_structured(parsed: Handle, file: str, restore: Restore = lambda weight: weight) -> Module:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from irt.formats.mapped import Bytes, MappedWeight
@@ -32,7 +33,9 @@ def cut_weights(data: Bytes) -> tuple[bytes, Restore]:
     taken = {(dense.shape, bytes(dense.elements)) for dense in file.constants if len(dense.elements) <= 16}
     places: dict[Splat, int] = {}
     markers: dict[_Dense, Piece] = {}
-    for dense in file.constants:
+    # Deserializing an artifact folds the ops of other dialects, and must not fold a stand-in.
+    may_fold = b"vhlo" in file.dialects and not {b"builtin", b"vhlo", b"sdy", b"chlo"}.issuperset(file.dialects)
+    for dense in () if may_fold else file.constants:
         size = math.prod(dense.shape)
         if size > SMALL and len(dense.elements) in (2 * size, 4 * size, 8 * size):
             markers[dense] = marker = _fresh_marker(dense.shape, len(dense.elements) // size, taken)
@@ -51,23 +54,21 @@ class StandIns:
     def __init__(self, module: Module) -> None:
         leaves = (leaf for op in module.body.walk() for leaf in attribute_leaves(op.attrs))
         self._taken = {_splat(leaf) for leaf in leaves if isinstance(leaf, Weight) and leaf.splat is not None}
-        self._weights: dict[Splat, Weight] = {}
+        self.weights: dict[Splat, Weight] = {}
 
     def spell(self, weight: Weight) -> str | None:
         if not is_large(weight) or not 16 <= weight.type.dtype.bits <= 64:
             return None
         marker = _fresh_marker(weight.type.shape, weight.type.dtype.bits // 8, self._taken)
-        self._weights[weight.type.shape, marker] = weight
+        self.weights[weight.type.shape, marker] = weight
         return f'dense<"0x{marker.hex()}">'
 
     def splice(self, bytecode: bytes) -> Iterable[bytes | memoryview]:
         file = _Bytecode(bytecode)
         splats = {dense: (dense.shape, bytes(dense.elements)) for dense in file.constants}
-        if not self._weights.keys() <= set(splats.values()):
+        if not self.weights.keys() <= set(splats.values()):
             raise AssertionError("this MLIR lays out constants in a way that irt does not know")
-        return file.replacing(
-            {dense: self._weights[splat] for dense, splat in splats.items() if splat in self._weights}
-        )
+        return file.replacing({dense: self.weights[splat] for dense, splat in splats.items() if splat in self.weights})
 
 
 def _splat(weight: Weight) -> Splat:
@@ -108,10 +109,10 @@ class _Cursor:
         first = self.take(1)[0]
         if first & 1:
             return first >> 1
-        size = (first & -first).bit_length()
-        return (
-            int.from_bytes(self.take(size - 1 if first else 8), "little") << (8 - size if first else 0)
-        ) | first >> size
+        if not first:
+            return int.from_bytes(self.take(8), "little")
+        size = (first & -first).bit_length()  # One more than its trailing zeros.
+        return (int.from_bytes(self.take(size - 1), "little") << 8 | first) >> size
 
 
 class _Entry(NamedTuple):
@@ -124,15 +125,15 @@ class _Entry(NamedTuple):
     end: int
 
 
-class _Dense(NamedTuple):
-    index: int  # type: ignore[assignment]
+@dataclass(frozen=True, eq=False)
+class _Dense:
+    """A constant: entry `index`, in which `head` precedes the size of `elements`, which lie at `offset` of the file."""
+
+    index: int
     head: bytes
     shape: Shape
     offset: int
     elements: memoryview
-
-    def __hash__(self) -> int:
-        return self.index
 
 
 class _Bytecode:
@@ -141,6 +142,7 @@ class _Bytecode:
     def __init__(self, data: Bytes) -> None:
         self.data = memoryview(data)
         self.constants: list[_Dense] = []
+        self.dialects: list[bytes] = []
         cursor = _Cursor(self.data, 4, len(data))
         version = cursor.varint()
         while cursor.take(1)[0]:  # The producer's name.
@@ -176,7 +178,7 @@ class _Bytecode:
         return names
 
     def _find_constants(self) -> None:
-        dialects, offsets, body = self._dialects(), self._section(_OFFSETS), self._section(_ENTRIES)
+        self.dialects, offsets, body = self._dialects(), self._section(_OFFSETS), self._section(_ENTRIES)
         attributes, types = self.counts = offsets.varint(), offsets.varint()
         self.entries: list[_Entry] = []
         while len(self.entries) < attributes + types:
@@ -185,7 +187,7 @@ class _Bytecode:
                 size, is_encoded = divmod(offsets.varint(), 2)
                 group = b"" if i else _varint(dialect) + _varint(count)
                 part = body.part(size)
-                self.entries.append(_Entry(group, dialects[dialect], is_encoded, part.position, part.end))
+                self.entries.append(_Entry(group, self.dialects[dialect], is_encoded, part.position, part.end))
         for index, entry in enumerate(self.entries[:attributes]):
             if (dense := self._decode(entry, 0)) and (
                 type := self._decode(self.entries[attributes + dense.varint()], 1)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from irt.formats.mlir.elements import is_large, spell_elements
 from irt.formats.mlir.exporter import GenericText
 from irt.formats.mlir.importer import MAX_NESTING
 from irt.formats.mlir.locations import MlirLocation
-from irt.formats.mlir.reading import import_structured
+from irt.formats.mlir.reading import import_structured, utf8_names
 from irt.ir import FileLocation, Module, Weight
 
 _BANNER = re.compile(rb"^(?:// -+// |(?:// )?\*\*\* )IR Dump (?:After|Before).*", re.MULTILINE)
@@ -27,22 +28,28 @@ def read_text(text: bytes, file: str, first_line: int = 1) -> Module:
         # Without a location, an op is located at its line.
         unknown = rb"unknown|#loc" if b"#loc = loc(unknown)" in text else rb"unknown"
         text = re.sub(_TRAILING_LOCATION % unknown, b"", text, flags=re.MULTILINE)
-    try:
-        parsed = _parse(text, file)
-    except InputError:
-        from irt.formats.mlir.respelling import respell
-
-        text, respelt = respell(text)
-        notes += respelt
-        try:
-            parsed = _parse(text, file)
-        except InputError:
-            # The verifier blames an op's own location, which may name some other file. Without it, it blames the line.
-            _parse(re.sub(_TRAILING_LOCATION % rb".*", b"", text, flags=re.MULTILINE), file)
-            raise
-    module = import_structured(parsed, file)
-    module.notes[:0] = [f"{file}: {note}" for note in notes]
+    if misplaced := re.search(rb'"mil\.\w+"\([^)]*\) *<', text):
+        line = 1 + text.count(b"\n", 0, misplaced.start())
+        raise InputError("a mil op has no properties: write {...} for <{...}>", FileLocation(file, line, 1))
+    with utf8_names(file):
+        parsed, respelt = _parse_any_spelling(text, file)
+        module = import_structured(parsed, file)
+    module.notes[:0] = [f"{file}: {note}" for note in notes + respelt]
     return module
+
+
+def _parse_any_spelling(text: bytes, file: str) -> tuple[Handle, list[str]]:
+    with suppress(InputError):
+        return _parse(text, file), []
+    from irt.formats.mlir.respelling import respell
+
+    text, notes = respell(text)
+    try:
+        return _parse(text, file), notes
+    except InputError:
+        # The verifier blames an op's own location, which may name some other file. Without it, it blames the line.
+        _parse(re.sub(_TRAILING_LOCATION % rb".*", b"", text, flags=re.MULTILINE), file)
+        raise
 
 
 def _parse(text: bytes, file: str) -> Handle:
