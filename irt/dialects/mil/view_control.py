@@ -2,35 +2,75 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from irt import ops
+from irt.dialects.mil.expand_lists import filled, is_blank
 from irt.dialects.mil.view_binding import Site, views
-from irt.errors import require
-from irt.ir import BOOL, Op, StateType, Value
+from irt.dialects.viewing import view_block
+from irt.errors import Decline, require
+from irt.ir import BOOL, DYNAMIC, Block, Op, OpaqueType, StateType, TensorType, Type, Value
 
 
 def _truth(x: Value) -> Value:
     return ops.cast(ops.reshape(x, ()), BOOL)
 
 
+def _joined(a: Type, b: Type) -> Type:
+    """What is known of a value that has either type."""
+    if a == b:
+        return a
+    if not (
+        isinstance(a, TensorType) and isinstance(b, TensorType) and (len(a.shape), a.dtype) == (len(b.shape), b.dtype)
+    ):
+        raise Decline(f"one of its values is both a {a} and a {b}")
+    return TensorType(tuple([x if x == y else DYNAMIC for x, y in zip(a.shape, b.shape)]), a.dtype)
+
+
+def _viewed(site: Site, region: Block, types: Sequence[Type] = ()) -> Block:
+    """A copy of `region`, viewed with arguments of `types`. Viewing needs it in the graph for a moment."""
+    site.keep_whole(any("list" in op.name for op in site.op.walk()))
+    require(len(types) == len(region.arguments), "its blocks do not take its values")
+    copy = region.ending_in("return")
+    for argument, type in zip(copy.arguments, types):
+        argument.type = type
+    assert site.op.block is not None
+    holder = site.op.block.insert(Op(site.op.name, regions=[copy]), before=site.op)
+    try:
+        view_block(copy, expand=site.leaving)
+    finally:
+        holder.erase()
+    return copy.clone({})
+
+
 @views("cond")
-def cond(site: Site, pred: Value) -> Op:
+def cond(site: Site, pred: Value) -> list[Value]:
     require(len(site.op.regions) == 2 and site.op.results, "it needs two blocks and a result")
-    results = ops.case(_truth(pred), branches=site.op.regions)
-    for new, old in zip(results, site.op.results):
-        new.type = old.type  # The branches may differ in their sizes.
-    assert results[0].op is not None
-    return results[0].op
+    first, second = (_viewed(site, region) for region in site.op.regions)
+    results = ops.case(_truth(pred), branches=[first, second])
+    for result, other in zip(results, second.results):
+        result.type = _joined(result.type, other.type)
+    return results
 
 
 @views("while_loop")
 def while_loop(site: Site, loop_vars: list[Value]) -> list[Value]:
+    """The loop carries the sizes of its initial values, as far as its body keeps them."""
     require(len(site.op.regions) == 2, "it needs two blocks")
-    condition, body = site.op.regions[0].clone({}), site.op.regions[1]
-    assert condition.last is not None
+    site.keep_whole(any(isinstance(value.type, OpaqueType) for value in loop_vars))
+    if any(map(is_blank, loop_vars)):
+        body = _viewed(site, site.op.regions[1], [value.type for value in loop_vars])
+        loop_vars = [filled(value, result.shape[1:]) for value, result in zip(loop_vars, body.results)]
+    types, settled = [value.type for value in loop_vars], None
+    while types != settled:
+        body = _viewed(site, site.op.regions[1], types)
+        require(len(body.results) == len(types), "its body does not give a value for each that it takes")
+        settled, types = types, [_joined(type, result.type) for type, result in zip(types, body.results)]
+    condition = _viewed(site, site.op.regions[0], types)
     require(len(condition.results) == 1, "its condition must be one value")
-    truth = _truth(condition.results[0])
-    condition.place([truth.op], before=condition.last)
-    condition.last.operands = [truth]
+    assert condition.last is not None
+    condition.last.operands = [_truth(condition.results[0])]
+    condition.place([condition.results[0].op], before=condition.last)
     return ops.while_loop(*loop_vars, condition=condition, body=body)
 
 

@@ -61,9 +61,13 @@ def _worked_out(x: Value, shape: list[Size], copied: list[Size]) -> list[Size]:
 
 
 @views("reshape_like")
-def reshape_like(x: Value, ref_tensors: list[Value], begins: list[int], ends: list[int], end_masks: list[bool]) -> Value:
+def reshape_like(
+    x: Value, ref_tensors: list[Value], begins: list[int], ends: list[int], end_masks: list[bool]
+) -> Value:
     spans = zip(ref_tensors, begins, ends, end_masks)
-    return reshaped(x, [size for ref, begin, end, whole in spans for size in sizes(ref)[begin : None if whole else end]])
+    return reshaped(
+        x, [size for ref, begin, end, whole in spans for size in sizes(ref)[begin : None if whole else end]]
+    )
 
 
 @views("flatten2d")
@@ -192,7 +196,9 @@ def _padded(x: Value, axis: int, low: Size, high: Size, mode: str, value: float)
         return ops.gather(x, last - ops.abs(last - ops.abs(source)), axis)
     nearest = ops.minimum(ops.maximum(source, 0), last)
     edged = ops.gather(x, nearest, axis)
-    return edged if mode == "replicate" else ops.where(ops.along(ops.equal(source, nearest), axis, x.rank), edged, value)
+    return (
+        edged if mode == "replicate" else ops.where(ops.along(ops.equal(source, nearest), axis, x.rank), edged, value)
+    )
 
 
 @expands("band_part")

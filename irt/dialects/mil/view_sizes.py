@@ -92,3 +92,10 @@ def counting(length: Size) -> Value:
 def reshaped(x: Value, shape: Sequence[Size]) -> Value:
     static = [size if isinstance(size, int) else DYNAMIC for size in shape]
     return ops.reshape(x, static) if static.count(DYNAMIC) <= 1 else ops.dynamic_reshape(x, *shape)
+
+
+def with_row(x: Value, position: Value, row: Value) -> Value:
+    """`x` with `row` at the scalar `position` of its first axis."""
+    if x.tensor.is_static and row.tensor.is_static:
+        return ops.dynamic_update_slice(x, ops.expand_dims(row, 0), position, *[as_value(0)] * row.rank)
+    return ops.scatter_nd(x, ops.reshape(position, (1, 1)), ops.expand_dims(row, 0))

@@ -14,7 +14,9 @@ _EXTRA_IN_FRONT = {"valid": None, "custom": None, "same": False, "same_lower": T
 
 def _each(amounts: list[int] | None, x: Value) -> list[int]:
     amounts = amounts or [1] * (x.rank - 2)
-    require(len(amounts) == x.rank - 2 and min(amounts, default=1) > 0, "it needs a positive step for each spatial axis")
+    require(
+        len(amounts) == x.rank - 2 and min(amounts, default=1) > 0, "it needs a positive step for each spatial axis"
+    )
     return amounts
 
 
