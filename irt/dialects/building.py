@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from irt import ops
-from irt.dialects.dialect import Dialect, dialect_named
+from irt.dialects.dialect import Dialect, dialect_named, owner
 from irt.dialects.viewing import why_not_expanded
 from irt.errors import Decline, Error, InvalidOp, UnsupportedError
 from irt.ir import Block, Module, Op, Replacement, equal_ops, erase_dead, replacement_parts, substitute
@@ -22,13 +22,22 @@ def build(module: Module) -> None:
     refused: dict[Op, str] = {}
     for function in module.functions:
         build_block(function.body, dialect, refused)
+    if not module.converted:  # A stray op of another dialect stays where the file had it.
+        refused = {op: why for op, why in refused.items() if owner(op) in (dialect, None)}
     if refused:
         raise unsupported(f"cannot be expressed in {dialect.name}", dict(reversed(refused.items())))
     dialect.finish(module)
     for function in module.functions:
-        for op, earlier in equal_ops(function.body, dialect.is_scaffolding):
-            substitute(op, earlier.results, ())
+        _merge_scaffolding(function.body, dialect)
     module.viewed = False
+
+
+def _merge_scaffolding(block: Block, dialect: Dialect) -> None:
+    for op, earlier in equal_ops(block, dialect.is_scaffolding):
+        substitute(op, earlier.results, ())
+    for op in block:
+        for region in op.regions:
+            _merge_scaffolding(region, dialect)
 
 
 def build_block(block: Block, dialect: Dialect, refused: dict[Op, str]) -> None:

@@ -27,7 +27,7 @@ def convert(module: Module, target: str) -> None:
         expand(module, target)
         # Unless told otherwise, a module is saved in the format that it came in, which must suit the dialect.
         module.format = "mlir" if module.dialect == "mil" else module.format
-        module.dialect = target
+        module.dialect, module.converted = target, True
         dialect_named(target).enter(module)
 
 

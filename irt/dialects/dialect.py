@@ -38,6 +38,8 @@ class Dialect:
     """A subclass lives in `irt.dialects.NAME`, as its `DIALECT`. Each table is loaded when it is first needed."""
 
     name: str
+    harmless_attributes: tuple[str, ...] = ("mil.name",)
+    """Attributes that look like annotations, but need not keep an op from being viewed."""
 
     @property
     def views(self) -> Table:
@@ -64,6 +66,13 @@ class Dialect:
         """What holds of an op of this dialect that is not viewed."""
         return Traits()
 
+    def is_annotated(self, op: Op) -> bool:
+        """Whether the op carries an attribute, such as a sharding, that is no part of its definition."""
+        for name in op.attrs:
+            if "." in name and name not in self.harmless_attributes:
+                return True
+        return False
+
     def is_scaffolding(self, op: Op) -> bool:
         """Whether builders write this op afresh for each user, as with constants, so that repeats should merge."""
         return False
@@ -75,6 +84,9 @@ class Dialect:
     def accepts(self, op: Op) -> bool:
         """Whether an op that has no view may stay in a module of this dialect."""
         return owner(op) in (self, None)
+
+    def tidy(self, module: Module) -> None:
+        """Drop what a module that has just been viewed no longer needs."""
 
     def leave(self, module: Module) -> None:
         """Take what only this dialect has out of the interface of a module that is about to be converted."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from irt import ops
-from irt.dialects.dialect import Dialect, Translation, owner
+from irt.dialects.dialect import Dialect, Translation, dialect_named, owner
 from irt.errors import Decline, InvalidOp, UnknownWeightError, require
 from irt.ir import DYNAMIC, Block, Module, Op, TensorType, Type, Value, refines, replacement_parts, substitute
 
@@ -19,6 +19,7 @@ def view(module: Module, keep: Dialect | None = None, expand: bool = False) -> N
         for function in module.functions:
             view_block(function.body, keep, expand)
         module.viewed = True
+        dialect_named(module.dialect).tidy(module)
 
 
 def view_block(block: Block, keep: Dialect | None = None, expand: bool = False) -> None:
@@ -68,9 +69,7 @@ def _view(op: Op, dialect: Dialect, expand: bool) -> list[Op]:
 def _translate(op: Op, dialect: Dialect, expand: bool) -> tuple[list[Value], list[Op | None]]:
     translations = [dialect.views.get(op.name), dialect.expansions.get(op.name) if expand else None]
     if not expand:
-        for name in op.attrs:
-            plain = "." not in name or name == f"{dialect.name}.name"  # An op's own name is only a label.
-            require(plain, "it carries an annotation, such as a sharding, that the vocabulary would lose")
+        require(not dialect.is_annotated(op), "the vocabulary would lose an annotation of it, such as a sharding")
     declined = Decline("it is not supported")
     for translation in filter(None, translations):
         try:

@@ -111,6 +111,8 @@ class Module:
         self.body = Block(live=True)
         self.body.module = self
         self.viewed = False
+        self.converted = False
+        """Whether it was read in another dialect."""
         self.format: str | None = None
         """The file format that it was read from."""
         self.notes: list[str] = []
@@ -141,6 +143,7 @@ class Module:
         """An independent module. Weights are immutable, so they are shared."""
         copy = Module(self.dialect, dict(self.attrs), self.location)
         copy.viewed, copy.format, copy.notes = self.viewed, self.format, list(self.notes)
+        copy.converted = self.converted
         mapping: dict[Value, Value] = {}
         for op in self.body:
             copy.body.insert(op.clone(mapping))

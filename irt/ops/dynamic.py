@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from irt.ir import DYNAMIC, I32, DType, Operand, Shape, TensorType, Value
+from irt.ir import DYNAMIC, I32, DType, Op, Operand, Shape, TensorType, Value
 from irt.ops.definition import MOVEMENT, Axis, check, constant, normal_axis, primitive
-from irt.ops.shape import arange, broadcast_to, padded_to, reshape
+from irt.ops.shape import arange, broadcast_to, padded_to, reshape, without_ones
+
+_SIZE_SEARCH_STEPS = 1000
 
 
 def _scalars(sizes: tuple[Operand, ...]) -> tuple[list[Value], Shape]:
@@ -24,6 +28,52 @@ def size_of(x: Value, axis: Axis) -> Value:
     if inner := x.producer("dynamic_broadcast", "dynamic_arange"):
         return inner.operands[axis - x.rank]
     return size_of.create([x], TensorType((), I32), axis=axis)
+
+
+def is_size_of(size: Value, x: Value, axis: int) -> bool:
+    """Whether a short search shows that `size` is the length of `axis` of `x`."""
+    if size.scalar is not None or x.shape[axis] != DYNAMIC:
+        return bool(size.scalar == x.shape[axis])
+    measured = size.producer("size_of")
+    wanted = {size, *(_equal_sizes(measured.operands[0], measured.attrs["axis"]) if measured else ())}
+    return not wanted.isdisjoint(_equal_sizes(x, axis))
+
+
+def _equal_sizes(x: Value, axis: int) -> Iterator[Value | tuple[Value, int]]:
+    """Scalars, and axes of earlier tensors, that are as long as a dynamic axis."""
+    pending, seen = [(x, axis)], set()
+    while pending and len(seen) < _SIZE_SEARCH_STEPS:
+        if (place := pending.pop()) in seen:
+            continue
+        seen.add(place)
+        yield place
+        x, axis = place
+        if (op := x.op) is None:
+            continue
+        if op.name in ("dynamic_broadcast", "dynamic_reshape", "dynamic_arange"):
+            size = op.operands[axis - x.rank]
+            yield size
+            pending += [(size.op.operands[0], size.op.attrs["axis"])] if size.op and size.op.name == "size_of" else []
+        pending += [source for source in _axis_sources(op, axis) if source[0].shape[source[1]] == DYNAMIC]
+
+
+def _axis_sources(op: Op, axis: int) -> list[tuple[Value, int]]:
+    """The axes of its operands that `axis` of the result of `op` copies its length from."""
+    x, rank = op.operands[0] if op.operands else op.result, op.result.rank
+    if op.traits.elementwise or (op.name == "matmul" and axis < rank - 2):
+        return [(y, axis - rank + y.rank) for y in op.operands if y.rank >= rank - axis]
+    if op.name == "matmul":
+        side = axis - rank + 2
+        y = op.operands[side]
+        return [(y, y.rank - 2 + (side ^ op.attrs["transpose_b" if side else "transpose_a"]))]
+    if op.name == "transpose":
+        return [(x, op.attrs["perm"][axis])]
+    if op.name in ("reshape", "dynamic_reshape") and without_ones(x.shape) == without_ones(op.result.shape):
+        alone = x.shape.count(DYNAMIC) == 1
+        return [(x, x.shape.index(DYNAMIC))] if alone else []
+    if op.name == "gather" and 0 <= (inner := axis - op.attrs["axis"] + op.attrs["batch_dims"]) < op.operands[1].rank:
+        return [(op.operands[1], inner)] if inner >= op.attrs["batch_dims"] else []
+    return [(x, axis)] if op.traits.reduction or op.name in ("softmax", "layer_norm", "rms_norm", "flip") else []
 
 
 def sizes_of(x: Value) -> list[Value]:

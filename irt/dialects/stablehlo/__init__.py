@@ -1,0 +1,81 @@
+"""StableHLO, with the chlo ops that its exporters use."""
+
+from __future__ import annotations
+
+import importlib
+from functools import cached_property
+
+from irt import ops
+from irt.dialects.dialect import Dialect, Table
+from irt.dialects.stablehlo.composites import PREFIX
+from irt.dialects.stablehlo.spelling import BUILDERS, EXPANSIONS, PURE, VIEWS
+from irt.ir import Function, Module, Op, Traits
+from irt.ir.calls import erase_unused_functions
+
+_JOBS = ("elementwise", "shape", "contraction", "reduction", "indexing", "control")
+
+_EFFECTS = {
+    *("all_gather", "all_reduce", "all_to_all", "collective_broadcast", "collective_permute", "reduce_scatter"),
+    *("cross-replica-sum", "async_start", "async_done", "infeed", "outfeed", "send", "recv", "rng"),
+    *("after_all", "create_token", "optimization_barrier", "composite", "return"),
+}
+_SCAFFOLDING = {
+    f"stablehlo.{name}"
+    for name in (
+        *("constant", "iota", "broadcast_in_dim", "reshape"),
+        *("get_dimension_size", "concatenate", "dynamic_broadcast_in_dim"),
+    )
+}
+
+
+def _filled(table: Table, *modules: str) -> Table:
+    for module in modules:
+        importlib.import_module(f"{__name__}.{module}")
+    return table
+
+
+class StableHLO(Dialect):
+    name = "stablehlo"
+    harmless_attributes = ("mhlo.attributes", "mhlo.version")  # Those of an op that JAX wraps in a custom call.
+
+    @cached_property
+    def views(self) -> Table:
+        return _filled(VIEWS, *(f"view_{job}" for job in _JOBS))
+
+    @cached_property
+    def expansions(self) -> Table:
+        return _filled(EXPANSIONS, *(f"view_{job}" for job in _JOBS))
+
+    @cached_property
+    def builders(self) -> Table:
+        return _filled(BUILDERS, *(f"build_{job}" for job in _JOBS))
+
+    def traits(self, op: Op) -> Traits:
+        return PURE if self._is_pure(op) else Traits()
+
+    def _is_pure(self, op: Op) -> bool:
+        dialect, _, name = op.name.partition(".")
+        if dialect not in ("stablehlo", "chlo", "shape") or name in _EFFECTS or self.is_annotated(op):
+            return False
+        if op.attrs.get("has_side_effect") or op.attrs.get("called_computations"):
+            return False
+        return all(inner is region.last or self._is_pure(inner) for region in op.regions for inner in region)
+
+    def is_scaffolding(self, op: Op) -> bool:
+        return op.name in _SCAFFOLDING and op.traits.pure
+
+    def lacks(self, op: Op, function: Function) -> str | None:
+        return None if ops.DEFINITIONS[op.name].composite or op.name == "clip" else super().lacks(op, function)
+
+    def tidy(self, module: Module) -> None:
+        if any(function.name.startswith((PREFIX, "chlo.")) for function in module.functions):
+            erase_unused_functions(module)
+
+    def prepare(self, module: Module) -> None:
+        from irt.dialects.stablehlo.preparing import prepare
+
+        assert self.builders
+        prepare(module)
+
+
+DIALECT = StableHLO()

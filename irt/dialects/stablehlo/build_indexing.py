@@ -1,0 +1,66 @@
+"""Writing gathers and scatters."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from irt import ops
+from irt.dialects.stablehlo.build_reduction import combining
+from irt.dialects.stablehlo.build_shape import size_vector
+from irt.dialects.stablehlo.spelling import BUILDERS, hlo, struct
+from irt.ir import DYNAMIC, Op, Value
+
+
+def _emit_gather(op: Op, batching: Sequence[int], offsets: Sequence[int]) -> Value:
+    """A gather of single elements along the indexed axes. It clamps, which also serves where indices are in range."""
+    x, indexed = op.operands[0], ops.indexed_axes(op)
+    indices = ops.bounded_indices(op) if op.attrs["bounds"] == "wrap" else op.operands[1]
+    vector = indices.rank - (op.name == "gather_nd")
+    if op.name != "gather_nd" and (inner := indices.producer("reshape")):
+        indices = inner.operands[0] if inner.operands[0].shape == (*indices.shape, 1) else indices
+    numbers = struct(
+        "gather",
+        offset_dims=offsets,
+        collapsed_slice_dims=indexed,
+        operand_batching_dims=batching,
+        start_indices_batching_dims=batching,
+        start_index_map=indexed,
+        index_vector_dim=vector,
+    )
+    sizes = [1 if axis in indexed or axis in batching else size for axis, size in enumerate(x.shape)]
+    if DYNAMIC not in sizes:
+        return hlo("gather", [x, indices], op.result.type, dimension_numbers=numbers, slice_sizes=tuple(sizes))
+    given = size_vector([ops.size_of(x, axis) if size == DYNAMIC else size for axis, size in enumerate(sizes)])
+    return hlo("dynamic_gather", [x, indices, given], op.result.type, dimension_numbers=numbers)
+
+
+@BUILDERS(ops.gather)
+def _gather(op: Op) -> Value:
+    axis, batch_dims = op.attrs["axis"], op.attrs["batch_dims"]
+    after = axis + op.operands[1].rank - batch_dims
+    return _emit_gather(op, range(batch_dims), [*range(batch_dims, axis), *range(after, op.result.rank)])
+
+
+@BUILDERS(ops.gather_along_axis)
+def _gather_along_axis(op: Op) -> Value:
+    return _emit_gather(op, [axis for axis in range(op.result.rank) if axis != op.attrs["axis"]], [])
+
+
+@BUILDERS(ops.gather_nd)
+def _gather_nd(op: Op) -> Value:
+    return _emit_gather(op, range(op.attrs["batch_dims"]), range(op.operands[1].rank - 1, op.result.rank))
+
+
+@BUILDERS(ops.scatter_nd)
+def _scatter_nd(op: Op) -> Value:
+    x, _, updates = op.operands
+    indices, indexed = ops.bounded_indices(op), ops.indexed_axes(op)
+    numbers = struct(
+        "scatter",
+        update_window_dims=range(indices.rank - 1, updates.rank),
+        inserted_window_dims=indexed,
+        scatter_dims_to_operand_dims=indexed,
+        index_vector_dim=indices.rank - 1,
+    )
+    body = combining(op.attrs["combine"], x.dtype)
+    return hlo("scatter", [x, indices, updates], op.result.type, body, scatter_dimension_numbers=numbers)

@@ -1,0 +1,86 @@
+"""Reading control flow, and the composites and custom calls that stand for other ops."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from irt import ops
+from irt.dialects.stablehlo.composites import PREFIX
+from irt.dialects.stablehlo.spelling import EXPANSIONS, VIEWS
+from irt.errors import Decline, require
+from irt.ir import Op, Replacement, Value
+
+_IDENTITY_CALLS = ("Sharding", "LayoutConstraint", "annotate_device_placement", "xla.sdy.FuncResultSharding")
+
+
+@VIEWS("stablehlo.while")
+def _while(op: Op) -> list[Value]:
+    require(op.results, "it carries no values")
+    return ops.while_loop(*op.operands, condition=op.regions[0], body=op.regions[1])
+
+
+@VIEWS("stablehlo.case", "stablehlo.if")
+def _case(op: Op) -> list[Value]:
+    require(op.results, "it gives no values")
+    return ops.case(op.operands[0], branches=op.regions)
+
+
+@VIEWS("stablehlo.optimization_barrier")
+def _barrier(op: Op) -> list[Value]:
+    return ops.barrier(*op.operands)
+
+
+def _as_chlo(op: Op, name: str, attrs: dict[str, Any]) -> Replacement:
+    """The view of the op that `op` wraps so as to pass through a portable artifact."""
+    name = "chlo.top_k" if name == "mhlo.topk" else name.replace("mhlo.", "chlo.")
+    require(name.startswith("chlo.") and name in VIEWS, f"irt does not know '{name}'")
+    require(len(op.operands) == 1 and attrs.get("largest", True), f"it is no plain {name}")
+    require(name != "chlo.top_k" or isinstance(attrs.get("k"), int), "it does not say how many to take")
+    return VIEWS[name](Op(name, op.operands, [result.type for result in op.results], attrs))
+
+
+@VIEWS("stablehlo.composite")
+def _composite(op: Op) -> Replacement:
+    name, attrs = op.attrs["name"], op.attrs.get("composite_attributes", {})
+    if not name.startswith(PREFIX):
+        return _as_chlo(op, name, attrs)
+    definition = ops.DEFINITIONS.get(name.removeprefix(PREFIX))
+    if definition is None or not definition.composite:
+        raise Decline(f"irt does not know '{name}'")
+    try:
+        return ops.as_values(definition(*op.operands, **attrs))
+    except TypeError:
+        raise Decline(f"its operands or attributes are not those of '{name}'") from None
+
+
+@EXPANSIONS("stablehlo.composite")
+def _decomposition(op: Op) -> Op:
+    return Op("func.call", op.operands, [result.type for result in op.results], {"callee": op.attrs["decomposition"]})
+
+
+@VIEWS("stablehlo.custom_call")
+def _custom_call(op: Op) -> Replacement:
+    target = op.attrs["call_target_name"]
+    require(target.startswith("mhlo."), f"it calls '{target}', whose code is not in the module")
+    return _as_chlo(op, target, op.attrs.get("mhlo.attributes", {}))
+
+
+@EXPANSIONS("stablehlo.custom_call")
+def _call_without_effect_on_values(op: Op) -> Replacement:
+    target = op.attrs["call_target_name"]
+    if target == "shape_assertion":
+        return []
+    return op.operands if target in _IDENTITY_CALLS else _custom_call(op)
+
+
+@EXPANSIONS("sdy.sharding_constraint", "sdy.reshard", "sdy.propagation_barrier", "sdy.sharding_group")
+def _placement(op: Op) -> list[Value]:
+    return op.operands[: len(op.results)]
+
+
+@EXPANSIONS("stablehlo.get_tuple_element")
+def _get_tuple_element(op: Op) -> Value:
+    if (whole := op.operands[0].producer("stablehlo.tuple")) is None:
+        raise Decline("its tuple comes from an argument, a loop or a custom call")
+    index = op.attrs["index"]
+    return whole.operands[int(str(index).split()[0])]

@@ -1,0 +1,110 @@
+"""Reading constants and elementwise ops."""
+
+from __future__ import annotations
+
+from irt import ops
+from irt.dialects.stablehlo.spelling import DIRECTIONS, ELEMENTWISE_NAMES, EXPANSIONS, VIEWS, read_enum
+from irt.errors import require
+from irt.ir import BOOL, DTYPES, DType, Op, Value, Weight
+
+_DEFINITIONS = {spelt: ops.DEFINITIONS[name] for name, spelt in ELEMENTWISE_NAMES.items()} | {"chlo.tan": ops.tan}
+_COMPARISONS = {direction: ops.DEFINITIONS[name] for name, direction in DIRECTIONS.items()}
+_ON_BOOLEANS = {ops.add: ops.bitwise_or, ops.maximum: ops.bitwise_or}
+_ON_BOOLEANS |= {ops.multiply: ops.bitwise_and, ops.minimum: ops.bitwise_and}
+
+
+def require_arithmetic(*dtypes: DType) -> None:
+    """Decline the element types that the vocabulary only stores and moves."""
+    for dtype in dtypes:
+        if dtype.kind == "complex" or (dtype.bits < 8 and dtype is not BOOL):
+            require(False, f"irt does not compute in {dtype}")
+
+
+def elementwise(name: str, operands: list[Value]) -> Value:
+    """What the dialect op `name` gives on `operands`."""
+    require(name in _DEFINITIONS, "it is not supported")
+    definition, dtype = _DEFINITIONS[name], operands[0].dtype
+    require_arithmetic(dtype)
+    result: Value = (_ON_BOOLEANS.get(definition, definition) if dtype is BOOL else definition)(*operands)
+    return result
+
+
+@VIEWS("stablehlo.constant", "chlo.constant")
+def _constant(op: Op) -> Value:
+    require(isinstance(op.attrs["value"], Weight), "irt cannot read constants of this type")
+    return ops.constant(op.attrs["value"])
+
+
+@VIEWS(*_DEFINITIONS)
+def _plain(op: Op) -> Value:
+    require("result_accuracy" not in op.attrs or "DEFAULT" in str(op.attrs), "it asks for a particular accuracy")
+    return _at_any_accuracy(op)
+
+
+@EXPANSIONS(*_DEFINITIONS)
+def _at_any_accuracy(op: Op) -> Value:
+    return elementwise(op.name, op.operands)
+
+
+@VIEWS("chlo.square")
+def _square(op: Op) -> Value:
+    return elementwise("stablehlo.multiply", op.operands * 2)
+
+
+@VIEWS("stablehlo.compare")
+def _compare(op: Op) -> Value:
+    x, y = op.operands
+    require_arithmetic(x.dtype)
+    total = "compare_type" in op.attrs and read_enum(op.attrs["compare_type"]) == "TOTALORDER"
+    require(not total, "a total order tells apart zeros and NaNs by their bits")
+    return _compared(op, x, y)
+
+
+@EXPANSIONS("stablehlo.compare")
+def _compare_in_total_order(op: Op) -> Value:
+    require_arithmetic(op.operands[0].dtype)
+    return _compared(op, *map(_ordered_bits, op.operands))
+
+
+def _compared(op: Op, x: Value, y: Value) -> Value:
+    result: Value = _COMPARISONS[read_enum(op.attrs["comparison_direction"])](x, y)
+    return result
+
+
+def _ordered_bits(x: Value) -> Value:
+    """Integers that are ordered as IEEE 754's total order has the floats `x`."""
+    bits = ops.bitcast(x, DTYPES[f"i{x.dtype.bits}"])
+    return ops.where(ops.less(bits, 0), ops.bitwise_xor(bits, bits.dtype.limits[1]), bits)
+
+
+@VIEWS("stablehlo.select")
+def _select(op: Op) -> Value:
+    return ops.where(*op.operands)
+
+
+@VIEWS("stablehlo.clamp")
+def _clamp(op: Op) -> Value:
+    low, x, high = op.operands
+    require_arithmetic(x.dtype)
+    if low.scalar is not None and high.scalar is not None and low.scalar <= high.scalar and x.dtype is not BOOL:
+        return ops.clip(x, low.scalar, high.scalar)
+    return ops.minimum(ops.maximum(x, low), high)
+
+
+@VIEWS("stablehlo.convert")
+def _convert(op: Op) -> Value:
+    require_arithmetic(op.result.dtype)
+    require(op.operands[0].dtype.kind != "complex", "irt does not compute in complex numbers")
+    return ops.cast(op.operands[0], op.result.dtype)
+
+
+@VIEWS("stablehlo.bitcast_convert")
+def _bitcast(op: Op) -> Value:
+    require_arithmetic(op.operands[0].dtype, op.result.dtype)
+    return ops.bitcast(op.operands[0], op.result.dtype)
+
+
+ELEMENTWISE_OPS = frozenset(
+    [*_DEFINITIONS, "chlo.square"]
+    + [f"stablehlo.{name}" for name in ("constant", "compare", "select", "clamp", "convert", "bitcast_convert")]
+)

@@ -1,0 +1,273 @@
+"""Reading gathers and scatters. Both come down to single elements of some axes and the whole of the others."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from irt import ops
+from irt.dialects.stablehlo import bodies
+from irt.dialects.stablehlo.spelling import EXPANSIONS, VIEWS, read_struct
+from irt.dialects.stablehlo.view_elementwise import require_arithmetic
+from irt.dialects.stablehlo.view_shape import iota_axis, scalars, strided
+from irt.errors import require
+from irt.ir import BOOL, DYNAMIC, I32, I64, Op, Value, floating_ops
+
+Label: TypeAlias = int | str
+"""Tells an axis through transposes: a window's is the operand's axis, and those of the indices are `_batch(n)`."""
+
+_GATHER_FIELDS = "offset_dims collapsed_slice_dims operand_batching_dims start_indices_batching_dims start_index_map"
+_SCATTER_FIELDS = "update_window_dims inserted_window_dims input_batching_dims scatter_indices_batching_dims"
+_SCATTER_FIELDS += " scatter_dims_to_operand_dims"
+
+
+def _batch(axis: int) -> str:
+    return f"batch{axis}"
+
+
+@dataclass
+class _Access:
+    """The windows of `x` that a gather reads or a scatter writes."""
+
+    x: Value
+    indices: Value
+    """With the index vectors along the last axis."""
+    indexed: list[int]
+    """The axis of `x` for each element of an index vector."""
+    paired: dict[int, int]
+    """The axes of `x` that go in step with an axis of the indices."""
+    labels: list[Label]
+    """The axes of the gather's result, or of the scatter's updates."""
+
+    @staticmethod
+    def of(op: Op, attribute: str, fields: str) -> _Access:
+        numbers = read_struct(op.attrs[attribute])
+        window_axes, collapsed, own, theirs, indexed = (numbers.get(field, ()) for field in fields.split())
+        (x, indices), (vector,) = op.operands[:2], numbers.get("index_vector_dim", (0,))
+        indices = ops.expand_dims(indices, vector) if vector == indices.rank else ops.move_axis(indices, vector, -1)
+        windows = (axis for axis in range(x.rank) if axis not in collapsed + own)
+        batches = map(_batch, range(indices.rank - 1))
+        labels = [next(windows if i in window_axes else batches) for i in range(len(window_axes) + indices.rank - 1)]
+        paired = {axis: other - (other > vector) for axis, other in zip(own, theirs)}
+        return _Access(x, indices, list(indexed), paired, labels)
+
+    @property
+    def batches(self) -> list[Label]:
+        return [_batch(axis) for axis in range(self.indices.rank - 1)]
+
+    @property
+    def is_single(self) -> bool:
+        """Whether there is just one window."""
+        return not self.paired and set(self.indices.shape[:-1]) <= {1}
+
+    def starts(self) -> list[Value]:
+        """Where the single window starts on each axis."""
+        given = {axis: ops.reshape(self.component(i), ()) for i, axis in enumerate(self.indexed)}
+        return [given.get(axis) or ops.constant(0, self.indices.dtype) for axis in range(self.x.rank)]
+
+    def component(self, index: int) -> Value:
+        return ops.slice_axis(self.indices, -1, index, index + 1)
+
+    def pair_iotas(self, sizes: Sequence[int]) -> None:
+        """Read an index that only counts along its axis as a batching axis, for which it is the older spelling."""
+        if not self.indices.producer("concat") or not self.indices.tensor.is_static:
+            return
+        kept = {}
+        for index, axis in enumerate(self.indexed):
+            component = self.component(index)
+            other = iota_axis(component)
+            if other in (None, *self.paired.values()) or axis in self.labels or sizes[axis] != 1:
+                kept[axis] = component
+            elif (
+                other is not None
+                and component.shape[other] == self.x.shape[axis]
+                and (kept or index + 1 < len(self.indexed))
+            ):
+                self.paired[axis] = other
+            else:
+                kept[axis] = component
+        if len(kept) < len(self.indexed):
+            self.indexed, self.indices = list(kept), ops.concat(*kept.values(), axis=-1)
+
+    def add_component(self, axis: int, positions: Value) -> None:
+        sizes = [*ops.sizes_of(self.indices)[:-1], 1]
+        self.indices = ops.concat(self.indices, ops.dynamic_broadcast(positions, *sizes), axis=-1)
+        self.indexed.append(axis)
+
+    def last_starts(self, sizes: Sequence[int]) -> Value:
+        """The greatest index vector whose window fits."""
+        room = [ops.reshape(ops.size_of(self.x, axis) - sizes[axis], [1]) for axis in self.indexed]
+        return ops.cast(ops.concat(*room, axis=0), self.indices.dtype)
+
+    def widen(self) -> None:
+        """Make the indices signed and wide enough to compute with."""
+        dtype = self.indices.dtype
+        if dtype.kind == "uint" and dtype.bits >= 32:
+            self.indices = ops.cast(ops.minimum(self.indices, I32.limits[1]), I32)
+        self.indices = ops.cast(self.indices, I32 if I32.holds(self.indices.dtype) else I64)
+
+    def spread(self, starts: Value, sizes: Sequence[int]) -> tuple[Value, list[Label]]:
+        """An index vector for each element of the windows at `starts`, and the labels of all but the last axis."""
+        wide = [axis for axis in self.indexed if sizes[axis] != 1]
+        offsets = np.moveaxis(np.indices([sizes[axis] for axis in self.indexed]), 0, -1)
+        offsets = offsets.reshape(*(sizes[axis] for axis in wide), len(self.indexed))
+        starts = ops.expand_dims(starts, range(starts.rank - 1, starts.rank - 1 + len(wide)))
+        return starts + ops.constant(offsets, starts.dtype), [*self.batches, *wide]
+
+
+def _relabel(x: Value, labels: Sequence[Label], wanted: Sequence[Label]) -> Value:
+    """`x` with its axes in the order `wanted`. Axes of size 1 come, go and move without a transpose."""
+    solid = [label for label, size in zip(labels, x.shape) if size != 1 and label in wanted]
+    x = ops.squeeze(x, [axis for axis, label in enumerate(labels) if label not in solid])
+    x = ops.transpose(x, [solid.index(label) for label in wanted if label in solid])
+    return ops.expand_dims(x, [axis for axis, label in enumerate(wanted) if label not in solid])
+
+
+@EXPANSIONS("stablehlo.gather", "stablehlo.dynamic_gather")
+def _gather(op: Op) -> Value:
+    access = _Access.of(op, "dimension_numbers", _GATHER_FIELDS)
+    given = scalars(op.operands[2]) if op.operands[2:] else [ops.constant(n, I32) for n in op.attrs["slice_sizes"]]
+    sizes = [DYNAMIC if size.scalar is None else size.scalar for size in given]
+    zero, one = ops.constant(0, I32), ops.constant(1, I32)
+    for axis, size in enumerate(given):
+        if axis not in (*access.indexed, *access.paired):
+            access.x = strided(access.x, axis, zero, size, one)
+    if access.is_single and ([sizes[axis] for axis in access.indexed] != [1] or access.indices.is_weight):
+        return _relabel(_window(access, given), range(access.x.rank), access.labels)
+    require(access.indexed, "its index vectors are empty")
+    require(DYNAMIC not in [sizes[axis] for axis in access.indexed], "it reads many windows of a dynamic size")
+    access.pair_iotas(sizes)
+    if all(sizes[axis] == 1 for axis in access.indexed):
+        return _elements(access, access.indices, access.batches, "clamp")
+    access.widen()
+    starts = ops.minimum(ops.maximum(access.indices, 0), access.last_starts(sizes))
+    return _elements(access, *access.spread(starts, sizes), "assume")
+
+
+def _window(access: _Access, sizes: Sequence[Value]) -> Value:
+    x = access.x
+    if x.tensor.is_static and all(size.scalar is not None for size in sizes):
+        return ops.dynamic_slice(x, *access.starts(), sizes=[size.scalar for size in sizes])
+    access.widen()
+    for axis, start in enumerate(access.starts()):
+        if axis in access.indexed:
+            size, start = sizes[axis], ops.maximum(start, 0)
+            if start.scalar != 0:
+                start = ops.minimum(start, ops.cast(ops.size_of(x, axis) - size, start.dtype))
+            start = ops.cast(start, I32)
+            if start.scalar is None:
+                x = ops.gather(x, ops.dynamic_arange(size, I32) + start, axis)
+            else:
+                x = strided(x, axis, start, start + size, ops.constant(1, I32))
+    return x
+
+
+def _elements(access: _Access, indices: Value, batches: list[Label], bounds: ops.Bounds) -> Value:
+    """The gather of single elements of the indexed axes, at `indices`, whose leading axes are `batches`."""
+    x, indexed, paired = access.x, access.indexed, sorted(access.paired)
+    leading: list[Label] = [_batch(access.paired[axis]) for axis in paired]
+    free = [label for label in batches if label not in leading]
+    rest = [axis for axis in range(x.rank) if axis not in (*paired, *indexed)]
+    if len(indexed) > 1:
+        indices = ops.transpose(indices, [*map(batches.index, leading + free), len(batches)])
+        result = ops.gather_nd(ops.transpose(x, paired + indexed + rest), indices, len(paired), bounds)
+        return _relabel(result, [*leading, *free, *rest], access.labels)
+    (axis,), indices = indexed, ops.squeeze(indices, -1)
+    solid = [label for label in free if indices.shape[batches.index(label)] != 1]
+    if paired and len(solid) <= 1 and all(x.shape[other] == 1 for other in rest):
+        labels: list[Label] = [_batch(access.paired[i]) if i in paired else f"unit{i}" for i in range(x.rank)]
+        labels[axis : axis + len(solid)] = solid
+        result = ops.gather_along_axis(x, _relabel(indices, batches, labels), axis, bounds)
+        return _relabel(result, labels, access.labels)
+    before, after = [i for i in rest if i < axis], [i for i in rest if i > axis]
+    x = ops.transpose(x, [*paired, *before, axis, *after])
+    indices = ops.transpose(indices, [*map(batches.index, leading + free)])
+    result = ops.gather(x, indices, len(paired + before), len(paired), bounds)
+    return _relabel(result, [*leading, *before, *free, *after], access.labels)
+
+
+def _as_one_op(result: Value) -> Value:
+    """`result`, if it takes one new op besides reshapes, and so builds back no worse."""
+    made = [op for op in floating_ops([result.op]) if op.name not in ("reshape", "constant")]
+    require(len(made) <= 1, "it would take several ops")
+    return result
+
+
+@VIEWS("stablehlo.gather", "stablehlo.dynamic_gather")
+def _plain_gather(op: Op) -> Value:
+    return _as_one_op(_gather(op))
+
+
+@EXPANSIONS("stablehlo.torch_index_select")
+def _torch_index_select(op: Op) -> Value:
+    x, indices = op.operands
+    batch_dims = op.attrs["batch_dims"]
+    return ops.gather(x, indices, op.attrs["dim"], batch_dims + indices.rank * (batch_dims < 0), "clamp")
+
+
+@EXPANSIONS("stablehlo.scatter")
+def _scatter(op: Op) -> Value:
+    require(len(op.results) == 1, "it scatters into several tensors at once")
+    access, updates = _Access.of(op, "scatter_dimension_numbers", _SCATTER_FIELDS), op.operands[2]
+    x = access.x
+    require_arithmetic(x.dtype)
+    require(x.dtype is op.result.dtype, "it combines in a wider type than its operand's")
+    extents = dict(zip(access.labels, updates.shape))
+    sizes = [extents.get(axis, 1) for axis in range(x.rank)]
+    if 0 in updates.shape:
+        return x
+    if access.is_single and x.tensor.is_static and updates.tensor.is_static:
+        return _update_window(op, access, _relabel(updates, access.labels, range(x.rank)))
+    partial = [i for i in range(x.rank) if sizes[i] != x.shape[i] and i not in (*access.indexed, *access.paired)]
+    require(DYNAMIC not in [sizes[axis] for axis in access.indexed + partial], "it writes windows of a dynamic size")
+    windowed = any(sizes[axis] != 1 for axis in access.indexed + partial)
+    if windowed or access.paired:
+        access.widen()
+    for axis, other in access.paired.items():
+        count = ops.dynamic_arange(ops.size_of(access.indices, other), access.indices.dtype)
+        access.add_component(axis, ops.along(count, other, access.indices.rank))
+    for axis in partial:
+        access.add_component(axis, ops.constant(0, access.indices.dtype))
+    indices, batches = access.indices, access.batches
+    if windowed:
+        # XLA skips the whole of a window that does not fit. These starts leave each of its elements outside.
+        indices, batches = access.spread(ops.where(_fits(access, sizes), indices, -max(sizes)), sizes)
+    rest = [axis for axis in range(x.rank) if axis not in access.indexed]
+    perm = access.indexed + rest
+    updates = _relabel(updates, access.labels, [*batches, *rest])
+    return ops.transpose(_combined(op, ops.transpose(x, perm), indices, updates), ops.inverse(perm))
+
+
+def _fits(access: _Access, sizes: Sequence[int]) -> Value:
+    inside = ops.greater_equal(access.indices, 0) & ops.less_equal(access.indices, access.last_starts(sizes))
+    return ops.reduce_min(inside, -1) if len(access.indexed) != 1 else inside
+
+
+def _update_window(op: Op, access: _Access, update: Value) -> Value:
+    access.widen()
+    fits = ops.reshape(_fits(access, update.shape), ()) if access.indexed else ops.constant(True, BOOL)
+    starts = access.starts()
+    old = ops.dynamic_slice(access.x, *starts, sizes=update.shape)
+    new = ops.broadcast_to(bodies.apply(op.regions[0], old, update)[0], update.shape)
+    return ops.dynamic_update_slice(access.x, ops.where(fits, new, old), *starts)
+
+
+def _combined(op: Op, x: Value, indices: Value, updates: Value) -> Value:
+    body = op.regions[0]
+    if (combine := bodies.combiner(body)) or body.results == body.arguments[1:]:
+        return ops.scatter_nd(x, indices, updates, combine, "drop")
+    if (step := body.results[0].producer("stablehlo.subtract")) and step.operands == body.arguments:
+        return ops.scatter_nd(x, indices, -updates, "add", "drop")
+    require(op.attrs.get("unique_indices"), "its indices may repeat, and its body is no sum, product or extreme")
+    (new,) = bodies.apply(body, ops.gather_nd(x, indices, bounds="clamp"), updates)
+    return ops.scatter_nd(x, indices, ops.broadcast_like(new, updates), None, "drop")
+
+
+@VIEWS("stablehlo.scatter")
+def _plain_scatter(op: Op) -> Value:
+    promised = op.attrs.get("unique_indices") or op.attrs.get("indices_are_sorted")
+    require(not promised, "it promises something of its indices that a compiler can use")
+    return _as_one_op(_scatter(op))
