@@ -29,6 +29,8 @@ def view_block(block: Block, keep: Dialect | None = None, expand: bool = False) 
         if op.traits.vocabulary:
             for region in op.regions:
                 view_block(region, keep, expand)
+            if expand and op.traits.pure and _is_dynamic(op):
+                _infer_again(op)
         elif dialect := owner(op):
             try:
                 placed = _view(op, dialect, expand and not (keep and keep.accepts(op)))
@@ -53,10 +55,23 @@ def why_not_expanded(op: Op) -> str:
     return "it is inside an op that could not be converted"
 
 
+def _is_dynamic(op: Op) -> bool:
+    """Whether `op` looks at a size that was not known when it was made."""
+    sized = op.name == "size_of"
+    return sized or any(isinstance(result.type, TensorType) and not result.type.is_static for result in op.results)
+
+
+def _infer_again(op: Op) -> None:
+    """Pass on the sizes that an expansion before the vocabulary op has brought to light."""
+    with suppress(Decline, InvalidOp):
+        values, roots = _checked(op, lambda op: ops.DEFINITIONS[op.name](*op.operands, **op.attrs))
+        if any(new.weight or new.type != old.type for new, old in zip(values, op.results)):
+            substitute(op, values, roots)
+
+
 def _refine(op: Op, dialect: Dialect) -> None:
     """Give an op that stays whole the sizes that its expansion finds from its operands."""
-    dynamic = any(isinstance(result.type, TensorType) and not result.type.is_static for result in op.results)
-    if dynamic and not op.regions and (expansion := dialect.expansions.get(op.name)):
+    if _is_dynamic(op) and not op.regions and (expansion := dialect.expansions.get(op.name)):
         with suppress(Decline, InvalidOp, UnknownWeightError):
             for result, expanded in zip(op.results, _checked(op, expansion)[0]):
                 result.type = expanded.type if refines(expanded.type, result.type) else result.type

@@ -39,8 +39,10 @@ def retype_lists(function: Function) -> None:
 
 def _argument(made: Value, name: str) -> Value | None:
     assert made.op is not None
-    argument = form.arguments(made.op).get(name)
-    return ops.constant(argument) if isinstance(argument, Weight) else argument[0] if argument else None
+    if isinstance(argument := form.arguments(made.op).get(name), Weight):
+        return ops.constant(argument)
+    unviewed = argument[0].producer("mil.const") if argument else None
+    return ops.constant(unviewed.attrs["val"]) if unviewed else argument[0] if argument else None
 
 
 def is_blank(ls: Value) -> bool:

@@ -26,7 +26,6 @@ NEXT_STATE = "{}_next"
 
 def leave(module: Module) -> None:
     """Turn lists and states into tensors, and drop the attributes that only Core ML reads."""
-    view(module)
     for function in module.functions:
         retype_lists(function)
     view(module, expand=True)  # What an op means depends on the opset, which is dropped below.
