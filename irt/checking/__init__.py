@@ -1,0 +1,5 @@
+"""Checking rewrites by their values, and finding the one that is wrong."""
+
+from irt.checking.comparison import Comparison, check
+
+__all__ = ["Comparison", "check"]

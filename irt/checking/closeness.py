@@ -1,0 +1,96 @@
+"""How far one output is from another, and how far it may be."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from irt.ir import Array, DType
+
+LOSSY_TOLERANCE = 1e-2
+"""The relative L2 error that a lossy pass may cause."""
+_NOISE_FACTOR = 8
+"""Two roundings of one computation stray by different amounts, but seldom by more than this ratio."""
+
+
+def tolerance(narrowest: DType | None) -> float:
+    """The relative error of one element that reassociation may cause, where floats are as narrow as this."""
+    if narrowest is None:
+        return 0
+    return 4 * narrowest.epsilon if narrowest.bits < 32 else 1e-4 if narrowest.bits == 32 else 1e-9
+
+
+def is_inexact(array: Array) -> bool:
+    return DType.of(array.dtype).kind in ("float", "complex")
+
+
+def as_wide(array: Array) -> Array:
+    """Floats in 64 bits; anything else as it is."""
+    return (
+        array.astype(np.result_type(np.float64, 1j if array.dtype.kind == "c" else 1)) if is_inexact(array) else array
+    )
+
+
+def differs(a: Array, b: Array) -> Array:
+    """Where two arrays are not the same. NaN is the same as NaN, and 0 as -0."""
+    return np.asarray((a != b) & ((a == a) | (b == b)))
+
+
+def distance(actual: Array, expected: Array) -> Array:
+    """The absolute error of each element; infinite where only one is finite, or where they are unlike infinities."""
+    if expected.dtype.kind == "U":
+        return np.asarray(actual != expected, np.float64)
+    gap = np.abs(np.subtract(actual, expected, dtype=np.result_type(actual, expected, np.float64)))
+    return np.where(differs(actual, expected), np.nan_to_num(gap, nan=np.inf, posinf=np.inf), 0)
+
+
+def relative_l2(actual: Array, expected: Array) -> float:
+    error = _norm(distance(actual, expected))
+    return error and error / (_norm(_magnitudes(expected)) or 1)
+
+
+def beyond(actual: Array, expected: Array, relative: float, noise: Array | None = None) -> Array:
+    """Where `actual` is further from `expected` than rounding explains. `noise` is the original's own error."""
+    if not is_inexact(expected):
+        return differs(actual, expected)
+    gap, size = distance(actual, expected), _magnitudes(expected)
+    # Elements that agree, such as a mask's huge fill, must not set the scale for those that do not.
+    scale = max(_norm(size[gap > 0]) / np.sqrt(max(np.count_nonzero(gap), 1)), _quantile(size[size > 0], 0.25))
+    allowed = relative * (size + scale)
+    if noise is not None:
+        noise = np.where(np.isfinite(noise), noise, 0)
+        allowed = allowed + 2 * noise + _NOISE_FACTOR * _quantile(noise[noise > 0], 0.75, fewest=noise.size // 8)
+    return np.asarray(gap > allowed)
+
+
+def _magnitudes(array: Array) -> Array:
+    if array.dtype.kind == "U":
+        return np.ones(array.shape)
+    size = np.abs(array if is_inexact(array) else array.astype(np.float64))
+    return np.where(np.isfinite(size), size, 0)
+
+
+def _norm(values: Array) -> float:
+    peak = float(values.max(initial=0))
+    return peak * float(np.linalg.norm(values / peak)) if 0 < peak < np.inf else peak
+
+
+def _quantile(values: Array, fraction: float, fewest: int = 0) -> float:
+    return float(np.quantile(values, fraction, method="lower")) if values.size > fewest else 0
+
+
+@dataclass(frozen=True)
+class OutputError:
+    """One row of the table that a check prints."""
+
+    name: str
+    relative_l2: float = 0
+    max_absolute: float = 0
+    problem: str | None = None
+    """Why the output fails, if it does."""
+    all_nan: bool = False
+
+    @property
+    def verdict(self) -> str:
+        return "FAILED" if self.problem else "all NaN" if self.all_nan else "ok" if self.max_absolute else "identical"

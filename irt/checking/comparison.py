@@ -1,0 +1,130 @@
+"""`--check`: comparing what a module computes before and after its passes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from irt.checking.closeness import OutputError, tolerance
+from irt.checking.subject import Subject
+from irt.checking.trial import Trial
+from irt.errors import InputError, UnsupportedError
+from irt.inputs import match_inputs
+from irt.ir import Array, Function, Module
+from irt.rewrite.passes import Promise
+from irt.samples import STYLES, generate_inputs
+from irt.settings import Settings
+from irt.targets.numpy import expanded
+
+_ORDINARY = ("normal", "normal", "positive")
+_STYLES = {
+    Promise.EXACT: ("normal", *STYLES),
+    Promise.REASSOCIATING: (*_ORDINARY, "large", "small", "tied", "nan"),
+    Promise.LOSSY: _ORDINARY,
+}
+_NOT_FINITE = ("nan", "infinite")
+
+
+@dataclass
+class Comparison:
+    """The outcome of a check. As a string, it is the table of each output's error."""
+
+    promise: Promise
+    outputs: list[OutputError] = field(default_factory=list)
+    failure: str | None = None
+    """Why the check did not pass."""
+    function: str | None = None
+    """The function that failed, if one did."""
+    inputs: dict[str, Array] | None = None
+    """The inputs on which it did."""
+
+    @property
+    def passed(self) -> bool:
+        return self.failure is None
+
+    def __str__(self) -> str:
+        width = max((len(row.name) for row in self.outputs), default=0)
+        lines = [f"{'output':{max(width, 6)}}  relative L2  max absolute  ({self.promise.name.lower()})"]
+        for row in self.outputs:
+            lines.append(
+                f"{row.name:{max(width, 6)}}  {row.relative_l2:11.2e}  {row.max_absolute:12.2e}  {row.verdict}"
+            )
+        return "\n".join(lines)
+
+
+def check(before: Module, after: Module, promise: Promise, settings: Settings | None = None) -> Comparison:
+    """Run each public function of both modules, which stay as they are, and hold the results to `promise`."""
+    comparison = Comparison(promise)
+    olds, news = _entry_points(expanded(before)), _entry_points(expanded(after))
+    by_name = {function.name: function for function in news}
+    for old in olds:
+        # Conversion may rename a model's only function.
+        new = by_name.get(old.name) or (news[0] if len(olds) == 1 and news else None)
+        if new is None:
+            return replace(comparison, failure=f"the function '{old.name}' is gone", function=old.name)
+        found = _compare(*_subjects(before, old, after, new), promise, settings or Settings())
+        prefix = f"{old.name}:" if len(olds) > 1 else ""
+        comparison.outputs += [replace(row, name=prefix + row.name) for row in found.outputs]
+        if comparison.passed and not found.passed:
+            failure = f"in '{old.name}', {found.failure}" if prefix else found.failure
+            comparison.failure, comparison.function, comparison.inputs = failure, old.name, found.inputs
+    return comparison
+
+
+def _entry_points(module: Module) -> list[Function]:
+    main = module.main
+    return [function for function in module.functions if function.is_public or function == main]
+
+
+def _subjects(before: Module, old: Function, after: Module, new: Function) -> tuple[Subject, Subject]:
+    try:
+        return Subject(before, old), Subject(after, new)
+    except UnsupportedError:
+        if before.dialect != "stablehlo" or after.dialect != "stablehlo":
+            raise
+        return Subject(before, old, on_xla=True), Subject(after, new, on_xla=True)
+
+
+def _compare(before: Subject, after: Subject, promise: Promise, settings: Settings) -> Comparison:
+    sizes = [(len(side.function.inputs), len(side.output_names)) for side in (before, after)]
+    if sizes[0] != sizes[1]:
+        return Comparison(
+            promise, failure="the inputs and outputs were {} and {}, and are now {} and {}".format(*sizes[0], *sizes[1])
+        )
+    floats = before.floats if promise is Promise.LOSSY else before.floats | after.floats
+    relative = tolerance(max(floats, key=lambda dtype: dtype.epsilon, default=None))
+    rows: list[OutputError] = []
+    for style, inputs in _samples(before, promise, settings):
+        if rows and not before.is_small and not any(row.all_nan for row in rows):
+            break
+        trial = Trial(before, after, list(inputs.values()), promise, relative, style not in (None, *_ORDINARY))
+        try:
+            trial.original  # noqa: B018 (the original may refuse contrived inputs, which is not the passes' fault)
+        except InputError:
+            if rows:
+                continue
+            raise
+        try:
+            found = trial.judge()
+        except InputError as error:
+            return Comparison(promise, rows, f"the result cannot run: {error}", inputs=inputs)
+        if failed := next((row for row in found if row.problem), None):
+            return Comparison(promise, found, f"output '{failed.name}' changed: {failed.problem}", inputs=inputs)
+        rows = list(map(_worse, rows, found)) if rows and style in _ORDINARY else rows or found
+    if rows and all(row.all_nan for row in rows):
+        return Comparison(promise, rows, "the original's own output is all NaN, so the check proved nothing")
+    return Comparison(promise, rows)
+
+
+def _samples(subject: Subject, promise: Promise, settings: Settings) -> Iterator[tuple[str | None, dict[str, Array]]]:
+    function = subject.function
+    if settings.inputs is not None and function == function.module.main:
+        yield None, match_inputs(function, settings.inputs)
+        return
+    for seed, style in enumerate(_STYLES[promise] if function.inputs else _ORDINARY[:1]):
+        if not (settings.assume_finite and style in _NOT_FINITE):
+            yield style, generate_inputs(function, settings, seed, style)
+
+
+def _worse(a: OutputError, b: OutputError) -> OutputError:
+    return replace(max(a, b, key=lambda row: row.relative_l2), all_nan=a.all_nan and b.all_nan)

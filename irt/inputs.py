@@ -1,0 +1,186 @@
+"""A model's inputs: fixing them before any pass runs, and matching arrays to them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from irt.dialects import view
+from irt.errors import InputError, UnsupportedError, UsageError
+from irt.formats.arrays import read_arrays
+from irt.formats.coreml.features import DEFAULT_SHAPE, SHAPE_RANGES, SHAPES, fits
+from irt.ir import Array, ArrayWeight, DerivedWeight, DType, Function, Module, Op, StateType, TensorType, Value, Weight
+from irt.ir.calls import inline_calls
+from irt.random_weights import fill_unknown_weights
+
+Arrays: TypeAlias = Mapping[str, Any] | str | os.PathLike[str]
+"""Arrays by name, or the path of an `.npz` or `.safetensors` file of them."""
+
+_CONSTANTS = {
+    "stablehlo": ("stablehlo.constant", "value"),
+    "linalg": ("arith.constant", "value"),
+    "mil": ("mil.const", "val"),
+}
+
+
+def specialise(
+    module: Module,
+    *,
+    weights: Arrays | None = None,
+    random_weights: int | None = None,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    input_names: Sequence[str] | None = None,
+    output_names: Sequence[str] | None = None,
+) -> None:
+    """Change the entry point of a freshly loaded module in place.
+
+    The inputs that `weights` names become constants, and `input_names` then names those that remain. `input_shapes`
+    fixes flexible inputs, which views the module. `random_weights` is a seed from which unknown weights are filled.
+    """
+    if weights is not None:
+        _bind(module.main, named_weights(weights))
+    if input_names:
+        module.main.name_inputs(_one_each(input_names, module.main.inputs, "input"))
+    if output_names:
+        module.main.name_outputs(_one_each(output_names, module.main.outputs, "output"))
+    if random_weights is not None:
+        fill_unknown_weights(module, random_weights)
+    if input_shapes:
+        fix_shapes(module.main, input_shapes)
+
+
+def named_weights(arrays: Arrays) -> dict[str, Weight]:
+    if not isinstance(arrays, Mapping):
+        return read_arrays(arrays)
+    named = {}
+    for name, array in arrays.items():
+        try:
+            named[name] = array if isinstance(array, Weight) else ArrayWeight(array)
+        except (KeyError, ValueError):
+            raise InputError(f"'{name}' is not an array of numbers") from None
+    return named
+
+
+def held_tensor(value: Value, name: str) -> TensorType:
+    """The type of the array that stands for an input, which may be a state."""
+    type = value.type.tensor if isinstance(value.type, StateType) else value.type
+    if not isinstance(type, TensorType):
+        raise UnsupportedError(f"the input '{name}' is a {type}, for which no array can stand")
+    return type
+
+
+def find_inputs(function: Function, arrays: Mapping[str, Any]) -> dict[int, str]:
+    """For the position of each input that `arrays` has, its key there: the input's name, or else `argN`."""
+    names = function.input_names
+    taken = set(names)
+    keys = [name if name in arrays or f"arg{i}" in taken else f"arg{i}" for i, name in enumerate(names)]
+    return {position: key for position, key in enumerate(keys) if key in arrays}
+
+
+def match_inputs(function: Function, arrays: Arrays) -> dict[str, Array]:
+    """An array of the right type for each input, in order. Others are ignored, and a state starts as zeros."""
+    given = named_weights(arrays)
+    found, matched = find_inputs(function, given), {}
+    for position, (name, value) in enumerate(zip(function.input_names, function.inputs)):
+        type = held_tensor(value, name)
+        if position in found:
+            matched[name] = fitted(given[found[position]], type, name, rounding=True).array()
+        elif isinstance(value.type, StateType) and type.is_static:
+            matched[name] = np.zeros(type.shape, type.dtype.numpy)
+        else:
+            has = ", ".join(list(given)[:8]) + ", ..." * (len(given) > 8) or "none"
+            raise InputError(f"no array is given for the input '{name}', a {type}; the arrays are: {has}")
+    return matched
+
+
+def fitted(weight: Weight, type: TensorType, name: str, rounding: bool = False) -> Weight:
+    """`weight` with the element type of the input `name`. No value may change, unless floats allow `rounding`."""
+    if weight.type.shape == () and type.shape == (1,):  # Core ML has no scalar inputs.
+        weight = ArrayWeight(weight.array().reshape(1), weight.type.dtype)
+    if not fits(weight.type.shape, type.shape):
+        raise InputError(f"the input '{name}' is a {type}, but its array is a {weight.type}")
+    old, new = weight.type.dtype, type.dtype
+    if old is new:
+        return weight
+    if not new.holds(old) and not _survives(weight.array(), new, rounding and old.is_float and new.is_float):
+        raise InputError(f"the input '{name}' is a {type}, which cannot hold the values of its array, a {weight.type}")
+    return DerivedWeight(TensorType(weight.type.shape, new), lambda x: x.astype(new.numpy), [weight], ("as", new))
+
+
+def _survives(values: Array, dtype: DType, rounding: bool) -> bool:
+    if values.dtype.kind in "cU":
+        return values.dtype.kind == dtype.numpy.kind
+    with np.errstate(all="ignore"):
+        cast = values.astype(dtype.numpy)
+    if rounding:
+        return np.array_equal(np.isfinite(cast), np.isfinite(values))
+    return np.array_equal(cast, values, equal_nan=True)
+
+
+def fix_shapes(function: Function, shapes: Mapping[str, Sequence[int]]) -> None:
+    """Give flexible inputs these shapes, and view the module so that the sizes spread through it."""
+    for name, sizes in shapes.items():
+        position, shape = function.input_index(name), tuple(sizes)
+        value, attrs = function.inputs[position], function.input_attrs[position]
+        declared, wanted = held_tensor(value, name), _spelt(shape)
+        if min(shape, default=0) < 0 or not fits(shape, declared.shape):
+            raise UsageError(f"the input '{name}' is a {declared}, so it cannot have the shape {wanted}")
+        if SHAPES in attrs and list(shape) not in map(list, attrs[SHAPES]):
+            raise UsageError(
+                f"the input '{name}' has one of the shapes {', '.join(map(_spelt, attrs[SHAPES]))}, not {wanted}"
+            )
+        for axis, (size, (low, high)) in enumerate(zip(shape, attrs.get(SHAPE_RANGES, ()))):
+            if size < low or 0 <= high < size:
+                allowed = f"at least {low}" if high < 0 else f"from {low} to {high}"
+                raise UsageError(f"axis {axis} of the input '{name}' has a size {allowed}, not {size}")
+        fixed = TensorType(shape, declared.dtype)
+        value.type = StateType(fixed) if isinstance(value.type, StateType) else fixed
+        kept = {key: item for key, item in attrs.items() if key not in (DEFAULT_SHAPE, SHAPES, SHAPE_RANGES)}
+        function.op.attrs["arg_attrs"] = [kept if i == position else old for i, old in enumerate(function.input_attrs)]
+    _spread_shapes(function.module)
+
+
+def _spread_shapes(module: Module) -> None:
+    inline_calls(module, lambda call, callee: True)
+    view(module)
+
+
+def _spelt(shape: Sequence[int]) -> str:
+    return "x".join(map(str, shape))
+
+
+def _one_each(names: Sequence[str], values: Sequence[Value], kind: str) -> Sequence[str]:
+    if len(names) != len(values) or len(set(names)) != len(names) or not all(names):
+        raise UsageError(
+            f"the model has {len(values)} {kind}s, and each needs a name of its own; got {', '.join(names)}"
+        )
+    return names
+
+
+def _bind(function: Function, weights: Mapping[str, Weight]) -> None:
+    names, body = function.input_names, function.body
+    if not (found := find_inputs(function, weights)):
+        raise InputError("the weights name no input of the model; call each as its input is called, or arg0, arg1, ...")
+    op_name, attribute = _CONSTANTS[function.module.dialect]
+    first, fixes_shape = body.first, False
+    for position, key in found.items():
+        argument, name = function.inputs[position], names[position]
+        if not isinstance(argument.type, TensorType):
+            raise InputError(f"the input '{name}' is a {argument.type}, which cannot become a constant")
+        weight = fitted(weights[key], argument.type, name)
+        fixes_shape |= weight.type != argument.type
+        location = body.argument_locations.pop(argument, function.op.location)
+        constant = body.insert(Op(op_name, (), [weight.type], {attribute: weight}, location=location), before=first)
+        constant.result.name = argument.name
+        argument.replace_uses(constant.result)
+    kept = [position for position in range(len(names)) if position not in found]
+    attrs = function.input_attrs
+    body.arguments = [body.arguments[position] for position in kept]
+    function.op.attrs["arg_attrs"] = [attrs[position] for position in kept]
+    if function.input_names != (old_names := [names[position] for position in kept]):
+        function.name_inputs(old_names)
+    if fixes_shape:
+        _spread_shapes(function.module)

@@ -1,0 +1,114 @@
+"""Seeded values for unknown weights, on a scale that keeps a deep model finite."""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from irt.analysis.roles import Role, role_of
+from irt.dialects import expand
+from irt.ir import Array, Module, TensorType, UnknownWeight, Value, Weight, attribute_leaves
+
+_SMALL = 0.1
+"""The spread of a bias, or of anything else with no role."""
+
+
+class RandomWeight(Weight):
+    """Values that are drawn evenly from a range, each time that they are needed, from a seed and a name."""
+
+    def __init__(self, type: TensorType, seed: int, name: str, low: float, high: float) -> None:
+        super().__init__(type)
+        self._seed, self._range = (abs(seed), zlib.crc32(name.encode())), (low, high)
+
+    def array(self) -> Array:
+        random, (low, high), (shape, dtype) = np.random.default_rng(self._seed), self._range, self.type
+        if dtype.kind in ("bool", "int", "uint"):
+            return np.asarray(random.integers(int(low), int(high), shape, dtype.numpy, endpoint=True))
+        return np.asarray(random.random(shape, np.float32) * (high - low) + low).astype(dtype.numpy, copy=False)
+
+    def _identity(self) -> Hashable:
+        return self.type, self._seed, self._range
+
+
+def fill_unknown_weights(module: Module, seed: int) -> None:
+    """Give each unknown weight values that depend only on `seed`, on its name, and on what it is used as."""
+    holders = [op for op in module.body.walk() if op.attrs and any(map(_is_unknown, attribute_leaves(op.attrs)))]
+    if not holders:
+        return
+    expanded = module.copy()
+    expand(expanded)
+    ranges: dict[str, tuple[float, float]] = {}
+    for op in expanded.ops():
+        if op.name == "constant" and isinstance(weight := op.attrs["value"], UnknownWeight) and op.result.users:
+            ranges.setdefault(weight.name, _sensible_range(op.result))
+
+    def filled(item: Any) -> Any:
+        if isinstance(item, UnknownWeight):
+            low, high = ranges.get(item.name) or weight_range(item.type, Role())
+            return RandomWeight(item.type, seed, item.name, low, high)
+        if isinstance(item, dict):
+            return {name: filled(each) for name, each in item.items()}
+        return list(map(filled, item)) if isinstance(item, list) else item
+
+    for op in holders:
+        op.attrs = filled(op.attrs)
+
+
+def _is_unknown(item: Any) -> bool:
+    return isinstance(item, UnknownWeight)
+
+
+def weight_range(type: TensorType, role: Role) -> tuple[float, float]:
+    """The least and the greatest value for a weight that is used as `role`."""
+    if not type.dtype.is_float:
+        low, high = type.dtype.limits
+        return (
+            (0, min(role.table_size - 1, high)) if role.table_size else (low, high) if type.dtype.bits <= 8 else (0, 1)
+        )
+    if role.is_positive or (role.is_factor and not role.fan_in):
+        return 0.5, 1.5
+    bound = math.sqrt(3 / role.fan_in) if role.fan_in else _SMALL
+    return -bound, bound
+
+
+def _sensible_range(value: Value) -> tuple[float, float]:
+    """A quantised weight is `(integers - offset) * scale`, whose scale has to make up for the size of the integers."""
+    role = role_of(value)
+    if value.dtype.is_float and role.is_factor and (product := _scaled_integers(value)):
+        result, bits = product
+        scale = weight_range(result.tensor, Role(fan_in=role_of(result).fan_in))[1] / 2 ** (bits - 1)
+        return scale / 2, scale
+    if value.dtype.is_integer and value.dtype.bits <= 8 and _is_offset(value):
+        middle = (sum(value.dtype.limits) + 1) // 2
+        return middle, middle
+    return weight_range(value.tensor, role)
+
+
+def _first_use(value: Value) -> Value:
+    """`value` as it reaches the first op that does more than to move or cast it."""
+    while (op := next(iter(value.users), None)) and (op.traits.movement or op.name == "cast"):
+        value = op.result
+    return value
+
+
+def _is_offset(value: Value) -> bool:
+    return any(op.name == "subtract" and positions == (1,) for op, positions in _first_use(value).users.items())
+
+
+def _scaled_integers(scale: Value) -> tuple[Value, int] | None:
+    """The product of `scale` with a constant of narrow integers, and how many bits those have."""
+    scale = _first_use(scale)
+    for op in scale.users:
+        if op.name == "multiply":
+            other = op.operands[op.operands[0] is scale]
+            while other.op and (other.op.traits.movement or other.op.name in ("cast", "subtract")):
+                if other.op.name == "gather" and other.dtype.is_integer and other.dtype.bits <= 8:
+                    break
+                other = other.op.operands[0]
+            if other.dtype.is_integer and other.dtype.bits <= 8:
+                return op.result, other.dtype.bits
+    return None

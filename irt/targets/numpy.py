@@ -1,0 +1,141 @@
+"""The reference: a module's expanded form, interpreted op by op."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from irt import ops
+from irt.dialects import expand, unsupported, why_not_expanded
+from irt.errors import Error, InputError
+from irt.inputs import Arrays, match_inputs
+from irt.ir import Array, Block, DType, Function, Module, Op, StateType, Value
+
+Evaluate: TypeAlias = Callable[[Op, Sequence[Array]], list[Array]]
+"""Gives the results of a pure op from its operands."""
+Observer: TypeAlias = Callable[[Op, Sequence[Array], Sequence[Array]], None]
+"""Is shown a pure op with its operands and results."""
+
+
+def widest(dtype: DType) -> np.dtype[Any]:
+    """The precision in which every float has 64 bits."""
+    return {"float": np.dtype(np.float64), "complex": np.dtype(np.complex128)}.get(dtype.kind, dtype.numpy)
+
+
+def evaluate_wide(op: Op, arrays: Sequence[Array]) -> list[Array]:
+    # A constant is exact as it is, and its user may need only a few rows of it.
+    exact = op.name == "constant" or op.traits.movement
+    if exact and not any(array.dtype in (np.float64, np.complex128) for array in arrays):
+        return ops.evaluate(op, arrays)
+    if op.traits.movement:
+        arrays = [array.astype(widest(value.dtype), copy=False) for array, value in zip(arrays, op.operands)]
+    return ops.evaluate(op, arrays, widest)
+
+
+class Interpreter:
+    """Runs a function with IEEE arithmetic, rounding each result to its type as the graph is written."""
+
+    def __init__(self, function: Function) -> None:
+        """`function` must be expanded. It is read, not copied."""
+        self.function = function
+        self._last_uses: dict[Block, dict[Op, list[Value]]] = {}
+        refused = {op: why_not_expanded(op) for op in function.body.walk(opaque=False) if not _can_run(op)}
+        if refused:
+            raise unsupported("cannot run on NumPy", refused)
+
+    @staticmethod
+    def of(module: Module) -> Interpreter:
+        """For the entry point of `module`, which is left as it is."""
+        return Interpreter(expanded(module).main)
+
+    def __call__(
+        self, inputs: Arrays, *, wide: bool = False, observe: Observer | None = None, evaluate: Evaluate | None = None
+    ) -> dict[str, Array]:
+        """The outputs, then the last contents of each state. With `wide`, no float is rounded to less than 64 bits."""
+        function = self.function
+        step: Evaluate = evaluate or (evaluate_wide if wide else ops.evaluate)
+        known = dict(zip(function.inputs, match_inputs(function, inputs).values()))
+        states = {value: name for name, value in zip(function.input_names, known) if isinstance(value.type, StateType)}
+        known |= {state: _cell(known[state]) for state in states}
+        cells = {name: known[state] for state, name in states.items()}
+        results = self._run(function.body, known, functools.partial(_observed, step, observe) if observe else step)
+        return dict(zip(function.output_names, results)) | {name: cell[0] for name, cell in cells.items()}
+
+    def _run(self, block: Block, known: dict[Value, Array], step: Evaluate) -> list[Array]:
+        last_uses = self._last_uses.get(block) or self._last_uses.setdefault(block, _last_uses(block))
+
+        def read(value: Value) -> Array:
+            # A constant is read where it is used, so that only one weight is in memory at a time.
+            return known[value] if value in known else _attributed(step, value.op, [])[0]  # type: ignore[arg-type]
+
+        def enter(region: Block, arguments: Sequence[Array] = ()) -> list[Array]:
+            known.update(zip(region.arguments, arguments))
+            return self._run(region, known, step)
+
+        for op, dead in last_uses.items():
+            arrays = [read(operand) for operand in op.operands]
+            if op.name == "while_loop":
+                while enter(op.regions[0], arrays)[0]:
+                    arrays = enter(op.regions[1], arrays)
+            elif op.name == "case":
+                index = int(not arrays[0]) if arrays[0].dtype == bool else int(arrays[0])
+                arrays = enter(op.regions[index if 0 <= index < len(op.regions) else -1])
+            elif op.name == "read_state":
+                arrays = [arrays[0][0]]
+            elif op.name == "write_state":
+                arrays[0][0] = arrays[1]
+            elif op.name != "barrier":
+                arrays = _attributed(step, op, arrays)
+            known.update(zip(op.results, arrays))
+            for value in dead:
+                del known[value]
+        return [read(value) for value in block.results]
+
+
+def expanded(module: Module) -> Module:
+    """A copy of `module` in the vocabulary, as far as it has a meaning there."""
+    module = module.copy()
+    expand(module)
+    return module
+
+
+def _can_run(op: Op) -> bool:
+    return op.traits.vocabulary or op.is_dead or op.next is None
+
+
+def _cell(array: Array) -> Array:
+    """A box for the contents of a state, which can be handed round like any array."""
+    cell = np.empty(1, object)
+    cell[0] = array
+    return cell
+
+
+def _last_uses(block: Block) -> dict[Op, list[Value]]:
+    """The ops that have to run, in order, each with the values of the block that are not needed after it."""
+    needed, plan = set(block.results), {}
+    for op in reversed(list(block)[:-1]):
+        if op.name != "constant" and (not op.traits.pure or not needed.isdisjoint(op.results)):
+            last_read = [value for value in dict.fromkeys(op.inputs()) if value not in needed]
+            plan[op] = [value for value in last_read if value.op and value.op.block is block and not value.weight]
+            needed.update(last_read)
+    return dict(reversed(plan.items()))
+
+
+def _observed(step: Evaluate, observe: Observer, op: Op, arrays: Sequence[Array]) -> list[Array]:
+    results = step(op, arrays)
+    observe(op, arrays, results)
+    return results
+
+
+def _attributed(step: Evaluate, op: Op, arrays: Sequence[Array]) -> list[Array]:
+    try:
+        return step(op, arrays)
+    except Error as error:
+        error.location = error.location or op.location
+        raise
+    except (ValueError, IndexError) as error:
+        shapes = ", ".join(str(array.shape) for array in arrays)
+        raise InputError(f"{op.name} cannot run on the shapes {shapes}: {error}", op.location) from None
