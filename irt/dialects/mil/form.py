@@ -27,6 +27,7 @@ ATTRIBUTES = "mil.attributes"
 """The dictionary of those MIL attributes of a program, function or op that mean nothing to irt."""
 COMPOSITE = "mil.composite"
 """A constant list, tuple or dictionary, such as a classifier's labels. Its `val` is nested lists."""
+CONSTANTS = ("mil.const", COMPOSITE)
 
 
 def opset(function: Function) -> int:

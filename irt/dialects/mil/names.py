@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 from irt.dialects.mil.form import DEFAULT_OPSET
 from irt.dialects.mil.schema import MIL_DTYPES
+from irt.errors import InputError
 
 _WORDS = {"any", "dict", "false", "func", "list", "program", "tensor", "true", "tuple", *MIL_DTYPES}
 
 
 def is_identifier(name: str) -> bool:
     return name.isascii() and name.replace("@", "_").isidentifier() and name[0] != "@"
+
+
+def check_names(names: Iterable[str]) -> None:
+    for name in names:
+        if not is_identifier(name):
+            raise InputError(f"the name {name!r} is illegal: use ASCII letters, digits and '_', and no digit first")
 
 
 def is_legal(name: str, opset: int) -> bool:

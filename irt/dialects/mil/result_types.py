@@ -14,7 +14,9 @@ from irt.ir import BOOL, DYNAMIC, DType, OpaqueType, Shape, StateType, TensorTyp
 _RESULT_COUNTS = {
     **dict.fromkeys(["cond", "while_loop", "split", "non_maximum_suppression"]),
     **dict.fromkeys(["classify", "gru", "rnn", "topk", "constexpr_lut_to_sparse"], 2),
-    **{"constexpr_sparse_blockwise_shift_scale": 2, "lstm": 3, "write_state": 0},
+    "constexpr_sparse_blockwise_shift_scale": 2,
+    "lstm": 3,
+    "write_state": 0,
 }
 """The ops that have other than one result. None stands for any number."""
 
@@ -176,8 +178,8 @@ def _binary(dtype: DType | None) -> Callable[[_Arguments], TensorType]:
 
 
 _UNARY = """abs acos asin atan atanh ceil clamped_relu clip cos cosh cumsum elu erf exp exp2 floor gelu identity inverse
-    layer_norm leaky_relu log logical_not relu relu6 reverse round rsqrt sigmoid sigmoid_hard sign silu sin sinh softplus
-    softsign sqrt square tan tanh"""
+    layer_norm leaky_relu log logical_not relu relu6 reverse round rsqrt sigmoid sigmoid_hard sign silu sin sinh
+    softplus softsign sqrt square tan tanh"""
 _ARITHMETIC = "add floor_div logical_and logical_or logical_xor maximum minimum mod mul pow real_div sub"
 _REDUCTIONS = "l1_norm l2_norm log_sum log_sum_exp max mean min prod sum sum_square"
 _RULES: dict[str, Callable[[_Arguments], TensorType | Shape | None]] = {

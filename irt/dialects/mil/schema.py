@@ -1,7 +1,7 @@
 """What each MIL op takes, in each opset.
 
 `schema.json` gives, for an op and each iOS version that changed it, one line a parameter: its name, its element types
-or its kind, and the marks `=T` (one element type for all with this mark), `const` and `optional`.
+or its kind, and the marks `=T` (one element type for all with this mark), `const`, `optional` and `default:JSON`.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import json
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from irt.ir import DTYPES, DType
 
@@ -42,6 +42,8 @@ class Param(NamedTuple):
     """The parameters of one group have one element type."""
     const: bool
     optional: bool
+    default: Any
+    """What coremltools writes when it is left out, as Core ML may demand it; a list repeats for each spatial axis."""
 
 
 @cache
@@ -72,4 +74,5 @@ def _param(line: str) -> tuple[str, Param]:
     name, kind, *marks = line.split()
     dtypes = frozenset(MIL_DTYPES[dtype] for dtype in kind.split("|") if dtype in MIL_DTYPES)
     group = next((mark[1:] for mark in marks if mark.startswith("=")), None)
-    return name, Param("tensor" if dtypes else kind, dtypes, group, "const" in marks, "optional" in marks)
+    default = next((json.loads(mark.removeprefix("default:")) for mark in marks if mark.startswith("default:")), None)
+    return name, Param("tensor" if dtypes else kind, dtypes, group, "const" in marks, "optional" in marks, default)

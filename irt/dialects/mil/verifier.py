@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from irt.dialects.mil import form, schema
-from irt.dialects.mil.names import is_identifier
+from irt.dialects.mil.names import check_names, is_identifier
 from irt.dialects.mil.result_types import check_results, compatible
 from irt.dialects.mil.schema import DTYPE_NAMES, MAX_RANK, Param
 from irt.errors import InputError
@@ -26,11 +26,10 @@ from irt.ir import (
 )
 
 _OPAQUE_KINDS = ("!mil.list<", "!mil.dict<", "!mil.tuple<")
-_CONSTANTS = ("mil.const", form.COMPOSITE)
 
 
-def verify(module: Module, names: bool = True) -> None:
-    """Raise `InputError` at the first fault. Without `names`, they are wishes that a writer is yet to make legal."""
+def verify(module: Module, final_names: bool = False) -> None:
+    """Raise `InputError` at the first fault. Names are wishes that a writer makes legal, unless `final_names`."""
     functions = module.functions
     if not functions:
         raise InputError("the program has no function", module.location)
@@ -43,7 +42,7 @@ def verify(module: Module, names: bool = True) -> None:
             if function.name in seen:
                 raise InputError("it is defined twice")
             seen.add(function.name)
-            _Verifier(function, names).function()
+            _Verifier(function, final_names).function()
         except InputError as error:
             if error.location is not None:
                 raise
@@ -68,7 +67,7 @@ class _Verifier:
             if not isinstance(attrs.get(NAME, ""), str):
                 raise InputError(f"{NAME} must be a string")
         if self.names:
-            _check_names([source.name, *source.input_names, *source.output_names])
+            check_names([source.name, *source.input_names, *source.output_names])
             if len(set(source.input_names)) < len(source.inputs):
                 raise InputError("two inputs have one name")
         self.block(source.body, "func.return")
@@ -96,11 +95,11 @@ class _Verifier:
         for value in values:
             _check_type(value.type, any_rank)
             if self.names and value.name is not None:
-                _check_names([value.name])
+                check_names([value.name])
         self.visible.update(values)
 
     def op(self, op: Op) -> None:
-        if op.name in _CONSTANTS:
+        if op.name in form.CONSTANTS:
             self.constant(op)
             return
         type = op.name.removeprefix("mil.")
@@ -127,12 +126,15 @@ class _Verifier:
             self.arguments(arguments, expected)
             _check_blocks(op)
             check_results(type, arguments, [result.type for result in op.results])
+            if type == "cast" and op.result.dtype not in expected["x"].dtypes:
+                raise InputError(f"iOS {self.opset} cannot cast to {DTYPE_NAMES[op.result.dtype]}")
         elif since := schema.first_opset(type):
             raise InputError(f"it needs the opset of iOS {since}, and the function has that of iOS {self.opset}")
         else:
-            _check_names(arguments)
+            check_names(arguments)
         # As in coremltools, what is computed from constants alone counts as one.
-        if not op.regions and not type.startswith("random_") and self.constants.issuperset(op.operands):
+        is_fixed = self.constants.issuperset(op.operands) or (type == "shape" and _is_static(op.operands[0].type))
+        if is_fixed and not op.regions and not type.startswith("random_"):
             self.constants.update(op.results)
 
     def constant(self, op: Op) -> None:
@@ -181,16 +183,14 @@ class _Verifier:
                 raise InputError(f"the parameter '{name}' is missing")
 
 
+def _is_static(type: Type) -> bool:
+    return isinstance(type, TensorType) and type.is_static
+
+
 def _kind(type: Type) -> str:
     if isinstance(type, OpaqueType):
         return type.text.removeprefix("!mil.").partition("<")[0]
     return "tensor" if isinstance(type, TensorType) else "state"
-
-
-def _check_names(names: Iterable[str]) -> None:
-    for name in names:
-        if not is_identifier(name):
-            raise InputError(f"the name {name!r} is illegal: use ASCII letters, digits and '_', and no digit first")
 
 
 def _check_type(type: Type, any_rank: bool) -> None:

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-import mmap
 import os
+import re
 import struct
-import weakref
 from collections.abc import Hashable, Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
 import numpy as np
 
-from irt.dialects.mil.names import Names
 from irt.dialects.mil.schema import DTYPE_NAMES, MIL_DTYPES
 from irt.errors import InputError
 from irt.formats.coreml.syntax import spell
-from irt.ir import Array, DType, TensorType, UnknownWeight, Weight
+from irt.formats.mapped import Bytes, MappedWeight, map_file
+from irt.ir import U8, Array, DType, TensorType, UnknownWeight, Weight
 
 MODEL_PATH = "@model_path/"
+LFS_POINTER = b"version https://git-lfs"
 _HEADER = struct.Struct("<II56x")  # The number of blobs, the version.
 _RECORD = struct.Struct("<IIQQQ32x")  # The sentinel, the element type, the bytes, where they start, the padding bits.
 _VERSION, _SENTINEL, _ALIGNMENT = 2, 0xDEADBEEF, 64
@@ -65,7 +65,7 @@ def unpack(data: Array, type: TensorType) -> Array:
 class BlobWeight(Weight):
     """A weight that still lies in its mapped file."""
 
-    def __init__(self, type: TensorType, reference: Reference, file: mmap.mmap, start: int) -> None:
+    def __init__(self, type: TensorType, reference: Reference, file: Bytes, start: int) -> None:
         super().__init__(type)
         self.reference, self._file, self._start = reference, file, start
 
@@ -78,20 +78,13 @@ class BlobWeight(Weight):
         return (self._bytes(start, min(_CHUNK, size - start)) for start in range(0, size, _CHUNK))
 
     def _bytes(self, offset: int, size: int) -> Array:
-        start = self._start + offset
-        data = np.frombuffer(self._file, np.uint8, size, start)
-        if size > 16 * mmap.PAGESIZE and hasattr(mmap, "MADV_DONTNEED"):
-            # Give the pages back with the last view of them, or reading each weight in turn would hold them all.
-            weakref.finalize(data, self._file.madvise, mmap.MADV_DONTNEED, start - start % mmap.PAGESIZE, size)
-        return data
+        return MappedWeight(TensorType((size,), U8), self._file, self._start + offset).array()
 
 
-class MissingBlob(UnknownWeight):
-    """A weight whose file is not there."""
-
-    def __init__(self, type: TensorType, reference: Reference, name: str, why: str) -> None:
-        super().__init__(type, name, why)
-        self.reference = reference
+def missing_blob(weight: UnknownWeight) -> Reference | None:
+    """The blob that `weight` stands for. It is in the name, which survives MLIR text."""
+    found = re.fullmatch(rf"({MODEL_PATH}.*):(\d{{1,20}})", weight.name, re.DOTALL)
+    return Reference(found[1], int(found[2])) if found else None
 
 
 class BlobReader:
@@ -102,9 +95,8 @@ class BlobReader:
 
     def __init__(self, folder: Path | None, prefix: str = MODEL_PATH, store: Path | None = None) -> None:
         self._folder, self._prefix, self._store = folder, prefix, store
-        self._files: dict[str, mmap.mmap | str] = {}
+        self._files: dict[str, Bytes | str] = {}
         self._weights: dict[tuple[Reference, TensorType], Weight] = {}
-        self._names = Names()
 
     def weight(self, reference: Reference, type: TensorType) -> Weight:
         """The weight at `reference`: the same object each time."""
@@ -116,12 +108,14 @@ class BlobReader:
         path, offset = reference
         if type.dtype not in CODES or not type.is_static:
             raise InputError(f"a blob cannot hold a {spell(type)}")
+        if not 0 <= offset < 2**64:
+            raise InputError(f"{offset} is no offset")
         if path not in self._files:
             self._files[path] = self._map(path)
         if isinstance(file := self._files[path], str):
-            return MissingBlob(type, reference, self._names.claim(f"{PurePosixPath(path).stem}_{offset}"), file)
+            return UnknownWeight(type, f"{path}:{offset}", file)
         blob, cut = f"the blob at offset {offset} of {path}", f"the file has {len(file)} bytes; is it truncated?"
-        if not 0 <= offset <= len(file) - _RECORD.size:
+        if offset > len(file) - _RECORD.size:
             raise InputError(f"{blob} is beyond the end: {cut}")
         sentinel, code, size, start, _ = _RECORD.unpack_from(file, offset)
         if sentinel != _SENTINEL:
@@ -133,25 +127,19 @@ class BlobReader:
             raise InputError(f"{blob} holds {size} bytes of {held}, not the {type.nbytes} of a {spell(type)}")
         return BlobWeight(type, reference, file, start)
 
-    def _map(self, path: str) -> mmap.mmap | str:
+    def _map(self, path: str) -> Bytes | str:
         """The mapped file, or why there is none."""
         if not path.startswith(self._prefix):
             raise InputError(f"the blob path {path!r} leaves the model's folder: it must start with {self._prefix}")
         file = member(self._folder, path.removeprefix(self._prefix), self._store)
-        if self._folder is None or not os.path.lexists(file) or (file.is_symlink() and not os.path.exists(file)):
+        if self._folder is None or not os.path.exists(file):
             return f"the weight file {file} is missing"
         if not os.path.isfile(file):
             raise InputError(f"the weight file {file} is not a regular file")
-        try:
-            with file.open("rb") as stream:
-                header = stream.read(_HEADER.size)
-                if header.startswith(b"version https://git-lfs"):
-                    return f"the weight file {file} is only a Git LFS pointer (`git lfs pull` fetches it)"
-                if len(header) < _HEADER.size:
-                    raise InputError(f"the weight file {file} is truncated: it has {len(header)} bytes")
-                return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-        except OSError as error:
-            raise InputError(f"cannot read the weight file {file}: {error.strerror}") from None
+        data = map_file(file)
+        if data[: len(LFS_POINTER)] == LFS_POINTER:
+            return f"the weight file {file} is only a Git LFS pointer (`git lfs pull` fetches it)"
+        return data
 
 
 def member(folder: Path | None, relative: str, store: Path | None = None) -> Path:

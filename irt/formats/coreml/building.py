@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from irt.dialects.mil import form, schema
+from irt.dialects.mil.names import check_names
 from irt.dialects.mil.verifier import verify
 from irt.errors import InputError
 from irt.formats.coreml import features
 from irt.formats.coreml.syntax import STRING_DICT, Body, Func, Literal, Program, Statement, located, spell
-from irt.ir import NAME, Block, Function, Location, Module, Op, Value, Weight
+from irt.ir import NAME, Block, Function, Location, Module, Op, Type, Value, Weight
 
 
 def build(program: Program) -> Module:
@@ -19,7 +20,7 @@ def build(program: Program) -> Module:
     for function in program.functions:
         with located(function.location):
             module.add(_function(function))
-    verify(module)
+    verify(module, final_names=True)
     return module
 
 
@@ -43,6 +44,7 @@ def _kept(attributes: dict[str, Literal]) -> dict[str, Any]:
     """The graph attribute that carries MIL attributes which mean nothing to irt."""
     if not attributes:
         return {}
+    check_names(attributes)
     return {form.ATTRIBUTES: {name: _plain(attributes[name]) for name in sorted(attributes)}}
 
 
@@ -70,7 +72,10 @@ class _Builder:
 
         define(body.inputs, block.arguments, location)
         for statement in body.statements:
-            op = block.insert(self.op(statement, block))
+            try:
+                op = block.insert(self.op(statement, block))
+            except InputError as error:
+                raise InputError(error.cause, error.location or statement.location) from None
             define(statement.results, op.results, statement.location)
         block.insert(Op(terminator, [self.value(name, location) for name in body.outputs], location=location))
         for name, outer in hidden.items():
@@ -92,7 +97,9 @@ class _Builder:
             op = _constant(attributes.pop("val"), types)
         else:
             if type.startswith("constexpr_"):  # Before iOS 18, their arguments are written as attributes.
-                bound, attributes = {param: [item] for param, item in attributes.items()} | bound, {}
+                while attributes:
+                    param, literal = attributes.popitem()
+                    bound.setdefault(param, [literal])
             order = schema.params(type, self.opset) or {}
             arguments: dict[str, form.Argument] = {}
             for param in [*filter(bound.__contains__, order), *sorted(bound.keys() - order.keys())]:
@@ -117,7 +124,7 @@ class _Builder:
         return constant.result
 
 
-def _constant(literal: Literal, types: list[Any]) -> Op:
+def _constant(literal: Literal, types: list[Type]) -> Op:
     if isinstance(literal, Weight):
         return Op("mil.const", (), types, {"val": literal})
     if types != [literal.type]:

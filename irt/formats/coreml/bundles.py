@@ -12,9 +12,10 @@ from google.protobuf.message import DecodeError, EncodeError
 
 from irt.errors import InputError, UnsupportedError
 from irt.formats.coreml import building, description, proto_reader
-from irt.formats.coreml.blobs import BlobReader, member
+from irt.formats.coreml.blobs import LFS_POINTER, BlobReader, member
 from irt.formats.coreml.messages import MODEL
 from irt.formats.coreml.syntax import Program, legacy_model, located
+from irt.formats.mapped import map_file
 from irt.ir import Module
 
 _MANIFEST, _AUTHOR = "Manifest.json", "com.apple.CoreML"
@@ -46,11 +47,7 @@ def read(path: Path) -> Module:
 def _contents(file: Path) -> bytes:
     if not os.path.isfile(file):
         raise InputError(f"{file} is missing; is the model incomplete?")
-    try:
-        data = file.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}") from None
-    if data.startswith(b"version https://git-lfs"):
+    if (data := map_file(file)[:]).startswith(LFS_POINTER):
         raise InputError(f"{file} is only a Git LFS pointer (`git lfs pull` fetches it)")
     return data
 
@@ -90,7 +87,7 @@ def _read_compiled(path: Path, notes: list[str]) -> Program:
         raise InputError(f"{file} is not UTF-8 text") from None
     program = text_reader.parse(text, str(file), BlobReader(path, store=store))
     header = member(path, "coremldata.bin", store)
-    if found := header.is_file() and _compiled_description(header.read_bytes()):
+    if found := header.is_file() and _compiled_description(map_file(header)[:]):
         description.read(found, program)
     else:
         notes.append(f"{header} is missing or unreadable, so the model's metadata and descriptions are left out")
@@ -98,7 +95,7 @@ def _read_compiled(path: Path, notes: list[str]) -> Program:
 
 
 def _compiled_description(data: bytes) -> Any:
-    """The `ModelDescription` in `coremldata.bin`. It follows its 64-bit length, after a header that is not documented."""
+    """The `ModelDescription` in `coremldata.bin`. It follows its 64-bit length, after an undocumented header."""
     for start in range(8, min(len(data), 512)):
         length = int.from_bytes(data[start - 8 : start], "little")
         if 0 < length <= len(data) - start:

@@ -8,8 +8,22 @@ from typing import Any
 from irt.dialects.mil.schema import DTYPE_NAMES
 from irt.errors import InputError, UnsupportedError
 from irt.formats.coreml.features import (
-    CHANNELS, DEFAULT_FUNCTION, DEFAULT_SHAPE, DEFAULT_VALUE, DESCRIPTION, DOUBLE, IMAGE, METADATA, OPTIONAL,
-    PREDICTED_LABEL, PREDICTED_PROBABILITIES, SHAPE_RANGES, SHAPES, USER_METADATA, completed, fits,
+    CHANNELS,
+    DEFAULT_FUNCTION,
+    DEFAULT_SHAPE,
+    DEFAULT_VALUE,
+    DESCRIPTION,
+    DOUBLE,
+    IMAGE,
+    METADATA,
+    OPTIONAL,
+    PREDICTED_LABEL,
+    PREDICTED_PROBABILITIES,
+    SHAPE_RANGES,
+    SHAPES,
+    USER_METADATA,
+    completed,
+    fits,
 )  # fmt: skip
 from irt.formats.coreml.messages import FEATURES
 from irt.formats.coreml.syntax import Feature, Func, Program, spell

@@ -3,23 +3,49 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from itertools import pairwise
 from typing import Any
 
-from irt.dialects.mil import form
-from irt.dialects.mil.names import Names
-from irt.dialects.mil.schema import DTYPE_NAMES
+from irt.dialects.mil import form, schema
+from irt.dialects.mil.names import Names, check_names
+from irt.dialects.mil.schema import DTYPE_NAMES, Param
 from irt.dialects.mil.verifier import verify
-from irt.errors import InputError
+from irt.errors import InputError, UnsupportedError
 from irt.formats.coreml import features
 from irt.formats.coreml.literals import parse_type
 from irt.formats.coreml.syntax import (
-    STRING_DICT, Body, Composite, Feature, Func, Literal, Program, Statement, Variable, located, string,
+    STRING_DICT,
+    Body,
+    Composite,
+    Feature,
+    Func,
+    Literal,
+    Program,
+    Statement,
+    Variable,
+    located,
+    string,
 )  # fmt: skip
 from irt.ir import (
-    F16, F32, I8, I32, U8, ArrayWeight, Block, Function, Location, Module, Op, TensorType, Type, Value, Weight,
+    BOOL,
+    F16,
+    F32,
+    I8,
+    I32,
+    STRING,
+    U8,
+    ArrayWeight,
+    Block,
+    Function,
+    Location,
+    Module,
+    Op,
+    TensorType,
+    Type,
+    Value,
+    Weight,
 )  # fmt: skip
 
-_CONSTANTS = ("mil.const", form.COMPOSITE)
 _INLINE = {"mil.classify": {"classes"}, "mil.reshape_like": {"begins", "ends", "end_masks"}}
 """The parameters, besides those of `constexpr` ops, that Core ML takes as literals only."""
 _FEATURE_DTYPES = {F32: 15, I32: 15, F16: 16, I8: 26}
@@ -28,7 +54,7 @@ _FEATURE_DTYPES = {F32: 15, I32: 15, F16: 16, I8: 26}
 
 def flatten(module: Module, packaged: bool) -> Program:
     """A `packaged` program has the interface that Core ML demands, and is laid out as coremltools would."""
-    verify(module, names=False)
+    verify(module)
     names = Names()
     with located(module.location):
         program = Program([], _attributes(module.attrs), module.location, features.described(module.attrs))
@@ -45,6 +71,7 @@ def _attributes(attrs: Mapping[str, Any]) -> dict[str, Literal]:
     kept = attrs.get(form.ATTRIBUTES, {})
     if not isinstance(kept, dict):
         raise InputError(f"{form.ATTRIBUTES} must be a dictionary")
+    check_names(kept)
     return {name: _literal(name, value) for name, value in kept.items()}
 
 
@@ -62,6 +89,26 @@ def _literal(name: str, value: Any) -> Literal:
 def _value_of(constant: Op) -> Literal:
     value = constant.attrs["val"]
     return value if isinstance(value, Weight) else Composite(constant.result.type, value)
+
+
+def _with_defaults(op: str, given: dict[str, list[Value] | Weight], opset: int) -> dict[str, list[Value] | Weight]:
+    """The arguments in the schema's order, with those that coremltools always writes: Core ML demands some of them."""
+    params, arguments = schema.params(op, opset) or {}, {}
+    for name, param in params.items():
+        if name in given or param.default is not None:
+            arguments[name] = given.get(name) or _default(param, params, given)
+    return arguments or given
+
+
+def _default(param: Param, params: Mapping[str, Param], given: dict[str, list[Value] | Weight]) -> Weight:
+    types = {name: item.type if isinstance(item, Weight) else item[0].type for name, item in given.items()}
+    tensors = {name: type for name, type in types.items() if isinstance(type, TensorType)}
+    if isinstance(param.default, list):
+        return ArrayWeight(param.default * (len(tensors["x"].shape) - 2), I32)
+    grouped = [type.dtype for name, type in tensors.items() if param.group and params[name].group == param.group]
+    natural = {bool: BOOL, int: I32, float: F32, str: STRING}[param.default.__class__]
+    dtype = next(dtype for dtype in (*grouped, natural, F32, *param.dtypes) if dtype in param.dtypes)
+    return ArrayWeight(param.default, dtype)
 
 
 def _takes_literal(op: Op, param: str) -> bool:
@@ -82,7 +129,7 @@ class _Flattener:
         # An input that is returned under its own name is the one output that shares a name.
         passed = dict(zip(zip(source.input_names, source.inputs), inputs))
         wishes = zip(source.output_names, source.outputs)
-        outputs = [passed.pop(wish, None) or self.variables.claim(wish[0]) for wish in wishes]
+        outputs = [passed.pop(wish, "") or self.variables.claim(wish[0]) for wish in wishes]
         input_features = [features.described(attrs) for attrs in source.input_attrs]
         output_features = [features.described(attrs) for attrs in source.output_attrs]
 
@@ -129,7 +176,7 @@ class _Flattener:
             outer, self.names[value] = TensorType((1,), type.dtype), self.variables.claim(f"{name}_scalar")
             axes = self.hoist(ArrayWeight([0], I32), f"{name}_axes", location)
             self.emit("squeeze", (self.names[value], type), {"x": name, "axes": axes}, location)
-        if type != value.type:
+        if type != value.type and value.users:
             cast = self.variables.claim(f"{name}_cast")
             self.convert(self.names[value], type, (cast, value.type), location)
             self.names[value] = cast
@@ -138,7 +185,11 @@ class _Flattener:
     def convert(self, source: str, type: Type, result: Variable, location: Location) -> None:
         """Define `result` as `source`, cast if its type is another."""
         name, target = result
-        if isinstance(target, TensorType) and target != type:
+        if isinstance(target, TensorType) and isinstance(type, TensorType) and target != type:
+            for end in (type, target):
+                if not schema.accepts("cast", "x", end.dtype, self.opset):
+                    cause = f"a model for iOS {self.opset} can neither take nor return {DTYPE_NAMES[end.dtype]}"
+                    raise UnsupportedError(cause, location)
             dtype = self.hoist(string(DTYPE_NAMES[target.dtype]), f"{name}_dtype", location)
             self.emit("cast", result, {"x": source, "dtype": dtype}, location)
         else:
@@ -168,7 +219,7 @@ class _Flattener:
 
     def is_inlined(self, op: Op) -> bool:
         """Whether `op` is a constant whose users all hold its value."""
-        if op.name not in _CONSTANTS or not op.result.users:
+        if op.name not in form.CONSTANTS or not op.result.users:
             return False
         uses = op.result.users.items()
         return all(
@@ -176,7 +227,7 @@ class _Flattener:
         )
 
     def statement(self, op: Op) -> Statement:
-        type = "const" if op.name in _CONSTANTS else op.name.removeprefix("mil.")
+        type = "const" if op.name in form.CONSTANTS else op.name.removeprefix("mil.")
         results = [self.define(result, type) for result in op.results]
         attributes = _attributes(op.attrs) if form.ATTRIBUTES in op.attrs else {}
         bound: dict[str, list[str | Literal]] = {}
@@ -184,13 +235,18 @@ class _Flattener:
             attributes["val"] = _value_of(op)
         else:
             stem = results[0][0] if results else type
-            bound = {param: self.bind(op, param, argument, stem) for param, argument in form.arguments(op).items()}
+            arguments = _with_defaults(type, form.arguments(op), self.opset) if self.packaged else form.arguments(op)
+            bound = {param: self.bind(op, param, argument, stem) for param, argument in arguments.items()}
         if type.startswith("constexpr_") and (self.opset < 18 or type.endswith(("_affine_dequantize", "_cast"))):
             # The ops that iOS 16 brought take their arguments as attributes.
             attributes |= {param: item for param, (item, *_) in bound.items() if not isinstance(item, str)}
             bound = {param: items for param, items in bound.items() if param not in attributes}
         wish = op.attrs.get(form.OP_NAME) or (results[0][0] if results else type if self.packaged else None)
         name = wish and self.op_names.claim(str(wish))
+        for first, second in pairwise(op.regions):  # The two blocks of a loop may call their inputs the same.
+            for earlier, later in zip(first.arguments, second.arguments):
+                if earlier.name == later.name:
+                    self.names[later] = self.define(earlier, "argument")[0]
         return Statement(
             type, results, bound, attributes, [self.nested(block) for block in op.regions], name, op.location
         )
@@ -201,7 +257,7 @@ class _Flattener:
             hoist = self.packaged and not inline
             return [self.hoist(argument, f"{stem}_{param}", op.location) if hoist else argument]
         return [
-            _value_of(value.op) if inline and value.op and value.op.name in _CONSTANTS else self.names[value]
+            _value_of(value.op) if inline and value.op and value.op.name in form.CONSTANTS else self.names[value]
             for value in argument
         ]
 
@@ -223,4 +279,4 @@ class _Flattener:
 
 
 def _is_constant(op: Op) -> bool:
-    return op.name in _CONSTANTS or op.name.startswith("mil.constexpr_")
+    return op.name in form.CONSTANTS or op.name.startswith("mil.constexpr_")

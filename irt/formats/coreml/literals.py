@@ -22,7 +22,7 @@ T = TypeVar("T")
 _SPACE = r"\s*+(?:(?://[^\n]*+|/\*(?s:.*?)(?:\*/|\Z))\s*+)*+"
 # A whole tensor type, and a whole row of numbers, is one token: they are most of a file. The last token is empty.
 _TOKEN = re.compile(
-    _SPACE + r"""([=,();] | tensor\s*+<[\w\s,?\[\]]*+> | [A-Za-z_][\w@]*+ | "(?:[^"\\\n]++|\\.)*+"?
+    _SPACE + r"""([=,();] | tensor\s*+<[-\w\s,?\[\]]*+> | [A-Za-z_][\w@]*+ | "(?:[^"\\\n]++|\\.)*+"?
     | \[[-+0-9][-+.\w\s,]*+\] | -> | [-+.0-9][-+.\w]*+ | . | \Z)""",
     re.VERBOSE | re.ASCII,
 )  # fmt: skip
@@ -122,7 +122,7 @@ class LiteralParser:
         """Whether a type comes next. A word such as `state` may also be the name of a variable."""
         if self.token in _KINDS:
             return bool(_OPENS_TYPE.match(self.match.string, self.match.end()))
-        return self.token in self._types or self.token.endswith(">")
+        return self.token in self._types or self.token.endswith(">") or self.token == "tensor"
 
     def type(self) -> Type:
         if self.token not in self._types:
@@ -212,7 +212,7 @@ class LiteralParser:
 
     def _fixed(self, opening: str, types: list[Type], closing: str) -> list[Any]:
         self.expect(opening)
-        values = []
+        values: list[Any] = []
         for type in types:
             if values:
                 self.expect(",")

@@ -13,8 +13,19 @@ from irt.formats.coreml.blobs import BlobReader, Reference, unpack
 from irt.formats.coreml.literals import items_of, weight_of
 from irt.formats.coreml.messages import DATA_TYPES
 from irt.formats.coreml.syntax import (
-    Body, Composite, Func, Literal, Program, Statement, Variable,
-    compound_type, legacy_model, located, spell, take_name, tensor_type,
+    Body,
+    Composite,
+    Func,
+    Literal,
+    Program,
+    Statement,
+    Variable,
+    compound_type,
+    legacy_model,
+    located,
+    spell,
+    take_name,
+    tensor_type,
 )  # fmt: skip
 from irt.ir import DYNAMIC, STRING, U64, ArrayWeight, FileLocation, TensorType, Type, Weight
 
@@ -113,7 +124,7 @@ class _Reader:
             return self.blobs.weight(Reference(value.blobFileValue.fileName, value.blobFileValue.offset), type)
         tensor = value.immediateValue.tensor
         field = tensor.WhichOneof("value")
-        values = getattr(tensor, field).values if field else []
+        values: Any = getattr(tensor, field).values if field else []
         if field and (field == "strings") != (type.dtype is STRING):
             raise InputError(f"a {spell(type)} cannot be made of {field}")
         if field == "strings" and not type.shape and len(values) == 1:

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from irt.formats.coreml import text_description
-from irt.formats.coreml.blobs import CODES, MODEL_PATH, BlobWeight, BlobWriter, MissingBlob, Reference
+from irt.formats.coreml.blobs import CODES, MODEL_PATH, BlobWeight, BlobWriter, Reference, missing_blob
 from irt.formats.coreml.literals import items_of, parts, weight_of
 from irt.formats.coreml.syntax import Body, Composite, Literal, Program, Statement, Variable, located, spell
 from irt.ir import DType, TensorType, Type, UnknownWeight, Weight
@@ -84,9 +84,10 @@ class _Printer:
 
     def reference(self, weight: Weight) -> Reference | None:
         """The blob that stands for `weight`, if it is not to be written inline."""
-        if isinstance(weight, MissingBlob) and not (self.blobs and self.blobs.path == weight.reference.path):
-            return weight.reference
         if isinstance(weight, UnknownWeight):
+            missing = missing_blob(weight)
+            if missing and not (self.blobs and self.blobs.path == missing.path):
+                return missing
             return Reference(f"{MODEL_PATH}unknown/{quote(weight.name, safe='')}.bin", 64)
         if not self.blobs:
             return weight.reference if isinstance(weight, BlobWeight) else None
