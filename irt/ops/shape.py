@@ -108,14 +108,14 @@ def _with_reduced_axes(x: Value, shape: Shape, depth: int = 6) -> Value | None:
         return source if source.shape == shape and source.op and source.op.traits.reduction else None
     if not (op and op.traits.elementwise and depth):
         return None
-    operands = []
-    for operand in op.operands:
+    operands = {}
+    for operand in dict.fromkeys(op.operands):
         if (
             kept := operand if operand.rank == 0 and operand.weight else _with_reduced_axes(operand, shape, depth - 1)
         ) is None:
             return None
-        operands.append(kept)
-    result = rebuild(op, *operands)
+        operands[operand] = kept
+    result = rebuild(op, *[operands[operand] for operand in op.operands])
     return result if result.shape == shape else None
 
 

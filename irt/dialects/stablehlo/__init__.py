@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import importlib
 from functools import cached_property
+from typing import Any
 
 from irt import ops
 from irt.dialects.dialect import Dialect, Table
 from irt.dialects.stablehlo.composites import PREFIX
 from irt.dialects.stablehlo.spelling import BUILDERS, EXPANSIONS, PURE, VIEWS
+from irt.dialects.state import states_to_outputs
 from irt.ir import Function, Module, Op, Traits
 from irt.ir.calls import erase_unused_functions
 
@@ -34,6 +36,11 @@ def _filled(table: Table, *modules: str) -> Table:
     return table
 
 
+def _portable(attrs: dict[str, Any]) -> dict[str, Any]:
+    """`attrs` without what only XLA reads, such as shardings."""
+    return {name: item for name, item in attrs.items() if not name.startswith(("sdy.", "mhlo."))}
+
+
 class StableHLO(Dialect):
     name = "stablehlo"
     harmless_attributes = ("mhlo.attributes", "mhlo.version")  # Those of an op that JAX wraps in a custom call.
@@ -44,7 +51,7 @@ class StableHLO(Dialect):
 
     @cached_property
     def expansions(self) -> Table:
-        return _filled(EXPANSIONS, *(f"view_{job}" for job in _JOBS))
+        return _filled(EXPANSIONS, *(f"view_{job}" for job in _JOBS), "expand_reduction", "expand_bits", "expand_chlo")
 
     @cached_property
     def builders(self) -> Table:
@@ -70,6 +77,18 @@ class StableHLO(Dialect):
     def tidy(self, module: Module) -> None:
         if any(function.name.startswith((PREFIX, "chlo.")) for function in module.functions):
             erase_unused_functions(module)
+
+    def leave(self, module: Module) -> None:
+        for op in module.body:
+            if op.name == "sdy.mesh":
+                op.erase()
+        module.attrs = _portable(module.attrs)
+        for function in module.functions:
+            for name in {"arg_attrs", "res_attrs"} & function.op.attrs.keys():
+                function.op.attrs[name] = [_portable(attrs) for attrs in function.op.attrs[name]]
+
+    def enter(self, module: Module) -> None:
+        states_to_outputs(module)
 
     def prepare(self, module: Module) -> None:
         from irt.dialects.stablehlo.preparing import prepare

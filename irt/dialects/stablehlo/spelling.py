@@ -7,9 +7,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from irt.dialects.dialect import Table
 from irt.errors import require
-from irt.ir import I64, ArrayWeight, Block, DType, Op, Shape, Traits, Type, Value, Verbatim, Weight
+from irt.ir import DTYPES, I64, ArrayWeight, Block, DType, Op, Shape, Traits, Type, Value, Verbatim, Weight
 from irt.ops import Layout, Padding
 
 VIEWS, EXPANSIONS, BUILDERS = Table(), Table(), Table()
@@ -64,6 +66,18 @@ def unless_ones(sizes: Shape) -> Shape | None:
 def read_enum(attribute: Verbatim) -> str:
     """`LT`, from `#stablehlo<comparison_direction LT>`."""
     return attribute.text.rstrip(">").split()[-1]
+
+
+def read_number(attribute: float | Verbatim) -> Any:
+    """3, from `3 : i32`. A float that has no exact decimal is printed as its bits."""
+    if not isinstance(attribute, Verbatim):
+        return attribute
+    literal, _, type = attribute.text.partition(" : ")
+    require(type in DTYPES, f"irt cannot read the number {attribute}")
+    dtype = DTYPES[type]
+    if literal.startswith("0x"):
+        return np.array(int(literal, 16), f"u{dtype.bits // 8}").view(dtype.numpy).item()
+    return float(literal) if dtype.is_float else int(literal)
 
 
 def enum(kind: str, case: str) -> Verbatim:

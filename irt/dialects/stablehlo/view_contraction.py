@@ -87,14 +87,19 @@ def _hints(op: Op) -> dict[str, Any]:
     return hints
 
 
+def _narrows(op: Op) -> bool:
+    a, b, dtype = op.operands[0].dtype, op.operands[1].dtype, op.result.dtype
+    return a is b and a.is_float and dtype.is_float and not dtype.holds(a)
+
+
 @VIEWS(*_PRODUCTS)
 def _product(op: Op) -> Value:
     a, b, dtype = op.operands[0], op.operands[1], op.result.dtype
     require_arithmetic(a.dtype, b.dtype, dtype)
     require(a.dtype is b.dtype and dtype is not BOOL, "its operands differ in type or are booleans")
-    require(a.dtype is dtype or accumulates(a.dtype, dtype), "its result is no plain widening of its operands")
+    require(a.dtype is dtype or accumulates(a.dtype, dtype) or _narrows(op), "its result is of another kind")
     require(op.attrs.get("batch_group_count", 1) == 1 and not _reversed_axes(op), "it has batch groups or is reversed")
-    result = _PRODUCTS[op.name](op, ops.cast(a, dtype), ops.cast(b, dtype))
+    result = _product_of_any_types(op)
     if hints := _hints(op):
         for new in floating_ops([result.op]):
             if new.name in ("matmul", "einsum", "conv"):
@@ -106,8 +111,7 @@ def _product(op: Op) -> Value:
 def _product_of_any_types(op: Op) -> Value:
     a, b, dtype = op.operands[0], op.operands[1], op.result.dtype
     require("complex" not in (a.dtype.kind, b.dtype.kind, dtype.kind), "irt does not compute in complex numbers")
-    narrows = a.dtype is b.dtype and dtype.is_float and a.dtype.is_float and not dtype.holds(a.dtype)
-    inside = a.dtype if narrows else I32 if dtype is BOOL else dtype
+    inside = a.dtype if _narrows(op) else I32 if dtype is BOOL else dtype
     return ops.cast(_PRODUCTS[op.name](op, ops.cast(a, inside), ops.cast(b, inside)), dtype)
 
 

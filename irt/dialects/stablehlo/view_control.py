@@ -6,7 +6,7 @@ from typing import Any
 
 from irt import ops
 from irt.dialects.stablehlo.composites import PREFIX
-from irt.dialects.stablehlo.spelling import EXPANSIONS, VIEWS
+from irt.dialects.stablehlo.spelling import EXPANSIONS, VIEWS, read_number
 from irt.errors import Decline, require
 from irt.ir import Op, Replacement, Value
 
@@ -82,5 +82,4 @@ def _placement(op: Op) -> list[Value]:
 def _get_tuple_element(op: Op) -> Value:
     if (whole := op.operands[0].producer("stablehlo.tuple")) is None:
         raise Decline("its tuple comes from an argument, a loop or a custom call")
-    index = op.attrs["index"]
-    return whole.operands[int(str(index).split()[0])]
+    return whole.operands[read_number(op.attrs["index"])]

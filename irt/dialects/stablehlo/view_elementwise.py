@@ -4,10 +4,16 @@ from __future__ import annotations
 
 from irt import ops
 from irt.dialects.stablehlo.spelling import DIRECTIONS, ELEMENTWISE_NAMES, EXPANSIONS, VIEWS, read_enum
+from irt.dialects.stablehlo.view_shape import aligned
 from irt.errors import require
 from irt.ir import BOOL, DTYPES, DType, Op, Value, Weight
 
 _DEFINITIONS = {spelt: ops.DEFINITIONS[name] for name, spelt in ELEMENTWISE_NAMES.items()} | {"chlo.tan": ops.tan}
+_DEFINITIONS |= {
+    spelt.replace("stablehlo.", "chlo.broadcast_"): definition
+    for spelt, definition in _DEFINITIONS.items()
+    if len(definition.signature.parameters) == 2
+}
 _COMPARISONS = {direction: ops.DEFINITIONS[name] for name, direction in DIRECTIONS.items()}
 _ON_BOOLEANS = {ops.add: ops.bitwise_or, ops.maximum: ops.bitwise_or}
 _ON_BOOLEANS |= {ops.multiply: ops.bitwise_and, ops.minimum: ops.bitwise_and}
@@ -20,9 +26,18 @@ def require_arithmetic(*dtypes: DType) -> None:
             require(False, f"irt does not compute in {dtype}")
 
 
-def elementwise(name: str, operands: list[Value]) -> Value:
+def _operands(op: Op) -> list[Value]:
+    """The operands, ready to broadcast as in NumPy: a chlo op may say where the axes of the lower rank go."""
+    if not op.name.startswith("chlo.broadcast_"):
+        return op.operands
+    shaped = [x for x in op.operands if x.rank]
+    require(len(shaped) < 2 or all(x.tensor.is_static for x in shaped), "a dynamic axis may or may not be stretched")
+    axes, rank = op.attrs.get("broadcast_dimensions"), op.result.rank
+    return [aligned(x, axes, rank) if axes and x.rank < rank else x for x in op.operands]
+
+
+def _elementwise(name: str, operands: list[Value]) -> Value:
     """What the dialect op `name` gives on `operands`."""
-    require(name in _DEFINITIONS, "it is not supported")
     definition, dtype = _DEFINITIONS[name], operands[0].dtype
     require_arithmetic(dtype)
     result: Value = (_ON_BOOLEANS.get(definition, definition) if dtype is BOOL else definition)(*operands)
@@ -43,17 +58,17 @@ def _plain(op: Op) -> Value:
 
 @EXPANSIONS(*_DEFINITIONS)
 def _at_any_accuracy(op: Op) -> Value:
-    return elementwise(op.name, op.operands)
+    return _elementwise(op.name, _operands(op))
 
 
 @VIEWS("chlo.square")
 def _square(op: Op) -> Value:
-    return elementwise("stablehlo.multiply", op.operands * 2)
+    return _elementwise("stablehlo.multiply", op.operands * 2)
 
 
-@VIEWS("stablehlo.compare")
+@VIEWS("stablehlo.compare", "chlo.broadcast_compare")
 def _compare(op: Op) -> Value:
-    x, y = op.operands
+    x, y = _operands(op)
     require_arithmetic(x.dtype)
     total = "compare_type" in op.attrs and read_enum(op.attrs["compare_type"]) == "TOTALORDER"
     require(not total, "a total order tells apart zeros and NaNs by their bits")
@@ -77,9 +92,9 @@ def _ordered_bits(x: Value) -> Value:
     return ops.where(ops.less(bits, 0), ops.bitwise_xor(bits, bits.dtype.limits[1]), bits)
 
 
-@VIEWS("stablehlo.select")
+@VIEWS("stablehlo.select", "chlo.broadcast_select")
 def _select(op: Op) -> Value:
-    return ops.where(*op.operands)
+    return ops.where(*_operands(op))
 
 
 @VIEWS("stablehlo.clamp")

@@ -29,7 +29,7 @@ def _result_sizes(op: Op, vector: Value) -> list[Value]:
     return [given if size == DYNAMIC else ops.constant(size, I32) for size, given in zip(declared, scalars(vector))]
 
 
-def _aligned(x: Value, axes: Sequence[int], rank: int) -> Value:
+def aligned(x: Value, axes: Sequence[int], rank: int) -> Value:
     """`x` with its axes at `axes` of `rank`, ready to broadcast as in NumPy."""
     if not axes:
         return x
@@ -41,7 +41,7 @@ def _aligned(x: Value, axes: Sequence[int], rank: int) -> Value:
 @VIEWS("stablehlo.broadcast_in_dim")
 def _broadcast_in_dim(op: Op) -> Value:
     shape = op.result.shape
-    return ops.broadcast_to(_aligned(op.operands[0], op.attrs["broadcast_dimensions"], len(shape)), shape)
+    return ops.broadcast_to(aligned(op.operands[0], op.attrs["broadcast_dimensions"], len(shape)), shape)
 
 
 @VIEWS("stablehlo.broadcast")
@@ -59,7 +59,7 @@ def _dynamic_broadcast_in_dim(op: Op) -> Value:
         for axis, size in enumerate(x.shape):
             settled = size != DYNAMIC or axis in fixed or ops.is_size_of(sizes[axes[axis]], x, axis)
             require(settled, "a dynamic axis may or may not be stretched")
-    return ops.dynamic_broadcast(_aligned(x, axes, len(sizes)), *sizes)
+    return ops.dynamic_broadcast(aligned(x, axes, len(sizes)), *sizes)
 
 
 @VIEWS("stablehlo.reshape")
