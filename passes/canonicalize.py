@@ -1,6 +1,7 @@
 from itertools import pairwise
 
 from irt import Context, Op, Promise, Rewrite, Value, define_pass, either, is_reduction, ops, rule
+from irt.analysis.layout import moves_elements
 
 
 @rule(dynamic=True)
@@ -43,8 +44,7 @@ def where_not(condition: Value, x: Value, y: Value) -> Rewrite:
 def transpose_of_unit_axes(op: Op) -> Value | None:
     """With the longer axes still in order, no element moves."""
     (x,) = op.operands
-    order = [axis for axis in op.attrs["perm"] if x.shape[axis] != 1]
-    return ops.reshape(x, op.result.shape) if order == sorted(order) else None
+    return None if moves_elements(x.shape, op.attrs["perm"]) else ops.reshape(x, op.result.shape)
 
 
 @rule(on=ops.tile)
@@ -58,6 +58,31 @@ def tile_of_unit_axes(op: Op) -> Value | None:
 def reduction_of_unit_axes(op: Op) -> Value | None:
     (x,) = op.operands
     return x if x.shape == op.result.shape else None
+
+
+@rule(on=ops.matmul)
+def outer_product(op: Op) -> Value | None:
+    a, b = op.operands
+    if a.shape[-2 if op.attrs["transpose_a"] else -1] != 1 or b.is_weight:
+        return None
+    rows, columns = op.result.shape[-2:]
+    return ops.reshape(a, (*a.shape[:-2], rows, 1)) * ops.reshape(b, (*b.shape[:-2], 1, columns))
+
+
+@rule(on=ops.matmul)
+def unmerge_batch(op: Op) -> Value | None:
+    """PyTorch flattens the batch axes around each batched product."""
+    shapes = [x.op.operands[0].shape for x in op.operands if x.op and x.op.name == "reshape"]
+    shapes += [user.result.shape for user in op.result.users if user.name == "reshape"]
+    a, b = op.operands
+    if not (a.rank == b.rank == 3 and a.shape[0] == b.shape[0]):
+        return None
+    batches = [shape[:-2] for shape in shapes if 3 < len(shape) <= 5 and ops.product(shape[:-2]) == a.shape[0]]
+    batch = max(batches, key=batches.count, default=())
+    if batches.count(batch) < 2:
+        return None
+    product = ops.rebuild(op, *(ops.reshape(x, (*batch, *x.shape[1:])) for x in op.operands))
+    return ops.reshape(product, op.result.shape)
 
 
 @rule(on=ops.concat)
@@ -115,6 +140,8 @@ def canonicalize(context: Context) -> None:
         transpose_of_unit_axes,
         tile_of_unit_axes,
         reduction_of_unit_axes,
+        outer_product,
+        unmerge_batch,
         flatten_concat,
         rejoin_slices,
         slice_within_pad,

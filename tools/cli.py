@@ -32,7 +32,7 @@ class Parser(argparse.ArgumentParser):
 
     def _printing(self, *flags: str, text: Callable[[], str], help: str) -> None:
         class Print(argparse.Action):
-            def __call__(self, *_: Any) -> NoReturn:  # type: ignore[override]
+            def __call__(self, *_: Any) -> NoReturn:
                 sys.stdout.write(text())
                 raise SystemExit(0)
 

@@ -24,7 +24,7 @@ def is_foldable(op: Op) -> bool:
 
 
 def known_weight(value: Value) -> Weight:
-    """The elements of a constant, or of a broadcast or `arange`, which stand for constants that are never stored."""
+    """The elements of a constant, or of a formula of constants."""
     assert value.op is not None
     return value.weight or folded(value.op)
 

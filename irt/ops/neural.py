@@ -110,15 +110,19 @@ def _standardised(x: Value, axes: Axes, epsilon: float) -> Value:
     return _unit_square(x - reduce_mean(x, axes), axes, epsilon)
 
 
-def _affine(normal: Value, like: Value, axes: Axes, scale: Value | None, bias: Value | None) -> Value:
+def spread_over(term: Value, axes: Axes, like: Value) -> Value:
+    """A norm's scale or bias, which has the sizes of `axes`, made to broadcast against `like`."""
     axes = normal_axes(axes, like.rank)
     sizes = tuple(like.shape[axis] for axis in axes)
-    spread = [size if axis in axes else 1 for axis, size in enumerate(like.shape)][axes[0] :]
-    check(all(term is None or term.shape == sizes for term in (scale, bias)), f"the scale and bias must be {sizes}")
+    check(term.shape == sizes, f"the scale and bias must be {sizes}")
+    return reshape(term, [size if axis in axes else 1 for axis, size in enumerate(like.shape)][axes[0] :])
+
+
+def _affine(normal: Value, like: Value, axes: Axes, scale: Value | None, bias: Value | None) -> Value:
     if scale is not None:
-        normal = normal * reshape(widened(scale), spread)
+        normal = normal * spread_over(widened(scale), axes, like)
     if bias is not None:
-        normal = normal + reshape(widened(bias), spread)
+        normal = normal + spread_over(widened(bias), axes, like)
     return cast(normal, like.dtype)
 
 

@@ -102,8 +102,9 @@ class Context:
 
     def settle(self) -> None:
         """Fold what the pass's rewrites have left foldable."""
-        if self._stale and self.module.viewed:
-            self.apply()
+        if self.module.viewed:
+            self._sweep(sorted(self._stale, key=lambda op: -op.serial), (), {}, len(self.report.rewrites))
+        self._stale.clear()
 
     def _sweep(self, stack: list[Op], rules: Sequence[Rule], index: dict[str, list[Rule]], budget: int) -> None:
         queued = set(stack)

@@ -8,9 +8,12 @@ import inspect
 import types
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, Union, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union, get_args, get_origin, get_type_hints
 
 from irt.errors import UsageError, unknown_name
+
+if TYPE_CHECKING:
+    from irt.rewrite.driver import Context
 
 
 class Promise(enum.IntEnum):
@@ -96,6 +99,10 @@ class Pass(Configurable):
     promise: Promise
     any_form: bool = False
     """It works on dialect ops as well as on the vocabulary, so the module need not be viewed for it."""
+
+    def __call__(self, context: Context, **options: Any) -> None:
+        """Run this pass as a part of another, to which its rewrites count."""
+        self.function(context, **options)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,86 @@
+import numpy as np
+
+from irt import Context, Op, Promise, Value, define_pass, ops
+from irt.analysis import precision
+from irt.analysis.precision import LARGEST, is_float
+from irt.errors import unknown_name
+from irt.ir import F16, F32, Array, DerivedWeight, DType, TensorType, Weight
+
+from .cse import cse
+from .fold_constants import fold_constants
+from .safe_fp16 import safe_fp16
+
+
+def _saturated(values: Array) -> Array:
+    return np.where(np.isfinite(values), np.clip(values, -LARGEST, LARGEST), values).astype(values.dtype)
+
+
+def _converted(x: Value, dtype: DType) -> Value:
+    if not is_float(x):
+        return x
+    if dtype is F16 and x.weight and precision.overflows(x.weight):
+        x = ops.constant(DerivedWeight(x.tensor, _saturated, [x.weight], "saturated"))
+    return ops.cast(x, dtype)
+
+
+def _converted_attribute(attribute: object, dtype: DType) -> object:
+    if isinstance(attribute, DType) and attribute.is_float:
+        return dtype
+    if isinstance(attribute, float) and dtype is F16 and np.isfinite(attribute):
+        return min(max(attribute, -LARGEST), LARGEST)
+    if isinstance(attribute, Weight) and attribute.type.dtype.is_float and attribute.known:
+        return ops.known_weight(_converted(ops.constant(attribute), dtype))
+    return attribute
+
+
+def _computed_in(op: Op, dtype: DType) -> list[Value]:
+    """The results of `op`, with their own types, by way of the same op on floats of `dtype`."""
+    operands = [_converted(x, dtype) for x in op.operands]
+    attrs = {name: _converted_attribute(attribute, dtype) for name, attribute in op.attrs.items()}
+    if op.traits.vocabulary:
+        results = ops.as_values(ops.DEFINITIONS[op.name](*operands, **attrs))
+    else:
+        types = [TensorType(x.shape, dtype) if is_float(x) else x.type for x in op.results]
+        results = Op(op.name, operands, types, attrs, traits=op.traits).results
+    return [ops.cast(new, old.dtype) if is_float(old) else new for new, old in zip(results, op.results)]
+
+
+def _width(op: Op) -> DType | None:
+    """The float type that `op` computes in, if it could compute in another."""
+    if not (op.traits.any_float or (op.traits.vocabulary and op.traits.pure)) or op.name in ("constant", "bitcast"):
+        return None
+    if op.name == "cast":
+        source, result = op.operands[0], op.result
+        return result.dtype if is_float(result) and F16 not in (source.dtype, result.dtype) else None
+    return next((x.dtype for x in (*op.operands, *op.results) if is_float(x)), None)
+
+
+@define_pass(Promise.LOSSY)
+def to_fp16(context: Context, *, keep: tuple[str, ...] = ()) -> None:
+    """Compute in fp16 wherever that is safe. Inputs and outputs keep their types.
+
+    It applies `safe-fp16` first. What stays wide: integers that fp16 cannot hold, angles, sums of squares, arithmetic
+    with constants out of its range, what an fp16 model widens on purpose, and the kinds of op that `keep` lists. Given
+    `--inputs`, so does every op that would overflow on them, even one that is in fp16 now; those are reported.
+    """
+    for name in set(keep) - ops.DEFINITIONS.keys():
+        raise unknown_name("op", name, ops.DEFINITIONS)
+    safe_fp16(context)
+    graph = list(context.module.ops())
+    wide = precision.wide_ops(graph, context.ranges) | {op: "`keep` lists it" for op in graph if op.name in keep}
+    inputs = context.settings.inputs
+    overflowing = precision.overflowing_ops(context.module, inputs) if inputs is not None else {}
+    for op in graph:
+        if not op.block or not (dtype := _width(op)):
+            continue
+        if op in overflowing:
+            context.note(op, f"{op.name} stays in fp32: {overflowing[op]}")
+            if dtype is F16:
+                context.replace(op, _computed_in(op, F32), "widen")
+        elif dtype is not F16 and op in wide:
+            context.remark(op, f"{op.name} stays in {dtype}: {wide[op]}")
+        elif dtype is not F16:
+            context.replace(op, _computed_in(op, F16), "narrow")
+    context.settle()
+    cse(context)
+    fold_constants(context)

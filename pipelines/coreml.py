@@ -1,0 +1,22 @@
+from collections.abc import Iterator
+from typing import Literal
+
+from irt import Settings, define_pipeline
+
+FOLD = "fold-constants{growth=1048576}"
+"""Core ML computes nothing ahead of time, so masks and rotary tables are worth storing."""
+
+
+@define_pipeline
+def coreml(settings: Settings, *, precision: Literal["fp16", "keep"] = "fp16", attention: bool = True) -> Iterator[str]:
+    """Convert to Core ML, for any compute unit: fused, channels first, and in fp16 where that is safe.
+
+    `precision=keep` leaves float types as they are. `attention=false` leaves attention as matmuls and a softmax.
+    """
+    yield from ("convert{to=mil}", "cse", "share-weights", "lower-einsum", "channels-first")
+    yield from ("fold-ranges", "canonicalize", FOLD, "sink-reshapes{goal=cancel}", "sink-transposes", "cse")
+    yield f"fuse{{attention={str(attention).lower()}}}"
+    yield from ("sink-transposes", "sink-reshapes{goal=cancel}", "canonicalize", FOLD)
+    if precision == "fp16":
+        yield "to-fp16"
+    yield from ("cse", "dce")
