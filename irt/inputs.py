@@ -9,10 +9,24 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from irt.dialects import view
-from irt.errors import InputError, UnsupportedError, UsageError
+from irt.errors import Error, InputError, UnsupportedError, UsageError
 from irt.formats.arrays import read_arrays
 from irt.formats.coreml.features import DEFAULT_SHAPE, SHAPE_RANGES, SHAPES, fits
-from irt.ir import Array, ArrayWeight, DerivedWeight, DType, Function, Module, Op, StateType, TensorType, Value, Weight
+from irt.ir import (
+    Array,
+    ArrayWeight,
+    DerivedWeight,
+    DType,
+    Function,
+    Module,
+    Op,
+    StateType,
+    TensorType,
+    UnknownWeight,
+    Value,
+    Weight,
+    attribute_leaves,
+)
 from irt.ir.calls import inline_calls
 from irt.random_weights import fill_unknown_weights
 
@@ -141,6 +155,30 @@ def fix_shapes(function: Function, shapes: Mapping[str, Sequence[int]]) -> None:
         kept = {key: item for key, item in attrs.items() if key not in (DEFAULT_SHAPE, SHAPES, SHAPE_RANGES)}
         function.op.attrs["arg_attrs"] = [kept if i == position else old for i, old in enumerate(function.input_attrs)]
     _spread_shapes(function.module)
+
+
+def with_shapes_of(module: Module, arrays: Mapping[str, Array]) -> Module:
+    """`module`, or a copy of it whose flexible inputs have the shapes of these matched arrays."""
+    types = {name: held_tensor(value, name) for name, value in zip(module.main.input_names, module.main.inputs)}
+    if shapes := {name: arrays[name].shape for name, type in types.items() if not type.is_static}:
+        module = module.copy()
+        try:
+            fix_shapes(module.main, shapes)
+        except UsageError as error:
+            raise InputError(error.cause) from None
+    return module
+
+
+def require_known_weights(module: Module) -> None:
+    """Raise, at the place of the first unknown weight, the error that says what to do about it."""
+    for op in module.body.walk():
+        for item in attribute_leaves(op.attrs):
+            if isinstance(item, UnknownWeight):
+                try:
+                    item.array()
+                except Error as error:
+                    error.location = op.location
+                    raise
 
 
 def _spread_shapes(module: Module) -> None:

@@ -10,9 +10,10 @@ import numpy as np
 from irt.analysis.roles import Role, role_of
 from irt.formats.coreml.features import DEFAULT_SHAPE, IMAGE, SHAPE_RANGES, SHAPES
 from irt.inputs import held_tensor
-from irt.ir import DYNAMIC, Array, DType, Function, Shape, TensorType
+from irt.ir import DYNAMIC, Array, DType, Function, Module, Shape, TensorType
 from irt.random_weights import weight_range
 from irt.settings import Settings
+from irt.targets.numpy import expanded
 
 Random = np.random.Generator
 
@@ -45,6 +46,11 @@ STYLES: dict[str, Callable[[Random, Shape], Array]] = {
 _INTEGER_EDGES = (127, 128, 255, 256, 32767, 32768, 65535, 65536, 70000, -129, -32768, -32769)
 
 
+def sample_inputs(module: Module, settings: Settings | None = None, seed: int = 0) -> dict[str, Array]:
+    """Seeded inputs for the entry point of any module. A flexible input has its default shape."""
+    return generate_inputs(expanded(module).main, settings, seed)
+
+
 def generate_inputs(
     function: Function, settings: Settings | None = None, seed: int = 0, style: str = "normal"
 ) -> dict[str, Array]:
@@ -52,11 +58,11 @@ def generate_inputs(
 
     Floats are negative and fractional, masks are 0 and 1, and indices are valid and include both ends of their table.
     """
-    assumed = settings.assume_range if settings and function == function.module.main else {}
+    assumed = settings.assume_range if settings and settings.assume_range and function == function.module.main else {}
     ranges = {function.input_index(name): bounds for name, bounds in assumed.items()}
     arrays = {}
     for position, (name, value, attrs) in enumerate(zip(function.input_names, function.inputs, function.input_attrs)):
-        random, role = np.random.default_rng([seed, position]), role_of(value)
+        random, role = np.random.default_rng([abs(seed), position]), role_of(value)
         declared, dtype = held_tensor(value, name)
         shape, bounds = default_shape(declared, attrs), ranges.get(position, (0, 255) if IMAGE in attrs else None)
         if dtype.kind in ("bool", "int", "uint"):

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from irt import ops
 from irt.dialects import build, view
 from irt.inputs import held_tensor
-from irt.ir import Array, DType, Function, Module, Op, StateType, TensorType
+from irt.ir import Array, DType, Function, Module, Op, TensorType
+from irt.targets import Executable
 from irt.targets.numpy import Evaluate, Interpreter, evaluate_wide, expanded
 
 _SMALL_ELEMENTS = 1 << 21
@@ -22,18 +22,19 @@ class Subject:
     def __init__(self, module: Module, function: Function, on_xla: bool = False) -> None:
         """`function` is the expanded form of one of the functions of `module`."""
         self.module, self.function = module, function
-        self.interpreter = None if on_xla else Interpreter(function)
+        self.on_xla = on_xla
+        self.output_names = function.output_names if on_xla else Interpreter(function).output_names
         values = [*function.inputs, *(value for op in function.body.walk() for value in op.results)]
         tensors = [value.type for value in values if isinstance(value.type, TensorType)]
         self.is_small = sum(abs(tensor.size) for tensor in tensors) <= _SMALL_ELEMENTS
         self.retries = 24 if self.is_small else 6
         self.floats = {_real(tensor.dtype) for tensor in tensors if tensor.dtype.kind in ("float", "complex")}
-        self._compiled: dict[bool, Any] = {}
 
-    @property
-    def output_names(self) -> list[str]:
-        named = zip(self.function.input_names, self.function.inputs)
-        return self.function.output_names + [name for name, value in named if isinstance(value.type, StateType)]
+    @functools.cached_property
+    def _compiled(self) -> Executable:
+        from irt.targets import xla
+
+        return xla.load(self.module, self.function.name)
 
     @functools.cached_property
     def rebuilt(self) -> Subject:
@@ -42,16 +43,12 @@ class Subject:
         view(module)
         build(module)
         function = next(each for each in expanded(module).functions if each.name == self.function.name)
-        return Subject(module, function, self.interpreter is None)
+        return Subject(module, function, self.on_xla)
 
     def run(self, inputs: Sequence[Array], evaluate: Evaluate = ops.evaluate) -> list[Array]:
-        if self.interpreter:
-            return list(self.interpreter(self._named(inputs), evaluate=evaluate).values())
-        if (wide := evaluate is evaluate_wide) not in self._compiled:
-            from irt.targets import xla
-
-            self._compiled[wide] = xla.load(self.module, function=self.function.name, widen=wide)
-        return list(self._compiled[wide](self._named(inputs)).values())
+        """XLA has only the precision that is written, whatever `evaluate` is."""
+        executable = self._compiled if self.on_xla else Interpreter(self.function, evaluate=evaluate)
+        return executable.fetch(executable.stage(self._fitted(inputs))())
 
     def first_overflow(self, inputs: Sequence[Array]) -> Op | None:
         """The first op that makes an infinity of finite operands, where wide precision would not."""
@@ -63,18 +60,18 @@ class Subject:
                 if infinite.any() and (infinite & np.isfinite(evaluate_wide(op, operands)[0])).any():
                     found.append(op)
 
-        if self.interpreter:
-            self.interpreter(self._named(inputs), observe=observe)
+        if not self.on_xla:
+            Interpreter(self.function, observe=observe).stage(self._fitted(inputs))()
         return found[0] if found else None
 
-    def _named(self, inputs: Sequence[Array]) -> dict[str, Array]:
-        """Conversion may rename an input, narrow its type, or give a scalar an axis."""
-        named = {}
-        for name, value, array in zip(self.function.input_names, self.function.inputs, inputs):
-            shape, dtype = held_tensor(value, name)
-            with np.errstate(all="ignore"):
-                named[name] = (array.reshape(shape) if shape in ((), (1,)) else array).astype(dtype.numpy, copy=False)
-        return named
+    def _fitted(self, inputs: Sequence[Array]) -> list[Array]:
+        """Conversion may narrow the type of an input, or give a scalar an axis."""
+        types = map(held_tensor, self.function.inputs, self.function.input_names)
+        with np.errstate(all="ignore"):
+            return [
+                (array.reshape(shape) if shape in ((), (1,)) else array).astype(dtype.numpy, copy=False)
+                for array, (shape, dtype) in zip(inputs, types)
+            ]
 
 
 def _real(dtype: DType) -> DType:

@@ -45,7 +45,11 @@ class Trial:
     """The inputs are contrived, so an inexact pass answers only for the results that are finite."""
 
     def _run(self, subject: Subject, evaluate: Evaluate = ops.evaluate) -> list[Array]:
-        return [as_wide(array) for array in subject.run(self.inputs, evaluate)]
+        arrays = [as_wide(array) for array in subject.run(self.inputs, evaluate)]
+        if subject.module.dialect == self.before.module.dialect:
+            return arrays
+        # Core ML has no scalar outputs.
+        return [new.reshape(old.shape) if new.size == old.size == 1 else new for new, old in zip(arrays, self.original)]
 
     @functools.cached_property
     def original(self) -> list[Array]:
@@ -89,7 +93,7 @@ class Trial:
         before, after, rebuilt = (outputs[index] for outputs in self._order_free)
         if not differs(before, after).any():
             return False
-        return self.before.interpreter is not None and not differs(before, rebuilt).any()
+        return not self.before.on_xla and not differs(before, rebuilt).any()
 
     @functools.cached_property
     def _order_free(self) -> list[list[Array]]:
@@ -147,7 +151,7 @@ class Trial:
 
     @functools.cached_property
     def _has_decisions(self) -> bool:
-        return self.before.interpreter is not None and any(map(_decides, self.before.function.body.walk()))
+        return not self.before.on_xla and any(map(_decides, self.before.function.body.walk()))
 
     @functools.cached_property
     def _shaken(self) -> Callable[[int], list[Array]]:

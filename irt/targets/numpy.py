@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -11,8 +12,8 @@ import numpy as np
 from irt import ops
 from irt.dialects import expand, unsupported, why_not_expanded
 from irt.errors import Error, InputError
-from irt.inputs import Arrays, match_inputs
 from irt.ir import Array, Block, DType, Function, Module, Op, StateType, Value
+from irt.targets.executable import Executable
 
 Evaluate: TypeAlias = Callable[[Op, Sequence[Array]], list[Array]]
 """Gives the results of a pure op from its operands."""
@@ -35,36 +36,47 @@ def evaluate_wide(op: Op, arrays: Sequence[Array]) -> list[Array]:
     return ops.evaluate(op, arrays, widest)
 
 
-class Interpreter:
-    """Runs a function with IEEE arithmetic, rounding each result to its type as the graph is written."""
+class Interpreter(Executable):
+    """Runs an expanded function with IEEE arithmetic, rounding each result to its type as the graph is written.
 
-    def __init__(self, function: Function) -> None:
-        """`function` must be expanded. It is read, not copied."""
-        self.function = function
+    With `wide`, no float is rounded to less than 64 bits. `observe` is shown each op as it runs, and `evaluate` takes
+    the place of the arithmetic. The function is read, not copied.
+    """
+
+    def __init__(
+        self,
+        function: Function,
+        *,
+        wide: bool = False,
+        observe: Observer | None = None,
+        evaluate: Evaluate | None = None,
+    ) -> None:
+        super().__init__(function)
+        step: Evaluate = evaluate or (evaluate_wide if wide else ops.evaluate)
+        self._step = functools.partial(_observed, step, observe) if observe else step
         self._last_uses: dict[Block, dict[Op, list[Value]]] = {}
         refused = {op: why_not_expanded(op) for op in function.body.walk(opaque=False) if not _can_run(op)}
         if refused:
             raise unsupported("cannot run on NumPy", refused)
 
-    @staticmethod
-    def of(module: Module) -> Interpreter:
-        """For the entry point of `module`, which is left as it is."""
-        return Interpreter(expanded(module).main)
+    @property
+    def output_names(self) -> list[str]:
+        """A state that expansion could not turn into an input and an output gives one more output here."""
+        named = zip(self.function.input_names, self.function.inputs)
+        states = [f"{name}_next" for name, value in named if isinstance(value.type, StateType)]
+        return self.function.output_names + states
 
-    def __call__(
-        self, inputs: Arrays, *, wide: bool = False, observe: Observer | None = None, evaluate: Evaluate | None = None
-    ) -> dict[str, Array]:
-        """The outputs, then the last contents of each state. With `wide`, no float is rounded to less than 64 bits."""
-        function = self.function
-        step: Evaluate = evaluate or (evaluate_wide if wide else ops.evaluate)
-        known = dict(zip(function.inputs, match_inputs(function, inputs).values()))
-        states = {value: name for name, value in zip(function.input_names, known) if isinstance(value.type, StateType)}
-        known |= {state: _cell(known[state]) for state in states}
-        cells = {name: known[state] for state, name in states.items()}
-        results = self._run(function.body, known, functools.partial(_observed, step, observe) if observe else step)
-        return dict(zip(function.output_names, results)) | {name: cell[0] for name, cell in cells.items()}
+    def stage(self, arrays: list[Array]) -> Callable[[], Sequence[Array]]:
+        def call() -> list[Array]:
+            known = dict(zip(self.function.inputs, arrays))
+            cells = {value: _cell(array) for value, array in known.items() if isinstance(value.type, StateType)}
+            results = self._run(self.function.body, known | cells)
+            return results + [cell[0] for cell in cells.values()]
 
-    def _run(self, block: Block, known: dict[Value, Array], step: Evaluate) -> list[Array]:
+        return call
+
+    def _run(self, block: Block, known: dict[Value, Array]) -> list[Array]:
+        step = self._step
         last_uses = self._last_uses.get(block) or self._last_uses.setdefault(block, _last_uses(block))
 
         def read(value: Value) -> Array:
@@ -73,7 +85,7 @@ class Interpreter:
 
         def enter(region: Block, arguments: Sequence[Array] = ()) -> list[Array]:
             known.update(zip(region.arguments, arguments))
-            return self._run(region, known, step)
+            return self._run(region, known)
 
         for op, dead in last_uses.items():
             arrays = [read(operand) for operand in op.operands]
@@ -97,9 +109,12 @@ class Interpreter:
 
 def expanded(module: Module) -> Module:
     """A copy of `module` in the vocabulary, as far as it has a meaning there."""
-    module = module.copy()
-    expand(module)
-    return module
+    copy = module.copy()
+    expand(copy)
+    described = {function.name: function.input_attrs for function in module.functions}
+    for function in copy.functions:  # Leaving a dialect drops what it says of the inputs, such as default shapes.
+        function.op.attrs["arg_attrs"] = list(map(operator.or_, described[function.name], function.input_attrs))
+    return copy
 
 
 def _can_run(op: Op) -> bool:

@@ -1,0 +1,153 @@
+"""Compiling for IREE, and running what it compiled."""
+
+from __future__ import annotations
+
+import atexit
+import gc
+import os
+import re
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from irt.dialects import written
+from irt.errors import Error, InputError, UnsupportedError
+from irt.formats import dumps
+from irt.formats.mapped import map_file
+from irt.formats.mlir.syntax import dictionary_entries, list_items, read_type, unquote
+from irt.inputs import require_known_weights
+from irt.ir import NAME, Array, Block, DType, Function, Location, Module, Op, Type, Value
+from irt.targets.executable import Executable
+from irt.targets.iree_indexing import with_safe_indices
+
+_DIAGNOSTIC = re.compile(r"^(?:(.*:\d+:\d+): |<unknown>:0: |iree-compile: )(?:error: )(.*)|^iree-compile: (.*)", re.M)
+_ELEMENT_TYPES = {"i1": "BOOL_8", "bf16": "BFLOAT_16", "index": "INT_64"}
+_ELEMENT_KINDS = {"int": "INT", "uint": "UINT", "float": "FLOAT", "complex": "COMPLEX"}
+
+# IREE's bindings report each of their objects that outlives Python, as those do that a program has frozen.
+atexit.register(gc.unfreeze)
+
+
+def default_flags(module: Module, target: str) -> list[str]:
+    """What `iree-compile` is given for `module`, which is in the form that it will read."""
+    flags = ["--iree-opt-level=O3", "--iree-input-demote-f64-to-f32=false"]
+    if target == "llvm-cpu":
+        flags += ["--iree-llvmcpu-target-cpu=host", "--iree-llvmcpu-stack-allocation-limit=1048576"]
+    if target in ("llvm-cpu", "vmvx"):
+        return [*flags, "--iree-hal-target-device=local", f"--iree-hal-local-target-device-backends={target}"]
+    return [*flags, f"--iree-hal-target-device={target}"]
+
+
+def compile(module: Module, target: str = "llvm-cpu", flags: Sequence[str] = ()) -> bytes:
+    """The bytes of a `.vmfb`. linalg goes in as it is, and anything else as StableHLO.
+
+    `target` is `llvm-cpu` (this machine), `vmvx`, or one of IREE's devices. `flags` replace the defaults of their name.
+    """
+    from iree.compiler.tools.binaries import find_tool
+
+    module = written(module) if module.dialect == "linalg" else with_safe_indices(written(module, "stablehlo"))
+    require_known_weights(module)
+    chosen = {flag.partition("=")[0] for flag in flags}
+    defaults = [flag for flag in default_flags(module, target) if flag.partition("=")[0] not in chosen]
+    command = [find_tool("iree-compile"), "-", "--mlir-print-op-on-diagnostic=false", *defaults, *flags]
+    done = subprocess.run(command, input=dumps(module, "mlirbc"), capture_output=True, check=False)
+    if done.returncode:
+        found = _DIAGNOSTIC.search(done.stderr.decode(errors="replace"))
+        cause = (found[2] or found[3])[:500] if found else f"iree-compile crashed with status {done.returncode}"
+        raise Error(f"IREE cannot compile the model: {cause}", (found and found[1]) or module.location)
+    return done.stdout
+
+
+def load(compiled: bytes | str | os.PathLike[str], location: Location | str | None = None) -> Executable:
+    """The entry point of a `.vmfb` for this machine's CPU, from its bytes or its path."""
+    if isinstance(compiled, bytes):
+        return _Loaded(compiled, location)
+    return _Loaded(map_file(Path(compiled))[:], str(compiled))
+
+
+class _Loaded(Executable):
+    def __init__(self, compiled: bytes, location: Location | str | None) -> None:
+        from iree import runtime
+
+        self._runtime, self._location = runtime, location
+        with self._reported("load"):
+            config = runtime.Config("local-task")
+            module = runtime.VmModule.copy_buffer(config.vm_instance, compiled)
+            self._context = runtime.VmContext(config.vm_instance, modules=[*config.default_vm_modules, module])
+        self._device = config.device
+        exported = map(module.lookup_function, sorted(module.function_names, key=lambda name: name != "main"))
+        self._entry: Any = next((each for each in exported if "iree.abi.declaration" in each.reflection), None)
+        if self._entry is None:
+            raise InputError("it has no function that takes and gives tensors", location)
+        super().__init__(_declared(self._entry.reflection["iree.abi.declaration"]))
+
+    def stage(self, arrays: list[Array]) -> Callable[[], Sequence[Any]]:
+        runtime = self._runtime
+        arguments = runtime.VmVariantList(len(arrays))
+        for array, value in zip(arrays, self.function.inputs):
+            view = self._device.allocator.allocate_buffer_copy(
+                runtime.MemoryType.DEVICE_LOCAL,
+                runtime.BufferUsage.DEFAULT | runtime.BufferUsage.MAPPING,
+                self._device,
+                _raw(np.asarray(array, order="C")),
+                self._element_type(value.dtype),
+            )
+            arguments.push_ref(view)
+
+        def call() -> Sequence[Any]:
+            results = runtime.VmVariantList(len(self.function.outputs))
+            with self._reported("run"):
+                self._context.invoke(self._entry, arguments, results)
+                return [results.get_as_object(index, runtime.HalBufferView) for index in range(len(results))]
+
+        return call
+
+    def fetch(self, results: Sequence[Any]) -> list[Array]:
+        return [
+            np.array(view.map().asarray(view.shape, _raw(np.empty(0, dtype)).dtype)).view(dtype)
+            if view.byte_length
+            else np.empty(view.shape, dtype)
+            for view, dtype in zip(results, (value.dtype.numpy for value in self.function.outputs))
+        ]
+
+    def _element_type(self, dtype: DType) -> Any:
+        name = _ELEMENT_TYPES.get(dtype.name) or f"{_ELEMENT_KINDS.get(dtype.kind)}_{dtype.bits}"
+        if dtype.bits == 8 and dtype.is_float:
+            name = dtype.numpy_name.upper().replace("FLOAT8", "FLOAT_8").replace("FN", "_FN")
+        if (dtype.bits < 8 and dtype.kind != "bool") or not hasattr(self._runtime.HalElementType, name):
+            raise UnsupportedError(f"IREE takes no input of {dtype}", self._location)
+        return getattr(self._runtime.HalElementType, name)
+
+    @contextmanager
+    def _reported(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except (RuntimeError, ValueError, IndexError) as error:
+            cause = re.sub(r"^.*?; [A-Z_]+; ", "", str(error).partition("\n")[0])
+            raise Error(f"IREE cannot {verb} the model: {cause[:500]}", self._location) from None
+
+
+def _raw(array: Array) -> Array:
+    """The buffer protocol refuses bf16 and its like."""
+    return array if array.dtype.type.__module__ == "numpy" else array.view(f"u{array.itemsize}")
+
+
+def _declared(declaration: str) -> Function:
+    """The interface in `sync func @main(%input0: tensor<2xi16> {irt.name = "x"}) -> (%output0: tensor<2xf32>)`."""
+    inputs = list(map(_parameter, list_items(declaration, declaration.index("("))))
+    outputs = list(map(_parameter, list_items(declaration, declaration.rindex(") -> (") + len(") -> "))))
+    body = Block(type for type, _ in inputs)
+    body.insert(Op("func.return", [Value(type) for type, _ in outputs]))
+    function = Function.create("main", body)
+    function.op.attrs |= {"arg_attrs": [attrs for _, attrs in inputs], "res_attrs": [attrs for _, attrs in outputs]}
+    return function
+
+
+def _parameter(text: str) -> tuple[Type, dict[str, str]]:
+    typed, brace, rest = text.partition(": ")[2].partition(" {")
+    attrs = dict(dictionary_entries("{" + rest, 0)) if brace else {}
+    return read_type(attrs.get("iree.abi.encoding", typed)), {NAME: unquote(attrs[NAME])} if NAME in attrs else {}

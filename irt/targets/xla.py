@@ -1,0 +1,86 @@
+"""Running on XLA's CPU backend."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from irt.dialects import written
+from irt.errors import Error, UnsupportedError
+from irt.formats import dumps
+from irt.inputs import require_known_weights
+from irt.ir import Array, Function, Location, Module, TensorType
+from irt.targets.executable import Executable
+
+_FATAL = 3
+
+
+def load(module: Module, function: str | None = None) -> Executable:
+    """The entry point of `module`, or its function of this name, compiled. StableHLO goes in as it is."""
+    module = written(module, "stablehlo")
+    require_known_weights(module)
+    entry = next(each for each in module.functions if each.name == (function or module.main.name))
+    for name, value in zip(entry.input_names, entry.inputs):
+        if isinstance(value.type, TensorType) and not value.type.is_static:
+            raise UnsupportedError(f"XLA needs static shapes, so give one for the input '{name}'", entry.op.location)
+    return _Compiled(entry, dumps(_with_main(module, entry), "mlirbc"), module.location)
+
+
+def _with_main(module: Module, entry: Function) -> Module:
+    """XLA runs the function that is called `main`."""
+    if entry.name == "main":
+        return module
+    module = module.copy()
+    for function in module.functions:
+        if function.name == "main":
+            function.op.attrs["sym_name"] = "irt.former_main"
+        elif function.name == entry.name:
+            function.op.attrs["sym_name"] = "main"
+    return module
+
+
+class _Compiled(Executable):
+    def __init__(self, function: Function, code: bytes, location: Location) -> None:
+        super().__init__(function)
+        from jax.extend import backend
+        from jaxlib import utils
+
+        if os.environ.get("TF_CPP_MIN_LOG_LEVEL") != "0":
+            utils.absl_set_min_log_level(_FATAL)  # XLA logs its progress, and the errors that it also raises.
+
+        if b"lapack_" in code:
+            from jaxlib.cpu import _lapack
+
+            _lapack.initialize()
+        client, self._location = backend.get_backend("cpu"), location
+        self._device = client.local_devices()[0]
+        with self._reported("compile"):
+            self._executable = client.compile_and_load(code, [self._device], backend.get_compile_options(1, 1))
+
+    def stage(self, arrays: list[Array]) -> Callable[[], Sequence[Any]]:
+        import jax
+
+        def put(array: Array) -> Any:
+            with jax.enable_x64(True):
+                return jax.device_put(array, self._device)
+
+        staged = list(map(put, arrays))
+
+        def call() -> Sequence[Any]:
+            # A run uses up the inputs that the model donates.
+            staged[:] = [put(array) if each.is_deleted() else each for each, array in zip(staged, arrays)]
+            with self._reported("run"):
+                return [result.block_until_ready() for result in self._executable.execute(staged)]
+
+        return call
+
+    @contextmanager
+    def _reported(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except RuntimeError as error:
+            cause = re.sub(r"^[A-Z_]+: ", "", str(error)).strip().partition("\n")[0]
+            raise Error(f"XLA cannot {verb} the model: {cause[:500]}", self._location) from None

@@ -1,0 +1,110 @@
+"""irt-run: run a model on XLA, IREE or NumPy."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import statistics
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+import irt
+from irt import targets
+from irt.formats.arrays import write_arrays
+from irt.ir import Array, DType, TensorType
+from irt.samples import generate_inputs, sample_inputs
+
+from . import cli
+
+_HELP = """
+usage: irt-run INPUT [options]
+
+Run a model (.mlir, .mlirbc, .mil, .mlpackage, .mlmodelc or .vmfb) on this machine's CPU.
+
+  --backend=xla|iree|numpy  where to run it (default: xla; iree for a .vmfb)
+  --inputs FILE             arrays in an .npz or .safetensors file, by name or as arg0, arg1, ...
+                            (default: made up from --seed)
+  -o FILE.npz               store the outputs (default: print a summary of each)
+  --benchmark               time it
+  --precision=written|wide  round each float as the graph says, or compute in fp32 (fp64 on numpy)
+                            (default: wide for a Core ML model on xla or iree, else written)
+  --weights FILE            make constants of the arguments that this file names
+  --random-weights[=SEED]   fill missing and elided weights
+  --input-shape NAME=1x128  fix a flexible input
+  --iree-flag=FLAG          pass a flag to iree-compile
+
+examples:
+  irt-run model.mlpackage --inputs in.npz -o out.npz
+  irt-run model.mlirbc --backend=iree --benchmark
+"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return cli.run_tool("irt-run", lambda: _main(_parser().parse(argv)))
+
+
+def _parser() -> cli.Parser:
+    parser = cli.Parser("irt-run", _HELP)
+    parser.add_argument("input", metavar="INPUT", help="the model, or - for standard input")
+    parser.add_argument("--backend", choices=targets.BACKENDS, help="where to run it")
+    parser.add_argument("--inputs", metavar="FILE", help="the input arrays")
+    parser.add_argument("--seed", type=int, default=0, help="what inputs are made up from, without --inputs")
+    parser.add_argument("-o", "--output", metavar="FILE.npz", help="store the outputs")
+    parser.add_argument("--benchmark", action="store_true", help="time the model")
+    parser.add_argument("--precision", choices=("written", "wide"), help="what floats are computed in")
+    parser.add_argument("--iree-flag", action="append", default=[], metavar="FLAG", help="a flag for iree-compile")
+    parser.add_model_flags()
+    return parser
+
+
+def _main(args: argparse.Namespace) -> int:
+    if args.output and any(_is_same_file(args.output, path) for path in (args.input, args.inputs, args.weights)):
+        raise irt.UsageError(f"-o {args.output} would replace a file that is read")
+    with cli.progress(lambda: f"running {args.input}"):
+        executable, inputs = _load_compiled(args) if args.input.endswith(".vmfb") else _load_model(args)
+        outputs = executable(inputs)
+        times = executable.benchmark(inputs) if args.benchmark else None
+    if args.output:
+        write_arrays(args.output, outputs)
+    elif outputs:
+        print(_summary(outputs))
+    if times:
+        print(f"median {statistics.median(times) * 1e3:.3f} ms, least {min(times) * 1e3:.3f} ms, {len(times)} runs")
+    return 0
+
+
+def _is_same_file(output: str, path: str | None) -> bool:
+    return bool(path and os.path.isfile(output) and os.path.exists(path) and os.path.samefile(output, path))
+
+
+def _load_model(args: argparse.Namespace) -> tuple[targets.Executable, Mapping[str, Array]]:
+    module = cli.specialised(cli.load(args.input), args)
+    inputs = irt.read_inputs(args.inputs) if args.inputs else sample_inputs(module, seed=args.seed)
+    wide = args.precision and args.precision == "wide"
+    return targets.load(module, args.backend or "xla", inputs, wide=wide, iree_flags=args.iree_flag), inputs
+
+
+def _load_compiled(args: argparse.Namespace) -> tuple[targets.Executable, Mapping[str, Array]]:
+    from irt.targets import iree
+
+    changes = args.weights or args.input_shape or args.precision or args.iree_flag or args.random_weights is not None
+    if changes or args.backend not in (None, "iree"):
+        raise irt.UsageError("a .vmfb is already compiled: it runs on iree, as it is")
+    executable = iree.load(args.input)
+    if args.inputs:
+        return executable, irt.read_inputs(args.inputs)
+    # The file does not tell which integers are indices, and 0 is valid in any table.
+    made_up = generate_inputs(executable.function, seed=args.seed)
+    return executable, {name: x * 0 if x.dtype.kind in "iu" else x for name, x in made_up.items()}
+
+
+def _summary(outputs: Mapping[str, Array]) -> str:
+    rows: list[Sequence[str]] = [("output", "type", "least", "mean", "greatest", "not finite")]
+    for name, array in outputs.items():
+        type = TensorType(array.shape, DType.of(array.dtype))
+        numbers = np.empty(0) if array.dtype.kind == "U" else abs(array) if array.dtype.kind == "c" else array
+        finite = numbers[np.isfinite(numbers)].astype(np.float64)
+        figures = [f"{reduce(finite):.6g}" if finite.size else "-" for reduce in (np.min, np.mean, np.max)]
+        rows.append((name, str(type), *figures, str(numbers.size - finite.size)))
+    return cli.table(rows)
