@@ -1,16 +1,50 @@
-from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
+from irt import Context, Op, Promise, Value, define_pass, ops
+from irt.ir import Weight
 
+_MAX_ELEMENTS_ON_THE_WAY = 1 << 28
 _MAX_SHARERS = 64
 
 
-def _bytes_freed(value: Value, op: Op) -> float:
-    """The part of a stored weight that folding `op` makes needless: none, unless all its users can be folded."""
-    weight = value.weight
-    if weight is None or weight.splat is not None or len(value.users) > _MAX_SHARERS:
-        return 0
-    if not all(ops.is_foldable(user) and user.name != "broadcast_to" for user in value.users):
-        return 0
-    return weight.type.nbytes * op.result.size / max(sum(user.result.size for user in value.users), 1)
+class _Folder:
+    """Folds in one sweep. A result too large to store stays *computable*, so that a slice of it can still be folded."""
+
+    def __init__(self, context: Context, growth: int) -> None:
+        self.context, self.growth = context, growth
+        self.computable: dict[Value, Weight] = {}
+        self.stored_bytes: dict[Value, float] = {}
+        """The weights that only this value needs."""
+
+    def visit(self, op: Op) -> None:
+        if op.name == "constant":
+            self._note_stored(op.result)
+        elif self._is_computable(op):
+            weight = ops.derived(op, [self.computable[x] for x in op.operands])
+            freed = sum(self._share(x, op) for x in set(op.operands))
+            added = weight.type.nbytes - freed
+            if op.name not in ("broadcast_to", "arange"):
+                if added > self.growth:
+                    self.context.remark(op, f"storing the result of {op.name} would add {added:,.0f} bytes")
+                elif self.context.replace(op, constant := ops.constant(ops.settled(weight))):
+                    return self._note_stored(constant)
+            self.computable[op.result], self.stored_bytes[op.result] = weight, freed
+        return None
+
+    def _note_stored(self, x: Value) -> None:
+        if (weight := x.weight) and weight.known:
+            self.computable[x] = weight
+            self.stored_bytes[x] = weight.type.nbytes if weight.splat is None else 0
+
+    def _is_computable(self, op: Op) -> bool:
+        if not (op.traits.vocabulary and op.traits.pure and len(op.results) == 1):
+            return False
+        known = all(x in self.computable or ops.is_known(x) for x in op.operands)
+        return known and 0 <= op.result.size <= max([_MAX_ELEMENTS_ON_THE_WAY, *(x.size for x in op.operands)])
+
+    def _share(self, x: Value, op: Op) -> float:
+        """The part of what `x` stores that folding `op` makes needless: none, unless all its users can be folded."""
+        if len(x.users) > _MAX_SHARERS or not all(map(self._is_computable, x.users)):
+            return 0
+        return self.stored_bytes[x] * op.result.size / max(sum(user.result.size for user in x.users), 1)
 
 
 @define_pass(Promise.EXACT)
@@ -19,13 +53,7 @@ def fold_constants(context: Context, *, growth: int = 4096) -> None:
 
     So broadcasts stay broadcasts, a tied weight stays one weight, and a narrow or compressed one stays as it is.
     """
-
-    @rule(on=lambda op: op.traits.vocabulary and op.name not in ("constant", "broadcast_to", "arange"))
-    def fold(op: Op) -> Value | None:
-        if not ops.is_foldable(op):
-            return None
-        added = op.result.tensor.nbytes - sum(_bytes_freed(operand, op) for operand in set(op.operands))
-        require(added <= growth, f"storing the result of {op.name} would add {added:,.0f} bytes")
-        return ops.constant(ops.folded(op))
-
-    context.apply(fold)
+    folder = _Folder(context, growth)
+    for op in list(context.module.ops()):
+        if op.block:
+            folder.visit(op)

@@ -58,7 +58,9 @@ def _reshapes_saved(op: Op, sunk: Value) -> tuple[int, bool]:
     inputs = sunk.op.operands if sunk.op else []
     freed = sum(1 for x in set(op.operands) if x.producer("reshape") and x.only_user and x not in inputs)
     gained = [
-        x for x in inputs if x.op and x.op.block is None and x.producer("reshape") and not x.op.operands[0].is_weight
+        x
+        for x in inputs
+        if x.op and x.op.block is None and x.producer("reshape") and not ops.is_known(x.op.operands[0])
     ]
     users = op.result.users
     absorbed = all(user.name == "reshape" for user in users)
@@ -102,6 +104,8 @@ def sink_reshapes(context: Context, *, goal: Literal["sink", "cancel"] = "sink")
         whole = [x for x in op.operands if x.shape == op.result.shape] if op.traits.elementwise else op.operands[:1]
         declined = None
         for reshape in (x.op for x in whole if x.op and x.op.name == "reshape" and x.size):
+            if ops.is_known(reshape.operands[0]):
+                continue  # Folding takes that one away.
             try:
                 sunk = _on_source(op, reshape)
                 _require_profit(op, reshape, sunk, goal)

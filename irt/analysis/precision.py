@@ -71,11 +71,8 @@ def _source(op: Op, ranges: Ranges, ending: bool) -> str | None:
         return "a constant is too large for fp16"
     if op.name in _SCALING and any(0 < abs(x.scalar or 0) < SMALLEST_ACCURATE for x in op.operands):
         return "a factor is too small for fp16"
-    if (
-        op.name == "multiply"
-        and op.operands[0] is op.operands[1]
-        and any(user.traits.reduction for user in result.users)
-    ):
+    is_square = op.name == "multiply" and op.operands[0] is op.operands[1]
+    if is_square and any(user.traits.reduction or user.name in ("add", "subtract") for user in result.users):
         return "a sum of squares overflows fp16 once an element passes 255"
     return None
 

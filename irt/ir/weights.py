@@ -79,6 +79,8 @@ class DerivedWeight(Weight):
     ) -> None:
         super().__init__(type)
         self.compute, self.sources, self.step = compute, tuple(sources), step
+        self.steps: int = 1 + sum(source.steps for source in sources if isinstance(source, DerivedWeight))
+        """How many computations `array` takes."""
 
     def array(self) -> Array:
         return self.compute(*(source.array() for source in self.sources))

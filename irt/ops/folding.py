@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from irt.ir import Array, ArrayWeight, DerivedWeight, Op, Value, Weight, attribute_key
 from irt.ops.definition import evaluate
 
@@ -17,12 +19,6 @@ def is_known(value: Value) -> bool:
     return (weight := value.weight) is not None and weight.known
 
 
-def is_foldable(op: Op) -> bool:
-    """Whether `folded` can give the result of `op`."""
-    simple = op.traits.vocabulary and op.traits.pure and len(op.results) == 1 and op.name != "constant"
-    return simple and all(map(is_known, op.operands)) and op.result.tensor.is_static
-
-
 def known_weight(value: Value) -> Weight:
     """The elements of a constant, or of a formula of constants."""
     assert value.op is not None
@@ -30,8 +26,12 @@ def known_weight(value: Value) -> Weight:
 
 
 def folded(op: Op) -> Weight:
-    """The result of a foldable op. A large one is computed only when its elements are asked for."""
-    sources = [known_weight(operand) for operand in op.operands]
+    """The result of an op whose operands are known. A large one is computed only when its elements are asked for."""
+    return settled(derived(op, [known_weight(operand) for operand in op.operands]))
+
+
+def derived(op: Op, sources: Sequence[Weight]) -> Weight:
+    """The recipe for the result of `op` on operands that hold `sources`."""
     # A stand-in, so that the recipe does not keep the graph alive or change with it.
     step = Op(op.name, [Value(source.type) for source in sources], [op.result.type], op.attrs, traits=op.traits)
 
@@ -39,9 +39,15 @@ def folded(op: Op) -> Weight:
         return evaluate(step, arrays)[0]
 
     weight = DerivedWeight(op.result.tensor, compute, sources, (op.name, attribute_key(op.attrs)))
-    cheap = all(each.type.size <= _EAGER_ELEMENTS for each in (weight, *sources))
-    return ArrayWeight(weight.array(), weight.type.dtype) if cheap or _steps(weight) > _MAX_PENDING_STEPS else weight
+    return _computed(weight) if weight.steps > _MAX_PENDING_STEPS else weight
 
 
-def _steps(weight: Weight) -> int:
-    return 1 + sum(map(_steps, weight.sources)) if isinstance(weight, DerivedWeight) else 0
+def settled(weight: Weight) -> Weight:
+    """`weight`, computed now if it is so small that a recipe would cost more than it saves."""
+    return _computed(weight) if weight.type.size <= _EAGER_ELEMENTS else weight
+
+
+def _computed(weight: Weight) -> Weight:
+    # A copy, so that a few elements do not keep the whole of what they are a view of.
+    values = weight.array()
+    return ArrayWeight(values.copy() if any(values.strides) else values, weight.type.dtype)
