@@ -18,8 +18,7 @@ def build(module: Module) -> None:
     if not module.viewed:
         return
     dialect = dialect_named(module.dialect)
-    dialect.prepare(module)
-    refused: dict[Op, str] = {}
+    refused = dict(reversed((dialect.prepare(module) or {}).items()))
     for function in module.functions:
         build_block(function.body, dialect, refused)
     if not module.converted:  # A stray op of another dialect stays where the file had it.

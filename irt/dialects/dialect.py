@@ -94,8 +94,9 @@ class Dialect:
     def enter(self, module: Module) -> None:
         """Fit the interface and the functions of a viewed module, which comes from another dialect, to this one."""
 
-    def prepare(self, module: Module) -> None:
-        """Bring a viewed module within the dialect's limits, such as on types and ranks, before it is built."""
+    def prepare(self, module: Module) -> dict[Op, str] | None:
+        """Bring a viewed module within the dialect's limits before it is built. May return ops that it refuses."""
+        return None
 
     def finish(self, module: Module) -> None:
         """Complete a module whose ops have all been built."""
