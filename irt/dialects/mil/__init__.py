@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 
 from irt.dialects.dialect import Dialect, Table
-from irt.ir import Module, Op, Traits
+from irt.ir import Function, Module, Op, Traits
 
 
 class Mil(Dialect):
@@ -35,12 +35,31 @@ class Mil(Dialect):
         return traits(op)
 
     def is_scaffolding(self, op: Op) -> bool:
-        return op.name == "mil.const"
+        return op.name in ("mil.const", "mil.shape", "mil.fill")
 
     def leave(self, module: Module) -> None:
         from irt.dialects.mil.expansions import leave
 
         leave(module)
+
+    def lacks(self, op: Op, function: Function) -> str | None:
+        from irt.dialects.mil.builders import lacks
+
+        return lacks(op, function)
+
+    def enter(self, module: Module) -> None:
+        from irt.dialects.mil.legal_interface import enter
+
+        enter(module)
+
+    def prepare(self, module: Module) -> dict[Op, str]:
+        from irt.dialects.mil.legalize import prepare
+
+        return prepare(module)
+
+    def finish(self, module: Module) -> None:
+        for function in module.functions:
+            function.op.hints = None
 
 
 DIALECT = Mil()

@@ -1,0 +1,198 @@
+"""Elementwise ops and activations, written in MIL."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from irt import ops
+from irt.dialects.mil import op_names, schema
+from irt.dialects.mil.build_writer import Writer, WrongType, builds, epsilon, number, private, settled
+from irt.errors import Decline, require
+from irt.ir import F32, U16, Op, Value
+
+_UNARY = {name: mil for mil, name in op_names.UNARY.items()}
+_BINARY = {name: mil for mil, name in op_names.BINARY.items()}
+_PARAMETERS = {
+    "leaky_relu": ("leaky_relu", {"alpha": "slope"}),
+    "elu": ("elu", {"alpha": "alpha"}),
+    "hard_sigmoid": ("sigmoid_hard", {"alpha": "slope", "beta": "offset"}),
+    "clip": ("clip", {"alpha": "low", "beta": "high"}),
+}
+_LARGEST_EPSILON = 0.5
+
+
+@builds(*_UNARY)
+def unary(op: Op, mil: Writer) -> Value:
+    return mil(_UNARY[op.name], op, x=op.operands[0])
+
+
+@builds(*_BINARY)
+def binary(op: Op, mil: Writer) -> Value:
+    x, y = op.operands
+    if op.name == "multiply" and x is y:
+        return mil("square", op, x=x)
+    return mil(_BINARY[op.name], op, x=x, y=y)
+
+
+@builds(*_PARAMETERS)
+def parametric(op: Op, mil: Writer) -> Value:
+    (x,), (name, parameters) = op.operands, _PARAMETERS[op.name]
+    require(x.dtype.is_float, f"Core ML's {name} is for floats")
+    if name == "clip" and (op.attrs["low"], op.attrs["high"]) == (0, 6):
+        return mil("relu6", op, x=x)
+    return mil(name, op, x=x, **{param: number(op.attrs[attr], x.dtype) for param, attr in parameters.items()})
+
+
+@builds(ops.gelu)
+def gelu(op: Op, mil: Writer) -> Value:
+    return mil("gelu", op, x=op.operands[0], mode="TANH_APPROXIMATION" if op.attrs["approximate"] else "EXACT")
+
+
+def _shift(x: Value) -> Op | None:
+    """The `add` that gives `x`, if an epsilon can stand for it."""
+    add = private(x, "add")
+    fits = add and add.operands[0].type == x.type and 0 <= (add.operands[1].scalar or -1) <= _LARGEST_EPSILON
+    return add if fits else None
+
+
+def _with_epsilon(name: str, x: Value, mil: Writer) -> Value:
+    """These ops add an epsilon of their own unless they are given one."""
+    require(x.dtype.is_float, f"Core ML's {name} is for floats")
+    source, amount = (add.operands[0], add.operands[1].scalar) if (add := _shift(x)) else (x, 0)
+    return mil(name, x, x=source, epsilon=epsilon(amount, x.dtype))
+
+
+@builds(ops.log, ops.rsqrt)
+def log_or_rsqrt(op: Op, mil: Writer) -> Value:
+    return _with_epsilon(op.name, op.operands[0], mil)
+
+
+def float_divide(op: Op, mil: Writer) -> Value:
+    x, y = op.operands
+    if x.scalar == 1 and y.type == op.result.type and _shift(y):
+        return _with_epsilon("inverse", y, mil)
+    return binary(op, mil)
+
+
+@builds(ops.where)
+def where(op: Op, mil: Writer) -> Value:
+    condition, a, b = op.operands
+    return mil("select", op, cond=condition, a=a, b=b)
+
+
+@builds(ops.cast)
+def cast(op: Op, mil: Writer) -> Value:
+    (x,), dtype = op.operands, op.result.dtype
+    # Widening a large weight would make the file larger.
+    if x.weight and x.weight.known and (x.rank <= 1 or x.dtype.bits >= dtype.bits):
+        return settled(op.result)
+    if not schema.accepts("cast", "x", dtype, mil.opset):
+        raise Decline(f"in iOS {mil.opset}, Core ML cannot cast to {dtype}")
+    squeeze = private(x, "reshape")
+    found = private(squeeze.operands[0] if squeeze else x, "argmax", "argmin")
+    if found and dtype is U16:
+        axis = found.attrs["axis"]
+        if op.result.shape in (x_shape := found.result.shape, x_shape[:axis] + x_shape[axis + 1 :]):
+            if 0 < found.operands[0].shape[axis] <= U16.limits[1]:
+                return position(found, mil, op.result)
+    return mil("cast", op, x=x, dtype=schema.DTYPE_NAMES[dtype])
+
+
+@builds(ops.argmax, ops.argmin)
+def position(op: Op, mil: Writer, result: Value | None = None) -> Value:
+    """`result` is what takes the op's place: it may lack the axis, and be uint16."""
+    (x,), result = op.operands, result or op.result
+    dtype = "uint16" if result.dtype is U16 else None
+    return mil(
+        f"reduce_{op.name}", result, x=x, axis=op.attrs["axis"], keep_dims=result.rank == x.rank, output_dtype=dtype
+    )
+
+
+def is_negative(x: Value) -> Value:
+    """The sign bit of a float that is not NaN."""
+    return ops.less(ops.where(ops.equal(x, 0), 1 / x, x), 0)
+
+
+def _expm1(x: Value) -> Value:
+    half = ops.tanh(x * 0.5)
+    return ops.where(ops.less(ops.abs(x), 1), half * 2 / (1 - half), ops.exp(x) - 1)
+
+
+def _log1p(x: Value) -> Value:
+    return ops.where(ops.less(ops.abs(x), 0.5), ops.atanh(x / (x + 2)) * 2, ops.log(x + 1))
+
+
+def _erfc(x: Value) -> Value:
+    """In the tail, where `1 - erf(x)` cancels, Laplace's continued fraction."""
+    fraction = far = ops.maximum(x, 1.5)
+    for term in range(16, 0, -1):
+        fraction = far + (term / 2) / fraction
+    return ops.where(ops.less(x, 1.5), 1 - ops.erf(x), ops.exp(-(far * far)) / (fraction * math.sqrt(math.pi)))
+
+
+def _beyond(x: Value, threshold: float, near: Value) -> Value:
+    """`near`, or where the square of `x` would overflow, the limit of both asinh and acosh."""
+    return ops.where(ops.greater(x, threshold), ops.log(x) + math.log(2), near)
+
+
+def _asinh(x: Value) -> Value:
+    size = ops.abs(x)
+    return _beyond(size, 1e4, ops.log1p(size + size * size / (ops.sqrt(size * size + 1) + 1))) * ops.sign(x)
+
+
+def _acosh(x: Value) -> Value:
+    return _beyond(x, 1e4, ops.log1p(x - 1 + ops.sqrt(x - 1) * ops.sqrt(x + 1)))
+
+
+def _atan2(y: Value, x: Value) -> Value:
+    rise, run = ops.abs(y), ops.abs(x)
+    # The quotient of two zeros or of two infinities is NaN, but their angle is not.
+    slope = ops.where(ops.equal(rise, run), ops.sign(rise), rise / run)
+    angle = ops.where(is_negative(x), math.pi - ops.atan(slope), ops.atan(slope))
+    return ops.where(is_negative(y), -angle, angle)
+
+
+def _round_away(x: Value) -> Value:
+    whole = ops.floor(ops.abs(x))
+    return (whole + ops.cast(ops.greater_equal(ops.abs(x) - whole, 0.5), x.dtype)) * ops.sign(x)
+
+
+_COMPOSED: dict[ops.Definition[..., Any], Callable[..., Value]] = {
+    ops.expm1: _expm1,
+    ops.log1p: _log1p,
+    ops.erfc: _erfc,
+    ops.asinh: _asinh,
+    ops.acosh: _acosh,
+    ops.atan2: _atan2,
+    ops.cbrt: lambda x: ops.abs(x) ** (1 / 3) * ops.sign(x),
+}
+"""The functions that MIL lacks. They take several steps, so they are computed in fp32."""
+
+
+@builds(*_COMPOSED)
+def composed(op: Op, mil: Writer) -> Value:
+    if not op.result.dtype.is_float:
+        raise Decline(f"Core ML has no {op.result.dtype}")
+    wide = [ops.cast(x, F32) for x in op.operands]
+    return ops.cast(_COMPOSED[ops.DEFINITIONS[op.name]](*wide), op.result.dtype)
+
+
+@builds(ops.round_away)
+def round_away(op: Op, mil: Writer) -> Value:
+    return _round_away(op.operands[0])
+
+
+@builds(ops.is_finite)
+def is_finite(op: Op, mil: Writer) -> Value:
+    (x,) = op.operands
+    return ops.less_equal(ops.abs(x), x.dtype.limits[1])
+
+
+@builds(ops.negative)
+def negative(op: Op, mil: Writer) -> Value:
+    (x,) = op.operands
+    if not schema.accepts("mul", "x", x.dtype, mil.opset):
+        raise WrongType(f"Core ML cannot negate {x.dtype}")
+    return mil("mul", op, x=x, y=number(-1, x.dtype))

@@ -1,0 +1,118 @@
+"""Reductions, scans, sorts and pools, written in MIL."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+from irt import ops
+from irt.dialects.mil import op_names
+from irt.dialects.mil.build_writer import Writer, builds, static_size
+from irt.errors import require
+from irt.ir import DYNAMIC, Op, TensorType, Value
+
+REDUCTIONS = {name: mil for mil, name in op_names.REDUCTIONS.items()}
+_MAX_POOLED_AXES = 3
+
+
+@builds(*REDUCTIONS)
+def reduction(op: Op, mil: Writer, result: Value | None = None) -> Value:
+    """`result` is what takes the op's place, and may lack the axes."""
+    (x,), result = op.operands, result or op.result
+    require(x.dtype.is_float or op.name != "reduce_mean", "Core ML leaves open how a mean of integers is rounded")
+    if not op.attrs["axes"]:
+        return x
+    return mil(REDUCTIONS[op.name], result, x=x, axes=op.attrs["axes"], keep_dims=result.rank == x.rank)
+
+
+@builds(ops.cumsum)
+def cumsum(op: Op, mil: Writer) -> Value:
+    return mil("cumsum", op, x=op.operands[0], axis=op.attrs["axis"], exclusive=False, reverse=op.attrs["reverse"])
+
+
+@builds(ops.argsort)
+def argsort(op: Op, mil: Writer) -> Value:
+    return mil("argsort", op, x=op.operands[0], axis=op.attrs["axis"], ascending=not op.attrs["descending"])
+
+
+@builds(ops.top_k)
+def top_k(op: Op, mil: Writer) -> Op:
+    types, attrs = [result.type for result in op.results], op.attrs
+    return mil.op("topk", types, x=op.operands[0], k=attrs["k"], axis=attrs["axis"], ascending=not attrs["largest"])
+
+
+def _windowed_axes(op: Op) -> list[int]:
+    axes = enumerate(zip(op.attrs["window"], op.attrs["strides"], op.attrs["padding"]))
+    return [axis for axis, (size, stride, padding) in axes if (size, stride, *padding) != (1, 1, 0, 0)]
+
+
+def _is_poolable(op: Op) -> bool:
+    """Core ML wants each window to hold at least one element of the operand."""
+    amounts = zip(op.attrs["window"], op.attrs["padding"])
+    return (
+        op.result.dtype.is_float
+        and all(min(padding) >= 0 and max(padding) < size for size, padding in amounts)
+        and max(op.attrs.get("dilation", [1])) == 1
+        and len(_windowed_axes(op)) <= _MAX_POOLED_AXES
+    )
+
+
+def _pool(name: str, op: Op, x: Value, mil: Writer, **arguments: Any) -> Value:
+    """The windows of `op` over `x`. MIL pools the axes that follow the first two."""
+    windowed = _windowed_axes(op)
+    if x.rank >= 3 and min(windowed, default=2) >= 2:
+        perm, windowed = list(range(x.rank)), list(range(2, x.rank))
+    else:
+        perm = sorted(range(x.rank), key=windowed.__contains__)
+    added = range(2 - (x.rank - len(windowed)))
+    x = ops.expand_dims(ops.transpose(x, perm), added)
+    pooled = perm[2 - len(added) :]
+    padding = list(itertools.chain(*(op.attrs["padding"][axis] for axis in pooled)))
+    result = mil(
+        name,
+        TensorType(ops.padded_to(ops.permuted(op.result.shape, perm), x.rank), x.dtype),
+        x=x,
+        kernel_sizes=ops.permuted(op.attrs["window"], pooled),
+        strides=ops.permuted(op.attrs["strides"], pooled),
+        pad_type="custom" if any(padding) else "valid",
+        pad=padding,
+        ceil_mode=False,
+        **arguments,
+    )
+    return ops.transpose(ops.squeeze(result, added), ops.inverse(perm))
+
+
+@builds(ops.average_pool)
+def average_pool(op: Op, mil: Writer) -> Value:
+    require(_is_poolable(op) and _windowed_axes(op), "Core ML has no such pool")
+    return _pool("avg_pool", op, op.operands[0], mil, exclude_padding_from_average=not op.attrs["count_padding"])
+
+
+def _runs(x: Value, axis: int, count: int, gap: int, combine: Callable[[Value, Value], Value]) -> Value:
+    """Each element combined with those that follow at intervals of `gap`, `count` in all. It takes log steps."""
+    if count == 1:
+        return x
+    half = _runs(x, axis, count // 2, gap, combine)
+    size = static_size(x, axis) - (count - 1) * gap
+
+    def after(source: Value, skipped: int) -> Value:
+        return ops.slice_axis(source, axis, skipped * gap, skipped * gap + size)
+
+    both = combine(after(half, 0), after(half, count // 2))
+    return combine(both, after(x, count - 1)) if count % 2 else both
+
+
+@builds(ops.reduce_window)
+def reduce_window(op: Op, mil: Writer) -> Value:
+    (x,), attrs = op.operands, op.attrs
+    combine = attrs["combine"]
+    if combine != "multiply" and _is_poolable(op):
+        if combine == "add":
+            return _pool("avg_pool", op, x, mil, exclude_padding_from_average=False) * math.prod(attrs["window"])
+        return _pool("max_pool", op, x, mil) if combine == "maximum" else -_pool("max_pool", op, -x, mil)
+    x = ops.pad(x, ops.neutral(combine, x.dtype), *zip(*attrs["padding"]))
+    for axis, (count, stride, gap) in enumerate(zip(attrs["window"], attrs["strides"], attrs["dilation"])):
+        x = ops.slice_axis(_runs(x, axis, count, gap, ops.DEFINITIONS[combine]), axis, 0, DYNAMIC, stride)
+    return x

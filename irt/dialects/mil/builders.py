@@ -1,0 +1,100 @@
+"""The vocabulary written in MIL: each op is brought within Core ML's limits, then handed to its own builder."""
+
+from __future__ import annotations
+
+from irt import ops
+from irt.dialects.dialect import Table
+from irt.dialects.mil import (  # noqa: F401 (each fills the table)
+    build_control,
+    build_elementwise,
+    build_indexing,
+    build_integers,
+    build_neural,
+    build_reduction,
+    build_shape,
+    form,
+    legal_ranks,
+)
+from irt.dialects.mil.build_integers import in_int32, wrapped
+from irt.dialects.mil.build_writer import DIRECT, Writer, WrongType
+from irt.errors import Decline, InvalidOp, require
+from irt.ir import BOOL, I32, Function, Op, Replacement, TensorType, Value, replacement_parts
+
+WRITER = "mil.writer"
+"""The hint that holds a function's `Writer` while it is being built, so that each range is worked out once."""
+_ANY_TYPE = ("constant", "cast", "top_k", "while_loop", "case", "barrier", "read_state", "write_state")
+
+
+def _is_narrow(value: Value) -> bool:
+    return value.dtype is BOOL or (value.dtype.is_integer and value.dtype.bits < 32)
+
+
+def _widened(op: Op, mil: Writer) -> list[Value]:
+    """`op` on narrow integers or booleans, computed in int32."""
+    dtype = op.operands[-1].dtype if op.operands else op.result.dtype
+    keep = 1 if op.name == "where" else 0
+    operands = op.operands[:keep] + [ops.cast(x, I32) if _is_narrow(x) else x for x in op.operands[keep:]]
+    results = zip(in_int32(op, operands, dtype, mil.ranges), op.results)
+    exact = op.traits.movement or op.name in ("where", "top_k")
+    return [ops.cast(new if exact else wrapped(new, old.dtype, mil.ranges), old.dtype) for new, old in results]
+
+
+def _does_narrow_arithmetic(op: Op) -> bool:
+    if op.traits.movement or op.name in _ANY_TYPE:
+        return False
+    return any(x.dtype.is_integer and x.dtype.bits < 32 for x in op.operands) and (
+        op.name != "bitcast" or op.result.dtype.is_integer
+    )
+
+
+def _without_elements(op: Op) -> Replacement:
+    """Core ML has no empty tensors, but an op that reads one may not need it."""
+    require(all(0 not in result.shape for result in op.results), "Core ML has no empty tensors")
+    if op.name in ("scatter_nd", "dynamic_update_slice"):
+        return op.operands[0]
+    if op.name == "pad":
+        return ops.broadcast_to(op.operands[1], op.result.shape)
+    combine = next((name for name, reduction in ops.REDUCTIONS.items() if reduction.name == op.name), None)
+    if combine or (op.name in ("matmul", "einsum", "conv", "reduce_window") and len(op.operands) <= 2):
+        value = ops.neutral(combine or op.attrs.get("combine", "add"), op.result.dtype)
+        return ops.full(op.result.shape, value, op.result.dtype)
+    raise Decline("Core ML has no empty tensors")
+
+
+def _build(op: Op) -> Replacement:
+    hints = Function.around(op).op.hints
+    assert hints is not None
+    mil: Writer = hints[WRITER]
+    if op.name != "constant":
+        types = [value.type for value in (*op.operands, *op.results) if isinstance(value.type, TensorType)]
+        if any(0 in type.shape for type in types):
+            return _without_elements(op)
+        if any(map(legal_ranks.is_too_high, types)):
+            return legal_ranks.within_rank(op, mil)
+    if _does_narrow_arithmetic(op):
+        return _widened(op, mil)
+    try:
+        require(op.name in DIRECT, f"Core ML has no {op.name}")
+        return DIRECT[op.name](op, mil)
+    except WrongType:
+        if op.name == "cast" or not any(map(_is_narrow, op.operands[op.name == "where" :])):
+            raise
+        return _widened(op, mil)
+
+
+BUILDERS = Table(dict.fromkeys(ops.DEFINITIONS, _build))
+
+
+def lacks(op: Op, function: Function) -> str | None:
+    """Why `op` would be built of other ops in `function`; None if MIL has one for it."""
+    mil = Writer(form.opset(function))
+    if any(legal_ranks.is_too_high(value.type) for value in (*op.operands, *op.results)):
+        return "Core ML has no tensors of so high a rank"
+    if op.name not in DIRECT or _does_narrow_arithmetic(op):
+        return f"Core ML has no {op.name} of {op.operands[0].dtype}"
+    try:
+        _, roots = replacement_parts(DIRECT[op.name](op, mil))
+    except (Decline, InvalidOp) as declined:
+        return declined.cause
+    is_direct = all(root and root.name.startswith(("mil.", "constant")) for root in roots)
+    return None if is_direct else f"in iOS {mil.opset}, Core ML has no one op for this {op.name}"

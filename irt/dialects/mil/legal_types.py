@@ -1,0 +1,112 @@
+"""Element types that Core ML lacks, carried in those that it has."""
+
+from __future__ import annotations
+
+import functools
+
+from irt import ops
+from irt.analysis import Ranges
+from irt.dialects.mil import form, schema
+from irt.dialects.mil.build_integers import in_int32, wrapped
+from irt.dialects.mil.build_writer import settled
+from irt.dialects.mil.legal_widths import Widths
+from irt.ir import F32, I32, DType, Function, Op, TensorType, Value, substitute
+
+
+@functools.cache
+def carrier(dtype: DType, opset: int) -> DType:
+    """The type that stands for `dtype`."""
+    if dtype.kind in ("complex", "string") or schema.accepts("cast", "x", dtype, opset):
+        return dtype
+    return F32 if dtype.is_float else I32
+
+
+def narrow_types(function: Function) -> dict[Op, str]:
+    """Put each value in its carrier, and return the ops whose meaning that changes, with the reasons."""
+    opset = form.opset(function)
+
+    def is_lacked(value: Value) -> bool:
+        return isinstance(value.type, TensorType) and carrier(value.type.dtype, opset) is not value.type.dtype
+
+    def carried(value: Value) -> Value:
+        if not is_lacked(value):
+            return value
+        dtype = carrier(value.dtype, opset)
+        if value.weight:
+            return settled(ops.cast(value, dtype))
+        if value.op is None or value.op.regions:
+            value.type = TensorType(value.shape, dtype)
+        return value
+
+    # Constants are carried where they are used: a compressed weight takes its own as they are.
+    touched = [
+        op
+        for op in function.body.walk(opaque=False)
+        if (op.traits.vocabulary or op.next is None)
+        and op.name != "constant"
+        and any(map(is_lacked, (*op.operands, *op.results)))
+    ]
+    inputs = [value for value in function.inputs if is_lacked(value) and not _is_read_by_mil(value)]
+    if not touched and not inputs:
+        return {}
+    refused = Widths(function).refusals(touched)
+    _note(function, touched, opset)
+    data_types = {op: op.operands[-1].dtype for op in touched if op.operands}
+    ranges = Ranges()
+    for value in inputs:
+        carried(value)
+    for op in touched:
+        assert op.block is not None
+        operands = [carried(value) for value in op.operands]
+        if op.regions or op.next is None:
+            op.block.place([value.op for value in operands], before=op)
+            op.set_operands(operands)
+            for value in (*op.results, *(argument for region in op.regions for argument in region.arguments)):
+                carried(value)
+        elif not _stays_compact(op, opset):
+            values = _rebuilt(op, operands, data_types.get(op, I32), opset, ranges)
+            substitute(op, values, [value.op for value in values])
+    return refused
+
+
+def _is_read_by_mil(value: Value) -> bool:
+    return any(user.name.startswith("mil.") for user in value.users)
+
+
+def _stays_compact(op: Op, opset: int) -> bool:
+    """Whether `op` reads the result of a MIL op, which has the type that it has."""
+    return any(x.op and x.op.name.startswith("mil.") and carrier(x.dtype, opset) is not x.dtype for x in op.operands)
+
+
+def _rebuilt(op: Op, operands: list[Value], data_type: DType, opset: int, ranges: Ranges) -> list[Value]:
+    dtype = op.result.dtype
+    if op.name == "cast" or (op.name == "bitcast" and not (dtype.is_integer and data_type.is_integer)):
+        target = carrier(dtype, opset)
+        same_width = op.name == "bitcast" and target.bits == operands[0].dtype.bits
+        results = [(ops.bitcast if same_width else ops.cast)(operands[0], target)]
+    elif "arange" in op.name:
+        results = [ops.rebuild(op, *operands, dtype=carrier(dtype, opset))]
+    else:
+        results = in_int32(op, operands, data_type, ranges)
+    if op.traits.movement or op.name in ("where", "top_k"):
+        return results
+    return [wrapped(new, old.dtype, ranges) if new.dtype is I32 else new for new, old in zip(results, op.results)]
+
+
+def _note(function: Function, touched: list[Op], opset: int) -> None:
+    computed = {value.dtype for op in touched for value in op.results if isinstance(value.type, TensorType)}
+    notes = [
+        f"Core ML has no {dtype}, so it is computed in f32" for dtype in computed if dtype.is_float and dtype.bits > 32
+    ]
+    named = zip((*function.input_names, *function.output_names), (*function.inputs, *function.outputs))
+    changed: dict[DType, list[str]] = {}
+    for name, value in named:
+        if isinstance(value.type, TensorType) and carrier(value.dtype, opset) is not value.dtype:
+            changed.setdefault(value.dtype, []).append(name)
+    notes += [interface_note(names, dtype, carrier(dtype, opset)) for dtype, names in changed.items()]
+    function.module.notes += [note for note in notes if note not in function.module.notes]
+
+
+def interface_note(names: list[str], dtype: DType, passed_as: DType) -> str:
+    listed = ", ".join(f"'{name}'" for name in names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
+    return f"a Core ML model takes and returns no {dtype}, so it has {passed_as} for {listed}"

@@ -1,0 +1,171 @@
+"""Whether a function's 64-bit, unsigned and exotic values survive in 32-bit carriers.
+
+An int32 carrier holds the low 32 bits of a value, which sums and products keep right whatever their size. Any other
+use needs the value to be *exact*: equal to its carrier.
+"""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+
+from irt.analysis import Range, Ranges
+from irt.errors import Decline, require
+from irt.ir import BF16, F32, F64, I32, U32, Function, Op, TensorType, Value
+
+LARGEST_ID = 1 << 20
+"""What 64-bit inputs, which are token ids, positions and masks, are taken to stay within on their way to a float."""
+
+_SUMS = {"add", "subtract", "multiply", "negative", "reduce_sum", "cumsum"}
+_BITWISE = {"bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not"}
+_KEEP_LOW_BITS = {*_SUMS, *_BITWISE, "reduce_prod", "matmul", "einsum", "linear", "conv", "where", "bitcast", "barrier"}
+_ALIKE_IN_32_BITS = {"equal", "not_equal", "shift_left", "shift_right_logical", "shift_right_arithmetic"}
+_CHOOSE = {"where", "maximum", "minimum", "clip", "reduce_max", "reduce_min", "top_k", "barrier"}
+_NEVER_GROW = {*_CHOOSE, "divide", "floor_divide", "fmod", "mod", "sign", "shift_right_arithmetic", "cast"}
+_DATA_OPERANDS = {
+    **dict.fromkeys(("gather", "gather_along_axis", "gather_nd", "dynamic_slice"), 1),
+    "dynamic_update_slice": 2,
+}
+
+
+def _is_wide(value: Value) -> bool:
+    return isinstance(value.type, TensorType) and value.dtype.is_integer and not I32.holds(value.dtype)
+
+
+def _positions(op: Op) -> list[Value]:
+    """The operands that say where to read or write."""
+    if op.name == "scatter_nd":
+        return op.operands[1:2]
+    return op.operands[_DATA_OPERANDS[op.name] :] if op.name in _DATA_OPERANDS else []
+
+
+class _Exactness:
+    """The wide values of a function that equal their carriers, if its signed wide inputs stay within `bound`."""
+
+    def __init__(self, function: Function, bound: Range, trusted: set[Value]) -> None:
+        # Unsigned 32-bit inputs, such as random keys, may use all their bits.
+        assumed = {
+            value: Range(max(bound.low, value.dtype.limits[0]), bound.high)
+            for value in function.inputs
+            if _is_wide(value) and value.dtype is not U32
+        }
+        self.ranges = Ranges(assumed | _counters(function))
+        self._derived = set(trusted)
+        for op in function.body.walk(opaque=False):
+            if op.results and _is_wide(op.result) and self._stays_small(op):
+                self._derived.add(op.result)
+
+    def _stays_small(self, op: Op) -> bool:
+        signed = op.result.dtype.kind == "int"
+        if op.name == "cast" and not (signed and op.operands[0].dtype.is_integer):
+            return False
+        keeps = op.traits.movement or op.name in _NEVER_GROW or (op.name in _BITWISE and signed)
+        return keeps and all(value in self for value in op.operands)
+
+    def __contains__(self, value: Value) -> bool:
+        return not _is_wide(value) or value in self._derived or self.ranges[value].fits(I32)
+
+
+def _counters(function: Function) -> dict[Value, Range]:
+    """The range of each loop variable that steps up from a constant for as long as it is below another."""
+    found = {}
+    for loop in function.body.walk(opaque=False):
+        if loop.name == "while_loop" and (test := loop.regions[0].results[0].producer("less", "less_equal")):
+            condition, body = loop.regions
+            for start, seen, old, new, last in zip(
+                loop.operands, condition.arguments, body.arguments, body.results, loop.results
+            ):
+                step = (
+                    new.op.operands[1].scalar if new.op and new.op.name == "add" and new.op.operands[0] is old else None
+                )
+                limit = test.operands[1].scalar if test.operands[0] is seen else None
+                if _is_wide(start) and None not in (start.scalar, step, limit) and step > 0:
+                    found |= dict.fromkeys((seen, old, last), Range(start.scalar, max(start.scalar, limit + step)))
+    return found
+
+
+def _index_arithmetic(function: Function) -> set[Value]:
+    """The signed values that are summed into positions. Beyond 32 bits, those would miss any table."""
+    pending = [value for op in function.body.walk(opaque=False) for value in _positions(op)]
+    found: set[Value] = set()
+    seen = set()
+    while pending:
+        value = pending.pop()
+        op = value.op
+        if value in seen or op is None or not (op.traits.movement or op.name in _SUMS or op.name in _CHOOSE | {"cast"}):
+            continue
+        seen.add(value)
+        sources = [operand for operand in op.operands if operand.dtype.is_integer]
+        if value.dtype.kind == "int" and all(Ranges()[each].fits(I32) for each in sources if each.weight):
+            found.add(value)
+            pending += sources
+    return found
+
+
+class Widths:
+    def __init__(self, function: Function) -> None:
+        self.function = function
+
+    @functools.cached_property
+    def _inside(self) -> _Exactness:
+        return _Exactness(self.function, Range(-LARGEST_ID, LARGEST_ID), _index_arithmetic(self.function))
+
+    @functools.cached_property
+    def _returned(self) -> _Exactness:
+        return _Exactness(self.function, Range.of(I32), set())
+
+    def refusals(self, candidates: list[Op]) -> dict[Op, str]:
+        refused = {}
+        for op in candidates:
+            try:
+                self._check_floats(op)
+                if any(map(_is_wide, (*op.operands, *op.results))):
+                    self._check_integers(op)
+            except Decline as declined:
+                refused[op] = declined.cause
+        return refused
+
+    def _require_exact(self, values: list[Value], exact: _Exactness) -> None:
+        for value in values:
+            if value not in exact:
+                reach = exact.ranges[value]
+                raise Decline(f"Core ML has no {value.dtype}, and a value in {reach} may not fit in i32")
+
+    def _check_integers(self, op: Op) -> None:
+        if op is self.function.body.last:
+            return self._require_exact(op.operands, self._returned)
+        self._require_exact(_positions(op), self._inside)
+        if op.name == "cast":
+            (x,), result = op.operands, op.result
+            if not (x.dtype.is_integer and result.dtype.is_integer):
+                self._require_exact([x, result], self._inside)
+        elif op.name == "shift_left":
+            self._require_exact(op.operands[1:], self._inside)
+        elif not (self._keeps_low_bits(op) or (op.name in _ALIKE_IN_32_BITS and op.operands[0].dtype is U32)):
+            self._require_exact(op.operands, self._inside)
+            if op.name == "shift_right_logical":
+                require(self._inside.ranges[op.operands[0]].low >= 0, "Core ML cannot shift in the high bits of an i64")
+
+    @staticmethod
+    def _keeps_low_bits(op: Op) -> bool:
+        summing = op.name in ("scatter_nd", "reduce_window") and op.attrs["combine"] in (None, "add", "multiply")
+        return bool(op.name in _KEEP_LOW_BITS or op.traits.movement or summing or op.regions or op.next is None)
+
+    def _check_floats(self, op: Op) -> None:
+        tensors = [value for value in (*op.operands, *op.results) if isinstance(value.type, TensorType)]
+        if op.name == "bitcast":
+            require(
+                all(x.dtype.is_integer or x.dtype is F32 for x in tensors), "Core ML cannot read the bits of a float"
+            )
+        for result in op.results:
+            if result in tensors and result.dtype.is_float and result.dtype.bits < BF16.bits:
+                require(op.traits.movement, f"Core ML cannot round to {result.dtype}")
+        for x in op.operands:
+            if x in tensors and x.dtype is F64 and x.weight and x.weight.known:
+                sizes = np.abs(x.weight.array() if x.weight.splat is None else x.weight.splat)
+                limits = np.finfo(np.float32)
+                lost = ((sizes > limits.max) & np.isfinite(sizes)) | ((sizes > 0) & (sizes < limits.smallest_subnormal))
+                require(not lost.any(), "Core ML has no f64, and a constant lies beyond the range of f32")
+        if op.name == "cast" and op.operands[0].dtype is F64 and op.result.dtype.is_integer:
+            require(self._inside.ranges[op.result].fits(F32), "Core ML has no f64, and f32 would not hold each integer")

@@ -1,0 +1,89 @@
+"""What is done to a whole module before its ops are written in MIL."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from irt import ops
+from irt.dialects.mil import form, schema
+from irt.dialects.mil.build_writer import Writer, extra_ones
+from irt.dialects.mil.builders import WRITER
+from irt.dialects.mil.legal_interface import CONVERTED, unfit_interface
+from irt.dialects.mil.legal_types import narrow_types
+from irt.ir import DYNAMIC, I32, Function, Module, Op, Value, substitute
+
+
+def prepare(module: Module) -> dict[Op, str]:
+    """Returns the ops that cannot be brought within Core ML's limits, with the reasons."""
+    converted = module.attrs.pop(CONVERTED, False)
+    refused: dict[Op, str] = {}
+    for function in module.functions:
+        refused |= narrow_types(function)
+        mil = Writer(form.opset(function))
+        function.op.hints = {WRITER: mil}
+        if converted:
+            refused |= unfit_interface(function) | _break_ties(function)
+        _merge_slices(function, mil)
+    return refused
+
+
+def _break_ties(function: Function) -> dict[Op, str]:
+    """MIL's argsort may give equal elements in any order. A second sort, by run and then by position, settles it."""
+    refused = {}
+    for op in [op for op in function.body.walk(opaque=False) if op.name == "argsort"]:
+        (x,), axis = op.operands, op.attrs["axis"]
+        size, users = x.shape[axis], op.result.users
+        if 0 <= size <= 1 or all(user.name == "gather_along_axis" and user.operands[0] is x for user in users):
+            continue
+        if size == DYNAMIC or size * size > I32.limits[1]:
+            refused[op] = "Core ML's sort is not stable, and irt can make it so only for a fixed length up to 46,340"
+            continue
+        order = ops.rebuild(op)
+        values = ops.gather_along_axis(x, order, axis)
+        previous = ops.concat(ops.slice_axis(values, axis, 0, 1), ops.slice_axis(values, axis, 0, size - 1), axis=axis)
+        differs = ops.not_equal(values, previous)
+        if x.dtype.is_float:  # All NaNs are one run.
+            differs &= ops.equal(values, values) | ops.equal(previous, previous)
+        run = ops.cumsum(ops.cast(differs, I32), axis)
+        stable = ops.gather_along_axis(order, ops.argsort(run * size + order, axis), axis)
+        substitute(op, [stable], [stable.op])
+    return refused
+
+
+def _cut_axis(op: Op) -> int | None:
+    """The axis along which a slice takes a plain run of elements, if it leaves the others whole."""
+    x = op.operands[0]
+    cut = [axis for axis, size in enumerate(x.shape) if op.result.shape[axis] != size or op.attrs["starts"][axis]]
+    plain = len(cut) == 1 and max(op.attrs["steps"]) == 1 and x.shape[cut[0]] != DYNAMIC and op.result.size != 0
+    return cut[0] if plain else None
+
+
+def _merge_slices(function: Function, mil: Writer) -> None:
+    """Slices that tile an axis of one value are one `split`."""
+    siblings: dict[tuple[object, Value, int], list[Op]] = defaultdict(list)
+    for op in function.body.walk(opaque=False):
+        if op.name == "slice" and (axis := _cut_axis(op)) is not None:
+            siblings[op.block, op.operands[0], axis].append(op)
+    for (_, _, axis), slices in siblings.items():
+        first, x = slices[0], slices[0].operands[0]
+        by_start = {op.attrs["starts"][axis]: op for op in slices}
+        pieces, end = [], 0
+        while end in by_start:
+            pieces.append(by_start[end])
+            end += pieces[-1].result.shape[axis]
+        # A slice drops an axis for free, and a split does not.
+        saved = sum(not _is_squeezed(op.result) for op in pieces) - 1
+        fits = x.rank <= schema.MAX_RANK and schema.accepts("split", "x", x.dtype, mil.opset)
+        if end == x.shape[axis] and saved > 0 and fits and not x.weight:
+            sizes = [op.result.shape[axis] for op in pieces]
+            split = mil.op("split", [op.result.type for op in pieces], x=x, split_sizes=sizes, axis=axis)
+            assert first.block is not None
+            first.block.insert(split, before=first).location = first.location
+            for op, result in zip(pieces, split.results):
+                result.name = op.result.name
+                substitute(op, [result], ())
+
+
+def _is_squeezed(value: Value) -> bool:
+    user = value.only_user
+    return bool(user and user.name == "reshape" and extra_ones(value.shape, user.result.shape))
