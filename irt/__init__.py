@@ -1,7 +1,10 @@
 """Compiler passes for ML graphs: written once, run on StableHLO, linalg and Core ML's MIL."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from irt import ops
-from irt.api import read_inputs, transform, version
+from irt.api import Options, optimize, read_inputs, transform, version
 from irt.errors import (
     CheckError,
     Decline,
@@ -25,50 +28,37 @@ from irt.rewrite.report import Census, Report
 from irt.rewrite.rules import Rule, is_elementwise, is_reduction, rule
 from irt.settings import Settings
 
-__all__ = [
-    "ANY",
-    "Axes",
-    "Axis",
-    "Census",
-    "CheckError",
-    "Const",
-    "Context",
-    "Decline",
-    "Error",
-    "Function",
-    "InputError",
-    "Module",
-    "Op",
-    "Promise",
-    "Report",
-    "Rewrite",
-    "Rule",
-    "RuleError",
-    "Scalar",
-    "Settings",
-    "UnknownWeightError",
-    "UnsupportedError",
-    "UsageError",
-    "Value",
-    "available",
-    "bind",
-    "define_pass",
-    "define_pipeline",
-    "either",
-    "is_elementwise",
-    "is_pass",
-    "is_reduction",
-    "load",
-    "load_plugin",
-    "loads",
-    "maybe_cast",
-    "near",
-    "ops",
-    "parse_pipeline",
-    "quotient",
-    "read_inputs",
-    "require",
-    "rule",
-    "transform",
-    "version",
+if TYPE_CHECKING:
+    from irt.checking import check
+    from irt.inspection import inspect
+    from irt.interop.jax_functions import jit, to_coreml
+    from irt.targets import run
+
+# Imported on first use, since most runs need none of them and start-up time counts.
+_LAZY = {
+    "check": "checking",
+    "inspect": "inspection",
+    "jit": "interop.jax_functions",
+    "to_coreml": "interop.jax_functions",
+    "run": "targets",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'irt' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"irt.{_LAZY[name]}"), name)
+
+
+__all__ = [  # noqa: RUF022 (by topic)
+    # Models and pipelines
+    "load", "loads", "optimize", "jit", "to_coreml", "run", "check", "inspect", "read_inputs", "version",
+    "Module", "Function", "Options", "Settings", "Report", "Census",
+    "available", "is_pass", "load_plugin", "parse_pipeline", "transform",
+    # Writing passes
+    "ops", "Op", "Value", "Context", "Promise", "Rule", "Rewrite", "define_pass", "define_pipeline", "rule", "require",
+    "ANY", "Axes", "Axis", "Const", "Scalar", "bind", "either", "maybe_cast", "near", "quotient",
+    "is_elementwise", "is_reduction",
+    # Errors
+    "Error", "CheckError", "Decline", "InputError", "RuleError", "UnknownWeightError", "UnsupportedError", "UsageError",
 ]  # fmt: skip

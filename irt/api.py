@@ -1,18 +1,86 @@
-"""Running a pipeline over a module, with the checks that go with it."""
+"""Running a pipeline: over a module, or over whatever object a script has at hand."""
 
 from __future__ import annotations
 
+import dataclasses
+import gc
 import os
-from collections.abc import Callable, Sequence
-from importlib import metadata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
-from irt.errors import CheckError
+from irt.errors import CheckError, unknown_name
 from irt.ir import Array, Module
 from irt.rewrite.manager import run_steps
-from irt.rewrite.pipeline import NativeStep, Step, weakest_promise
-from irt.rewrite.report import Report
+from irt.rewrite.pipeline import NativeStep, Step, parse_pipeline, weakest_promise
+from irt.rewrite.report import Census, Report
 from irt.settings import Settings
+
+if TYPE_CHECKING:
+    from irt.inputs import Arrays
+
+StrPath = str | os.PathLike[str]
+
+
+class Specialisation(TypedDict, total=False):
+    """Changes to a model before any pass runs. All but `random_weights` change its interface."""
+
+    weights: Arrays
+    random_weights: int
+    input_shapes: Mapping[str, Sequence[int]]
+    input_names: Sequence[str]
+    output_names: Sequence[str]
+
+
+class Options(Specialisation, total=False):
+    """What irt-opt's flags do, by the same names. `Settings` describes those that passes see."""
+
+    check: bool
+    bisect: StrPath
+    """Check, and on failure name the first rewrite at fault and write a reproducer to this path."""
+    report: Report
+    inputs: Arrays
+    assume_finite: bool
+    assume_range: Mapping[str, tuple[float, float]]
+    deployment_target: int
+    chip: str
+    device: str
+
+
+@overload
+def optimize(thing: StrPath | Module, pipeline: str | Sequence[str] = ..., **options: Unpack[Options]) -> Module: ...
+@overload
+def optimize(thing: object, pipeline: str | Sequence[str] = ..., **options: Unpack[Options]) -> Any: ...
+def optimize(thing: object, pipeline: str | Sequence[str] = "cleanup", **options: Unpack[Options]) -> Any:
+    """Run `pipeline`, written as for `irt-opt -p`, on a copy of `thing`.
+
+    `thing` is a path, a `Module`, a `jax.export.Exported`, a `jax.stages.Lowered`, a coremltools `MLModel` or MIL
+    `Program`, or a module of any MLIR bindings. The result is of the same kind. It is a `Module` for a path, and where
+    that kind cannot hold the pipeline's dialect or, with JAX, a changed interface.
+    """
+    from irt.interop import adopt
+
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    for name in given.keys() - Options.__annotations__.keys():
+        raise unknown_name("option", name, Options.__annotations__)
+    specialisation = {name: given[name] for name in Specialisation.__annotations__ if name in given}
+    chosen = {field.name: given[field.name] for field in dataclasses.fields(Settings) if field.name in given}
+    if isinstance(chosen.get("inputs"), str | os.PathLike):
+        chosen["inputs"] = read_inputs(chosen["inputs"])
+    with collector_paused():
+        adopted = adopt(thing)
+        settings = Settings(**{"device": adopted.device or Settings.device} | chosen)
+        steps, report = parse_pipeline(pipeline, settings), given.get("report") or Report(count=False)
+        if specialisation:
+            from irt.inputs import specialise
+
+            specialise(adopted.module, **specialisation)
+        reproducer = Path(given["bisect"]) if "bisect" in given else None
+        module = transform(adopted.module, steps, settings, report, given.get("check", False), reproducer)
+        retyped = adopted.fixed_interface and ("weights" in given or "input_shapes" in given)
+        fits = module.dialect in adopted.dialects and not retyped
+        return adopted.restore(module) if fits else module
 
 
 def transform(
@@ -31,19 +99,33 @@ def transform(
     """
     for name in settings.assume_range:
         module.main.input_index(name)
-    if not (check or reproducer):
-        return run_steps(module, steps, settings, report, observe)
-    from irt import checking
+    checked = check or reproducer is not None
+    report.before = Census.of(module) if report.count else None
+    result = run_steps(module.copy() if checked else module, steps, settings, report, observe)
+    report.after = Census.of(result) if report.count else None
+    if checked:
+        from irt import checking
 
-    result = run_steps(module.copy(), steps, settings, report, observe)
-    report.comparison = comparison = checking.check(module, result, weakest_promise(steps), settings)
-    if not comparison.passed:
-        culprit = f"\n{checking.bisect(module, steps, settings, reproducer)}" if reproducer else ""
-        raise CheckError(f"the check failed: {comparison.failure}\n{comparison}{culprit}")
+        report.comparison = comparison = checking.check(module, result, weakest_promise(steps), settings)
+        if not comparison.passed:
+            culprit = f"\n{checking.bisect(module, steps, settings, reproducer)}" if reproducer else ""
+            raise CheckError(f"the check failed: {comparison.failure}\n{comparison}{culprit}")
     return result
 
 
-def read_inputs(path: str | os.PathLike[str]) -> dict[str, Array]:
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A graph is millions of linked objects that live to the end of the run: looking for garbage only costs time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def read_inputs(path: StrPath) -> dict[str, Array]:
     """The arrays of an `.npz` or `.safetensors` file."""
     from irt.formats.arrays import read_arrays
 
@@ -51,4 +133,6 @@ def read_inputs(path: str | os.PathLike[str]) -> dict[str, Array]:
 
 
 def version() -> str:
+    from importlib import metadata
+
     return metadata.version("irt-opt")

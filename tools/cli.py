@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
 
 import irt
+from irt.api import collector_paused
 from irt.errors import unknown_name
 from irt.ir import Shape
 
@@ -143,20 +144,12 @@ def progress(stage: Callable[[], str]) -> Iterator[None]:
         thread.join()
 
 
-def table(rows: Sequence[Sequence[object]]) -> str:
-    """Columns of text: the first to the left, and the others, which are figures, to the right."""
-    cells = [[f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    lines = ([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in cells)
-    return "\n".join("  ".join(line).rstrip() for line in lines)
-
-
 def run_tool(prog: str, tool: Callable[[], int]) -> int:
     """The exit status: 0 done, 1 bad input or a failed check, 2 bad usage."""
-    # A graph is millions of linked objects that all live to the end: collecting them only costs time.
-    gc.disable()
     try:
-        status = tool()
+        with collector_paused():
+            status = tool()
+            gc.freeze()  # The process is about to end: nothing is worth collecting.
         sys.stdout.flush()
         return status
     except irt.Error as error:
@@ -171,6 +164,3 @@ def run_tool(prog: str, tool: Callable[[], int]) -> int:
     except (OSError, MemoryError) as error:
         tell(f"{prog}: error: {getattr(error, 'strerror', None) or 'out of memory'}")
         return 1
-    finally:
-        gc.freeze()
-        gc.enable()

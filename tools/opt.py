@@ -6,7 +6,6 @@ import argparse
 import re
 import sys
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import irt
 from irt import formats
 from irt.formats import atomic
 from irt.rewrite.passes import Pass
+from irt.tables import table
 
 from . import cli, opt_flags
 from .expectations import Diagnostic, mismatches
@@ -57,8 +57,7 @@ class _Job:
     def transform(self, module: irt.Module) -> irt.Module:
         args, start = self.args, time.perf_counter()
         cli.specialised(module, args, input_names=args.input_names, output_names=args.output_names)
-        before = irt.Census.of(module) if args.stats else None
-        self.report = irt.Report(explain=self._explained())
+        self.report = irt.Report(explain=self._explained(), count=args.stats)
         self._observe(None, module)
         try:
             module = irt.transform(
@@ -71,11 +70,11 @@ class _Job:
         cli.show_notes(module)
         if self.report.comparison:
             cli.tell(self.report.comparison)
-        if before:
-            cli.tell(_statistics(before, irt.Census.of(module), self.report))
+        if args.stats:
+            cli.tell(self.report.statistics())
         if args.mlir_timing:
             rows = [(run.name, f"{run.seconds:.3f}") for run in self.report.passes]
-            cli.tell(cli.table([("pass", "seconds"), *rows, ("total", f"{time.perf_counter() - start:.3f}")]))
+            cli.tell(table([("pass", "seconds"), *rows, ("total", f"{time.perf_counter() - start:.3f}")]))
         return module
 
     def _explained(self) -> bool | set[str]:
@@ -143,22 +142,6 @@ class _Job:
         for part in re.split(rb"(?m)^// -----[ \t\r]*$", source) if self.args.split_input_file else [source]:
             yield first_line, part
             first_line += part.count(b"\n")
-
-
-def _statistics(before: irt.Census, after: irt.Census, report: irt.Report) -> str:
-    def row(name: str, old: int, new: int) -> tuple[object, ...]:
-        return name, old, new, f"{new - old:+,}" if new != old else ""
-
-    names = sorted(before.ops | after.ops, key=lambda name: (-after.ops[name], -before.ops[name], name))
-    ops = [
-        ("op", "before", "after", "change"),
-        *(row(name, before.ops[name], after.ops[name]) for name in names),
-        row("all ops", before.ops.total(), after.ops.total()),
-        row("weight bytes", before.weight_bytes, after.weight_bytes),
-    ]
-    rewrites = Counter(dict.fromkeys((run.name for run in report.passes), 0))
-    rewrites.update(applied.pass_name for applied in report.rewrites)
-    return cli.table(ops) + "\n\n" + cli.table([("pass", "rewrites"), *rewrites.items()])
 
 
 def _pass_list() -> str:

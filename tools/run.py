@@ -14,6 +14,7 @@ from irt import targets
 from irt.formats.arrays import write_arrays
 from irt.ir import Array, DType, TensorType
 from irt.samples import generate_inputs, sample_inputs
+from irt.tables import table
 
 from . import cli
 
@@ -107,4 +108,4 @@ def _summary(outputs: Mapping[str, Array]) -> str:
         finite = numbers[np.isfinite(numbers)].astype(np.float64)
         figures = [f"{reduce(finite):.6g}" if finite.size else "-" for reduce in (np.min, np.mean, np.max)]
         rows.append((name, str(type), *figures, str(numbers.size - finite.size)))
-    return cli.table(rows)
+    return table(rows)

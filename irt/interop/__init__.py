@@ -1,0 +1,53 @@
+"""Other libraries' model objects: each becomes a module, and a module becomes one of them again."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from irt.errors import UsageError
+from irt.formats import load
+from irt.ir import Module
+
+
+@dataclass(frozen=True)
+class Adopted:
+    """A module of irt's own, made from a thing that it shares nothing mutable with."""
+
+    module: Module
+    dialects: tuple[str, ...] = ()
+    """The dialects that a thing of this kind can hold."""
+    restore: Callable[[Module], Any] = lambda module: module
+    """Makes a thing like the original that holds the given module."""
+    device: str | None = None
+    """What the thing is meant to run on, if it says."""
+    fixed_interface: bool = False
+    """The thing records the types of its inputs beside the module, so they cannot change."""
+
+
+def adopt(thing: Any) -> Adopted:
+    """Kinds are told by the names of their classes, so that no library is imported just to ask."""
+    if isinstance(thing, Module):
+        return Adopted(thing.copy())
+    if isinstance(thing, str | os.PathLike):
+        return Adopted(load(thing))
+    kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(thing).__mro__}
+    if kinds & {("jax", "Exported"), ("jax", "Lowered")}:
+        from irt.interop import from_jax
+
+        return from_jax.exported(thing) if ("jax", "Exported") in kinds else from_jax.lowered(thing)
+    if kinds & {("coremltools", "MLModel"), ("coremltools", "Program")}:
+        from irt.interop import from_coremltools
+
+        is_model = ("coremltools", "MLModel") in kinds
+        return from_coremltools.model(thing) if is_model else from_coremltools.program(thing)
+    if type(thing).__name__ == "Module" and hasattr(thing, "operation"):
+        from irt.interop import from_mlir
+
+        return from_mlir.module(thing)
+    raise UsageError(
+        f"cannot take a {type(thing).__qualname__}; give a path, an irt or MLIR module, a JAX Exported or Lowered, "
+        "or a coremltools MLModel or Program" + ("; for a JAX function, see irt.jit and irt.to_coreml" * callable(thing))
+    )

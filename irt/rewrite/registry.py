@@ -9,7 +9,6 @@ import os
 import pkgutil
 import sys
 import traceback
-from importlib.metadata import entry_points
 from pathlib import Path
 
 from irt.errors import InputError, RuleError
@@ -22,6 +21,8 @@ ENTRY_POINT_GROUP = "irt.plugins"
 @functools.cache
 def _modules() -> dict[str, str]:
     """The module to import for each name. In a plug-in that is a package, each file is named after what it defines."""
+    from importlib.metadata import entry_points
+
     modules = {}
     for entry in entry_points(group=ENTRY_POINT_GROUP):
         spec = importlib.util.find_spec(entry.module)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from irt.ir import Location, Module, Weight
+from irt.tables import table
 
 if TYPE_CHECKING:
     from irt.checking import Comparison
@@ -63,6 +64,16 @@ class Census:
                     counts[op.name] += 1
         return Census(counts, sum(weights.values()))
 
+    def beside(self, after: Census) -> str:
+        names = sorted(self.ops | after.ops, key=lambda name: (-after.ops[name], -self.ops[name], name))
+        rows = [(name, self.ops[name], after.ops[name]) for name in names]
+        rows += [
+            ("all ops", self.ops.total(), after.ops.total()),
+            ("weight bytes", self.weight_bytes, after.weight_bytes),
+        ]
+        changes = [(name, old, new, f"{new - old:+,}" if new != old else "") for name, old, new in rows]
+        return table([("op", "before", "after", "change"), *changes])
+
 
 @dataclass
 class Report:
@@ -70,6 +81,10 @@ class Report:
 
     explain: bool | Collection[str] = False
     """Whether to keep the reasons for which near matches were declined; or the passes to keep them for."""
+    count: bool = True
+    """Whether to take the censuses `before` and `after`."""
+    before: Census | None = None
+    after: Census | None = None
     rewrites: list[Applied] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
     """The declined near matches that `explain` asks for."""
@@ -81,3 +96,10 @@ class Report:
 
     def explains(self, pass_name: str) -> bool:
         return self.explain if isinstance(self.explain, bool) else pass_name in self.explain
+
+    def statistics(self) -> str:
+        """Ops and weight bytes before and after, and the rewrites of each pass, as text."""
+        rewrites = Counter(dict.fromkeys((run.name for run in self.passes), 0))
+        rewrites.update(applied.pass_name for applied in self.rewrites)
+        changes = f"{self.before.beside(self.after)}\n\n" if self.before and self.after else ""
+        return changes + table([("pass", "rewrites"), *rewrites.items()])

@@ -1,0 +1,166 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import irt
+
+RNG = np.random.default_rng(0)
+WEIGHT = RNG.standard_normal((48, 64), np.float32) / 7
+X = RNG.standard_normal((3, 48), np.float32)
+
+
+def classify(features):
+    return jax.nn.softmax(features @ WEIGHT)
+
+
+def on_trees(batch, scale):
+    return {"probabilities": classify(batch["x"]) * scale, "sums": (batch["x"].sum(1), batch["y"] + 1)}
+
+
+def assert_close(actual, expected, tolerance=1e-5):
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance), actual, expected)
+
+
+def test_exported_keeps_trees_and_can_be_serialized_jitted_and_differentiated():
+    args = {"x": X, "y": np.int32([1, 2])}, np.float32(2)
+    exported = jax.export.export(jax.jit(on_trees))(*args)
+    before = bytes(exported.mlir_module_serialized)
+    result = irt.optimize(exported, "cleanup,fuse-softmax")
+    assert exported.mlir_module_serialized == before
+    assert "irt.softmax" in result.mlir_module()
+    for call in (result.call, jax.jit(result.call), jax.export.deserialize(result.serialize()).call):
+        assert_close(call(*args), on_trees(*args))
+    gradient = jax.grad(lambda call, scale: call(args[0], scale)["probabilities"][0, 0], argnums=1)
+    assert_close(gradient(result.call, args[1]), gradient(on_trees, args[1]))
+
+
+def test_exported_with_a_symbolic_batch():
+    spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch, 48"), jnp.float32)
+    result = irt.optimize(jax.export.export(jax.jit(classify))(spec), "xla")
+    for rows in (1, 3):
+        assert_close(result.call(X[:rows]), classify(X[:rows]))
+
+
+def test_lowered_compiles_and_leaves_the_original():
+    lowered = jax.jit(classify).lower(X)
+    result = irt.optimize(lowered, "fuse-softmax")
+    assert isinstance(result, jax.stages.Lowered)
+    assert "irt.softmax" in result.as_text()
+    assert "irt.softmax" not in lowered.as_text()
+    assert_close(result.compile()(X), classify(X))
+
+
+def test_mlir_modules_come_back_in_their_own_bindings():
+    from iree.compiler import ir
+
+    from_jax = jax.jit(classify).lower(X).compiler_ir()
+    for module in (from_jax, ir.Module.parse(str(from_jax), ir.Context())):
+        result = irt.optimize(module, "fuse-softmax")
+        assert type(result) is type(module)
+        assert result.context is module.context
+        assert "irt.softmax" in str(result)
+        assert "irt.softmax" not in str(module)
+
+
+def test_a_kind_that_cannot_hold_the_target_gives_a_module():
+    result = irt.optimize(jax.export.export(jax.jit(classify))(X), "coreml", check=True)
+    assert isinstance(result, irt.Module)
+    assert result.dialect == "mil"
+
+
+def test_to_coreml_names_inputs_after_parameters(tmp_path):
+    irt.to_coreml(classify, X, path=tmp_path / "model.mlpackage")
+    module = irt.load(tmp_path / "model.mlpackage")
+    assert module.main.input_names == ["features"]
+    (output,) = irt.run(module, {"features": X}, "numpy").values()
+    assert_close(output, classify(X), 2e-3)
+
+
+def test_jit_compiles_once_for_each_signature():
+    traces = []
+
+    def model(x, times, *, shift=0.0):
+        traces.append(x.shape)
+        return classify(x) * times + shift
+
+    fast = irt.jit(model, static_argnums=1)
+    for _ in range(2):
+        assert_close(fast(X, 2), classify(X) * 2)
+        assert_close(fast(X, times=3, shift=1.0), classify(X) * 3 + 1)
+    assert len(traces) == 2
+    assert_close(jax.vmap(lambda x: fast(x, 2))(X[:, None]), classify(X)[:, None] * 2)
+
+
+@pytest.fixture(scope="module")
+def program():
+    import coremltools as ct
+    from coremltools.converters.mil import Builder as mb
+
+    @mb.program([mb.TensorSpec((3, 48))], opset_version=ct.target.iOS18)
+    def program(x):
+        e = mb.exp(x=mb.matmul(x=x, y=WEIGHT))
+        return mb.real_div(x=e, y=mb.reduce_sum(x=e, axes=[1], keep_dims=True), name="probabilities")
+
+    return program
+
+
+def op_types(program):
+    return [op.op_type for op in program.functions["main"].operations if op.op_type != "const"]
+
+
+def test_program(program):
+    result = irt.optimize(program, "fuse-softmax", check=True)
+    assert op_types(result) == ["matmul", "softmax"]
+    assert op_types(program) == ["matmul", "exp", "reduce_sum", "real_div"]
+    assert result.functions["main"].outputs[0].name == "probabilities"
+
+
+def test_mlmodel_can_be_saved_and_compressed(program, tmp_path):
+    import copy
+
+    import coremltools as ct
+    from coremltools.optimize import coreml as compression
+
+    model = ct.convert(copy.deepcopy(program), minimum_deployment_target=ct.target.iOS18, skip_model_load=True)
+    model.author = "Ada"
+    result = irt.optimize(model, "coreml")
+    assert isinstance(result, ct.models.MLModel)
+    assert result.author == "Ada"
+    config = compression.OptimizationConfig(global_config=compression.OpLinearQuantizerConfig())
+    compression.linear_quantize_weights(result, config).save(str(tmp_path / "small.mlpackage"))
+    (output,) = irt.run(irt.load(tmp_path / "small.mlpackage"), {"x": X}, "numpy").values()
+    assert_close(output, classify(X), 1e-2)
+
+
+def test_report_and_silence(capfd):
+    report = irt.Report(explain=True)
+    irt.optimize(jax.jit(classify).lower(X), "fuse-softmax", report=report, check=True)
+    assert [applied.rule for applied in report.rewrites] == ["softmax"]
+    assert report.before.ops["stablehlo.divide"] == 1
+    assert report.after.ops["stablehlo.composite"] == 1
+    assert report.comparison.passed
+    assert capfd.readouterr() == ("", "")
+
+
+def test_two_threads():
+    modules = [irt.loads(jax.jit(classify).lower(X[:rows]).as_text()) for rows in (1, 2, 3)] * 4
+    with ThreadPoolExecutor(2) as pool:
+        texts = list(pool.map(lambda module: str(irt.optimize(module, "coreml")), modules))
+    assert texts == [str(irt.optimize(module, "coreml")) for module in modules]
+
+
+def test_misuse_is_explained():
+    with pytest.raises(irt.UsageError, match=r"irt\.jit"):
+        irt.optimize(classify)
+    with pytest.raises(irt.UsageError, match="did you mean 'check'"):
+        irt.optimize("model.mlir", chek=True)
+
+
+def test_import_is_light():
+    code = "import irt, sys; print(*{'jax', 'jaxlib', 'coremltools', 'iree', 'scipy'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
