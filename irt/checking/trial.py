@@ -120,18 +120,27 @@ class Trial:
         if not (counted & differs(result, original) & beyond(result, reference, self.tolerance)).any():
             return None
         # Rounding could hide a fault or look like one, so the meaning is compared without it, and its size by itself.
-        wide = self.wide_result[index] if self.wide_result[index].shape == result.shape else result
+        wide = self._wide_like_result(index)
         noise = distance(original, reference)
         wrong = counted & beyond(wide, reference, self.tolerance, None if self._overflows else noise)
         if (wrong := wrong & differs(result, original)).any():
             return _describe(wrong, wide, reference, "are beyond the tolerance")
         return self._too_far(index, reference, counted, self.tolerance) if is_inexact(reference) else None
 
+    def _wide_like_result(self, index: int) -> Array:
+        wide, result = self.wide_result[index], self.result[index]
+        return wide if wide.shape == result.shape else result
+
     def _lossy(self, index: int, reference: Array, counted: Array) -> str | None:
         result = self.result[index]
         if problem := self._too_far(index, reference, counted, LOSSY_TOLERANCE):
             return problem
         noise = distance(self.original[index], reference)
+        if relative_l2(result[counted], reference[counted]) > LOSSY_TOLERANCE:
+            # The original's own rounding excuses the result's, but not a change of meaning.
+            result, noise = self._wide_like_result(index), np.zeros(result.shape)
+            if (error := relative_l2(result[counted], reference[counted])) > LOSSY_TOLERANCE:
+                return f"its relative L2 error is {error:.2g} even in wide precision"
         stray = counted & np.isfinite(noise) & beyond(result, reference, 10 * LOSSY_TOLERANCE, noise)
         return _describe(stray, result, reference, "are far off") if stray.any() else None
 

@@ -1,0 +1,132 @@
+"""A small file that shows one wrong rewrite."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from irt.checking.comparison import Comparison, check
+from irt.checking.subject import Subject
+from irt.dialects.mil.form import OPSET
+from irt.errors import Error
+from irt.formats import atomic, dumps, loads
+from irt.formats.arrays import write_arrays
+from irt.ir import Array, Block, Function, Module, Op, Value
+from irt.rewrite.manager import run_steps
+from irt.rewrite.pipeline import NativeStep, Step, weakest_promise
+from irt.rewrite.report import Applied, Report
+from irt.settings import Settings
+from irt.targets.numpy import expanded
+
+_DEPTHS = (1, 2, 3, 4, 6, 8, 12, 20, 40)
+_MAX_SUSPECTS = 8
+"""The ops that came of one source op share its location."""
+
+
+def write_reproducer(
+    path: Path,
+    module: Module,
+    steps: Sequence[Step | NativeStep],
+    settings: Settings,
+    rewrite: Applied | None,
+    outcome: Comparison,
+) -> None:
+    """Write the least part of `module` around `rewrite` that is seen to fail under `steps`, or else all of it."""
+    cuts = _cuts(module, rewrite, outcome, replace(settings, assume_range={}, inputs=None)) if rewrite else ()
+    text, settings = next((cut for cut in cuts if _fails(*cut, steps)), None) or (dumps(module), settings)
+    words = ["irt-opt", "%s", *_flags(steps, settings), "--check"]
+    if settings.inputs is not None:
+        write_arrays(arrays := path.with_suffix(".npz"), settings.inputs)
+        words += ["--inputs", f"%S/{arrays.name}"]
+    atomic.write(path, [f"// RUN: {' '.join(shlex.join(words).splitlines())}\n".encode(), text])
+
+
+def _fails(text: bytes, settings: Settings, steps: Sequence[Step | NativeStep]) -> bool:
+    try:
+        module = loads(text)
+        outcome = check(module, run_steps(module.copy(), steps, settings, Report()), weakest_promise(steps), settings)
+    except Error:
+        return False
+    return outcome.inputs is not None
+
+
+def _cuts(module: Module, rewrite: Applied, outcome: Comparison, bare: Settings) -> Iterator[tuple[bytes, Settings]]:
+    """Ever larger parts, each first on made-up inputs and then on the values that flow into it."""
+    suspects = [op for op in module.ops() if (op.name, op.location) == (rewrite.op, rewrite.location)]
+    sizes: dict[Op, int] = {}
+    for depth in _DEPTHS:
+        for suspect in suspects[:_MAX_SUSPECTS]:
+            if len(members := _behind(suspect, depth)) == sizes.get(suspect):
+                continue
+            sizes[suspect] = len(members)
+            with suppress(Error):
+                part, sources = _extracted(module, members, suspect)
+                yield (text := dumps(part)), bare
+                yield text, replace(bare, inputs=_values_of(sources, module, suspect, outcome.inputs or {}))
+
+
+def _behind(root: Op, depth: int) -> set[Op]:
+    """`root` and the pure ops within `depth` steps before it, with their small constants."""
+    members, edge = {root}, {root}
+    for level in range(depth):
+        producers = {value.op for op in edge for value in op.inputs() if value.op and value.op.traits.pure} - members
+        edge = {op for op in producers if level + 1 < depth or _is_small_constant(op)}
+        members |= edge
+    return members
+
+
+def _is_small_constant(op: Op) -> bool:
+    return (weight := op.result.weight) is not None and (weight.is_small or weight.splat is not None)
+
+
+def _extracted(module: Module, members: set[Op], root: Op) -> tuple[Module, list[Value]]:
+    """A module of `members` that returns the results of `root`, and the values that its arguments stand for."""
+    whole = Function.around(root)
+    ordered = [op for op in whole.body.walk() if op in members]
+    sources = list(dict.fromkeys(value for op in ordered for value in op.inputs() if value.op not in members))
+    body = Block(value.type for value in sources)
+    mapping = dict(zip(sources, body.arguments))
+    for op in ordered:
+        body.insert(op.clone(mapping))
+    body.insert(Op("func.return", [mapping[result] for result in root.results]))
+    part = Module(module.dialect)
+    part.viewed, part.converted = module.viewed, module.converted
+    function = part.add(Function.create("main", body))
+    function.op.attrs |= {name: item for name, item in whole.op.attrs.items() if name == OPSET}
+    return part, sources
+
+
+def _values_of(values: Sequence[Value], module: Module, near: Op, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    """What `values`, which are in the function of `near`, hold when it runs on `inputs`."""
+    whole = Function.around(near)
+    if near.block is not whole.body:
+        raise Error("the values inside control flow are not one array each")
+    mapping: dict[Value, Value] = {}
+    probe = module.copy()
+    next(function for function in probe.functions if function.name == whole.name).op.erase()
+    function = probe.add(Function(whole.op.clone(mapping)))
+    assert function.body.last is not None
+    function.body.last.set_operands(mapping[value] for value in values)
+    function.op.attrs |= {"res_attrs": [{} for _ in values], "sym_visibility": "public"}
+    function = next(each for each in expanded(probe).functions if each.name == whole.name)
+    if len(function.inputs) != len(inputs):
+        raise Error("the inputs are those of another function")
+    arrays = Subject(probe, function).run(list(inputs.values()))
+    return {f"arg{position}": array for position, array in enumerate(arrays[: len(values)])}
+
+
+def _flags(steps: Sequence[Step | NativeStep], settings: Settings) -> Iterator[str]:
+    for name in dict.fromkeys(step.definition.function.__module__ for step in steps if isinstance(step, Step)):
+        if name.startswith("irt_plugin_"):
+            yield f"--load={sys.modules[name].__file__}"
+    yield from ("-p", ",".join(map(str, steps)))
+    if settings.assume_finite:
+        yield "--assume-finite"
+    yield from (f"--assume-range={name}={low}:{high}" for name, (low, high) in settings.assume_range.items())
+    for name in ("deployment_target", "chip", "device"):
+        if getattr(settings, name) != getattr(Settings(), name):
+            yield f"--{name.replace('_', '-')}={getattr(settings, name)}"
