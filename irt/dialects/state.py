@@ -7,7 +7,7 @@ from irt.ir import NAME, Block, Function, Module, Op, StateType, Value
 
 
 def states_to_outputs(module: Module) -> None:
-    """Make each state argument a tensor, whose final value is a trailing output called `NAME_out`."""
+    """Make each state argument a tensor, whose final value is a trailing output called `NAME_next`."""
     for function in module.functions:
         if states := [value for value in function.inputs if isinstance(value.type, StateType)]:
             _convert(function, states)
@@ -23,7 +23,7 @@ def _convert(function: Function, states: list[Value]) -> None:
         state.type = state.type.tensor
     attrs, taken = list(function.output_attrs), {*names.values(), *function.output_names}
     for state in states:
-        name = f"{names[state]}_out"
+        name = f"{names[state]}_next"
         while name in taken:
             name += "_"
         taken.add(name)

@@ -1,0 +1,30 @@
+"""Running and counting StableHLO modules in tests."""
+
+from collections import Counter
+
+import numpy as np
+
+from irt import dialects, targets
+
+
+def op_counts(module):
+    return Counter(op.name.removeprefix("stablehlo.") for op in module.body.walk())
+
+
+def rebuilt(module):
+    module = module.copy()
+    dialects.view(module)
+    dialects.build(module)
+    return module
+
+
+def run(module, inputs, backend):
+    return list(targets.run(module, dict(zip(module.main.input_names, inputs)), backend).values())
+
+
+def assert_same(actual, expected):
+    assert len(actual) == len(expected)
+    for index, (got, wanted) in enumerate(zip(map(np.asarray, actual), map(np.asarray, expected))):
+        assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype), f"output {index}"
+        got, wanted = got.astype(np.float64), wanted.astype(np.float64)
+        np.testing.assert_allclose(got, wanted, rtol=2e-5, atol=2e-5, err_msg=f"output {index}")
