@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
@@ -61,15 +62,15 @@ def equal_ops(
     seen = {} if outer is None else outer
     added = []
     for op in block:
-        if op.regions:
-            if op.traits.vocabulary:
-                for region in op.regions:
-                    yield from equal_ops(region, eligible, seen)
+        if op.regions and op.traits.vocabulary:
+            for region in op.regions:
+                yield from equal_ops(region, eligible, seen)
         elif op.results and eligible(op):
             attrs = attribute_key(op.attrs) if op.attrs else None
             hints = attribute_key(dict(op.hints)) if op.hints else None
             operands = frozenset(op.operands) if op.traits.commutative else tuple(op.operands)
-            key = op.name, operands, attrs, hints, *[result.type for result in op.results]
+            regions = _regions_key(op) if op.regions else None
+            key = op.name, operands, attrs, hints, regions, *[x.type for x in op.results]
             if (earlier := seen.get(key)) is not None and earlier.block:
                 yield op, earlier
             else:
@@ -77,3 +78,15 @@ def equal_ops(
                 added.append(key)
     for key in added:
         seen.pop(key, None)
+
+
+def _regions_key(op: Op) -> Hashable:
+    """A stand-in that is equal for ops whose regions hold the same ops on the same outer values."""
+    numbers: dict[Value, int] = {}
+    key = []
+    for step in op.walk():
+        defined = [*step.results, *(argument for region in step.regions for argument in region.arguments)]
+        numbers.update(zip(defined, itertools.count(len(numbers))))
+        operands = tuple([numbers.get(operand, operand) for operand in step.operands])
+        key.append((step.name, operands, attribute_key(step.attrs), *[value.type for value in defined]))
+    return tuple(key)
