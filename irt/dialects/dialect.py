@@ -19,6 +19,7 @@ DIALECT_NAMES = ("stablehlo", "mil", "linalg")
 _OWNERS = {
     **dict.fromkeys(("stablehlo", "chlo", "mhlo", "sdy", "shape"), "stablehlo"),
     **dict.fromkeys(("linalg", "tensor", "arith", "math", "scf", "cf", "util", "flow", "hal", "ml_program"), "linalg"),
+    "iree_linalg_ext": "linalg",
     "mil": "mil",
 }
 

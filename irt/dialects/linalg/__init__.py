@@ -1,13 +1,27 @@
-"""linalg on tensors, with the dialects that come with it: tensor, arith, math and IREE's util, flow and hal."""
+"""linalg on tensors, with the dialects that come with it: tensor, arith, math, scf and IREE's own."""
 
 from __future__ import annotations
 
 import functools
 
-from irt.dialects.dialect import Dialect, Table
-from irt.dialects.linalg import arithmetic
-from irt.errors import require
-from irt.ir import TensorType
+from irt import ops
+from irt.dialects.dialect import Dialect, Table, owner
+from irt.dialects.linalg import globals
+from irt.dialects.state import states_to_outputs
+from irt.errors import Decline
+from irt.ir import Module, Op, Traits, substitute
+
+_WITHOUT_EFFECT = ("linalg.", "tensor.", "arith.", "math.", "iree_linalg_ext.", "scf.")
+_SCAFFOLDING = ("arith.constant", "tensor.empty", "tensor.dim", "linalg.fill")
+_OF_STRUCTURED_OPS = {
+    *("indexing_maps", "iterator_types", "operandSegmentSizes", "doc", "linalg.memoized_indexing_maps"),
+    *("cast", "kind", "dilations", "strides", "dimension", "dimensions", "permutation"),
+}
+_COMPILED_BY_IREE = {
+    f"stablehlo.{name}"
+    for name in "cholesky count_leading_zeros fft popcnt reduce_precision rng_bit_generator select_and_scatter".split()
+}
+"""Ops that the vocabulary lacks, and that IREE lowers where it finds them among linalg's."""
 
 
 class Linalg(Dialect):
@@ -15,19 +29,77 @@ class Linalg(Dialect):
 
     @functools.cached_property
     def views(self) -> Table:
-        def on_tensors(op):
-            require(isinstance(op.result.type, TensorType), "it computes a scalar")
-            return arithmetic.lift(op, op.operands)
+        from irt.dialects.linalg.tables import views
 
-        return Table(dict.fromkeys(arithmetic.NAMES, on_tensors))
+        return views()
 
-    @property
+    @functools.cached_property
     def expansions(self) -> Table:
-        return Table()
+        from irt.dialects.linalg.tables import expansions
 
-    @property
+        return expansions()
+
+    @functools.cached_property
     def builders(self) -> Table:
-        return Table()
+        from irt.dialects.linalg.tables import builders
+
+        return builders()
+
+    def traits(self, op: Op) -> Traits:
+        if op.name in globals.LOADS:
+            return Traits(pure=(fixed := globals.is_immutable(op)), weight=fixed)
+        on_values = op.results and not any(str(value.type).startswith("memref") for value in op.operands)
+        pure = op.name != "scf.while" and all(nested.name.startswith(_WITHOUT_EFFECT) for nested in op.walk())
+        return Traits(pure=bool(on_values and pure))
+
+    def is_annotated(self, op: Op) -> bool:
+        """IREE's annotations, such as `lowering_config`, have no dot in their names."""
+        return (
+            not op.attrs.keys() <= _OF_STRUCTURED_OPS
+            if op.name.startswith("linalg.") and op.regions
+            else super().is_annotated(op)
+        )
+
+    def is_scaffolding(self, op: Op) -> bool:
+        return op.name in _SCAFFOLDING
+
+    def accepts(self, op: Op) -> bool:
+        return owner(op) in (self, None) or op.name in _COMPILED_BY_IREE
+
+    def leave(self, module: Module) -> None:
+        from irt.dialects.linalg import boundary
+
+        boundary.drop_assertions(module)
+        boundary.drop_calling_convention(module)
+        for op in list(module.body.walk()):
+            if op.name in globals.LOADS:
+                try:
+                    weight = globals.loaded_weight(op, leaving=True)
+                except Decline:
+                    continue
+                substitute(op, [weight], [weight.op])
+
+    def enter(self, module: Module) -> None:
+        states_to_outputs(module)
+
+    def tidy(self, module: Module) -> None:
+        globals.erase_unused_globals(module)
+
+    def prepare(self, module: Module) -> None:
+        """Decompose the fused ops beforehand, so that their parts can share a generic with their neighbours."""
+        pending = list(module.ops())
+        while pending:
+            op = pending.pop()
+            if op.block and op.traits.vocabulary and op.name not in self.builders:
+                if ops.DEFINITIONS[op.name].decomposition:
+                    values = ops.decompose(op)
+                    pending += substitute(op, values, [value.op for value in values])
+
+    def finish(self, module: Module) -> None:
+        for op in list(module.body.walk()):
+            if op.name == "tensor.bitcast" and op.block and (earlier := op.operands[0].producer(op.name)):
+                if earlier.operands[0].type == op.result.type:
+                    substitute(op, earlier.operands, [])
 
 
 DIALECT = Linalg()

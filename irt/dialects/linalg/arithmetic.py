@@ -10,7 +10,7 @@ import numpy as np
 
 from irt import ops
 from irt.errors import Decline, require
-from irt.ir import BOOL, DTYPES, I8, DType, Op, TensorType, Type, Value, Verbatim, Weight
+from irt.ir import BOOL, DTYPES, I8, I64, DType, Op, OpaqueType, TensorType, Type, Value, Verbatim, Weight
 
 Meaning = Callable[..., Value]
 
@@ -62,12 +62,17 @@ INTEGER_PREDICATES = ("equal", "not_equal", *ORDERINGS, *ORDERINGS)
 FLOAT_PREDICATES = {"equal": 1, "greater": 2, "greater_equal": 3, "less": 4, "less_equal": 5, "not_equal": 13}
 
 
-def element_type(type: Type) -> DType:
+def declared_element_type(type: Type) -> DType:
     """The type of a scalar, or of a tensor's elements."""
     if isinstance(type, TensorType):
         return type.dtype
     require(str(type) in DTYPES, f"{type} is not a plain number type")
     return DTYPES[str(type)]
+
+
+def element_type(type: Type) -> DType:
+    """As declared, except that a scalar index, which no other dialect has, is a 64-bit integer."""
+    return I64 if type == OpaqueType("index") else declared_element_type(type)
 
 
 def signless(dtype: DType) -> DType:
@@ -93,7 +98,9 @@ def is_nan(x: Value) -> Value:
 
 
 def _signless(name: str) -> Meaning:
-    on_bits = ops.DEFINITIONS[{"add": "bitwise_xor", "subtract": "bitwise_xor", "multiply": "bitwise_and"}.get(name, name)]
+    on_bits = ops.DEFINITIONS[
+        {"add": "bitwise_xor", "subtract": "bitwise_xor", "multiply": "bitwise_and"}.get(name, name)
+    ]
 
     def meaning(x: Value, y: Value) -> Value:
         if x.dtype is BOOL and name == "bitwise_xor" and y.scalar:
@@ -127,6 +134,10 @@ def _whole_power(x: Value, y: Value) -> Value:
     return x ** ops.cast(y, x.dtype)
 
 
+def _reinterpreted(x: Value, dtype: DType) -> Value:
+    return ops.cast(x, dtype) if signless(x.dtype) is signless(dtype) else ops.bitcast(x, dtype)
+
+
 _MEANINGS: dict[str, Meaning] = {
     **{spelling: ops.DEFINITIONS[name] for name, spelling in FLOAT_OPS.items()},
     **{spelling: _signless(name) for name, spelling in SIGNLESS_OPS.items()},
@@ -155,6 +166,8 @@ _CASTS: dict[str, Callable[[Value, DType], Value]] = {
     "arith.trunci": truncated,
     "arith.fptoui": lambda x, to: ops.cast(ops.cast(x, DTYPES[f"ui{to.bits}"]), to),
     "arith.bitcast": ops.bitcast,
+    "tensor.bitcast": _reinterpreted,
+    "builtin.unrealized_conversion_cast": _reinterpreted,
 }
 
 
@@ -182,7 +195,7 @@ def _compare_floats(predicate: int, x: Value, y: Value) -> Value:
 
 _COMPARISONS = {"arith.cmpi": _compare_integers, "arith.cmpf": _compare_floats}
 
-NAMES = (*_MEANINGS, *_CASTS, *_COMPARISONS, "arith.constant")
+NAMES = frozenset((*_MEANINGS, *_CASTS, *_COMPARISONS, "arith.constant"))
 
 
 @functools.cache

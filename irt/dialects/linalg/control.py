@@ -1,0 +1,103 @@
+"""scf's loops and branches. They are viewed only when the module leaves, as their scalars then become tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from irt import ops
+from irt.dialects.dialect import Table
+from irt.dialects.linalg import arithmetic, emit
+from irt.dialects.linalg.scalars import as_tensor
+from irt.errors import require
+from irt.ir import I32, Block, Op, TensorType, Type, Value
+
+EXPANSIONS = Table()
+BUILDERS = Table()
+
+
+def _as_declared(x: Value, type: Type) -> Value:
+    """The tensor `x` as the value of `type` that it stands for, which may be a scalar."""
+    if x.type == type:
+        return x
+    return Op("tensor.extract", [ops.cast(x, arithmetic.declared_element_type(type))], [type], traits=emit.PURE).result
+
+
+def _held(x: Value) -> Value:
+    """A tensor for `x`. A scalar's is viewed later, once the ops that give the scalar are."""
+    if isinstance(x.type, TensorType):
+        return x
+    tensor = Op("tensor.from_elements", [x], [TensorType((), arithmetic.declared_element_type(x.type))]).result
+    return ops.cast(tensor, arithmetic.element_type(x.type))
+
+
+def _copied(block: Block, arguments: Sequence[Value], into: Block) -> list[Value]:
+    """Append the ops of `block` to `into`, and give what it returns as tensors."""
+    mapping = {old: _as_declared(new, old.type) for old, new in zip(block.arguments, arguments)}
+    into.place([value.op for value in mapping.values()])
+    for op in block:
+        if op is not block.last:
+            into.insert(op.clone(mapping))
+    return [_held(mapping.get(value, value)) for value in block.results]
+
+
+def _returning(block: Block, results: Sequence[Value]) -> Block:
+    block.place([Op("return", results)])
+    return block
+
+
+def _results(op: Op, values: Sequence[Value]) -> list[Value]:
+    return [_as_declared(value, result.type) for value, result in zip(values, op.results)]
+
+
+@EXPANSIONS("scf.if", "scf.index_switch")
+def _branch(op: Op) -> list[Value]:
+    require(op.results, "it has no results")
+    selector, regions = as_tensor(op.operands[0]), list(op.regions)
+    if op.name == "scf.index_switch":
+        position = ops.constant(-1, I32)
+        for branch, case in enumerate(op.attrs["cases"]):
+            position = ops.where(ops.equal(selector, case), branch, position)
+        selector, regions = position, regions[1:] + regions[:1]
+    branches = [_returning(block := Block(), _copied(region, [], block)) for region in regions]
+    return _results(op, ops.case(selector, branches=branches))
+
+
+@EXPANSIONS("scf.for")
+def _for(op: Op) -> list[Value]:
+    require(op.results and "unsignedCmp" not in op.attrs, "it has no results, or counts without a sign")
+    start, stop, step = map(as_tensor, op.operands[:3])
+    state = [start, stop, step, *map(_held, op.operands[3:])]
+    body = Block(value.type for value in state)
+    counter, stop, step, *carried = body.arguments
+    _returning(body, [counter + step, stop, step, *_copied(op.regions[0], [counter, *carried], body)])
+    return _results(op, ops.while_loop(*state, condition=lambda at, end, *_: [ops.less(at, end)], body=body)[3:])
+
+
+@EXPANSIONS("scf.while")
+def _while(op: Op) -> list[Value]:
+    before, after = op.regions
+    require(op.results and before.results[1:] == before.arguments, "its condition changes what it carries")
+    state = list(map(_held, op.operands))
+    condition, body = (Block(value.type for value in state) for _ in op.regions)
+    _returning(condition, _copied(before, condition.arguments, condition)[:1])
+    _returning(body, _copied(after, body.arguments, body))
+    return _results(op, ops.while_loop(*state, condition=condition, body=body))
+
+
+@BUILDERS(ops.while_loop)
+def _while_loop(op: Op) -> Op:
+    before, after = op.regions[0].ending_in("scf.condition"), op.regions[1].ending_in("scf.yield")
+    assert before.last is not None
+    before.last.operands = [emit.element(before.results[0]), *before.arguments]
+    before.place([before.results[0].op], before=before.last)
+    return Op("scf.while", op.operands, [result.type for result in op.results], {}, [before, after])
+
+
+@BUILDERS(ops.case)
+def _case(op: Op) -> Op:
+    (selector,), types = op.operands, [result.type for result in op.results]
+    *firsts, last = (region.ending_in("scf.yield") for region in op.regions)
+    if selector.dtype is not I32:
+        return Op("scf.if", [emit.element(selector)], types, {}, [*firsts, last])
+    cases = {"cases": tuple(range(len(firsts)))}
+    return Op("scf.index_switch", [emit.index(emit.as_index(selector))], types, cases, [last, *firsts])

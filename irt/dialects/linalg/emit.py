@@ -1,0 +1,152 @@
+"""Making the ops that every builder needs. Inside them, integers are signless."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from irt import ops
+from irt.dialects.linalg.affine import spell_map
+from irt.dialects.linalg.arithmetic import signless
+from irt.dialects.linalg.scalars import OPERAND
+from irt.errors import require
+from irt.ir import BOOL, DYNAMIC, INDEX, Block, DType, Op, OpaqueType, TensorType, Traits, Type, Value, Verbatim
+
+PURE = Traits(pure=True)
+Size = int | Value
+"""A static size or offset, or a scalar of type index."""
+
+
+def scalar_type(dtype: DType) -> OpaqueType:
+    return OpaqueType(signless(dtype).name)
+
+
+def signless_type(type: Type) -> Type:
+    return TensorType(type.shape, signless(type.dtype)) if isinstance(type, TensorType) else type
+
+
+def retyped(x: Value, type: Type) -> Value:
+    """`x` as `type`, which differs at most in signedness."""
+    if x.type != type and (earlier := x.producer("tensor.bitcast")) and earlier.operands[0].type == type:
+        return earlier.operands[0]
+    return x if x.type == type else Op("tensor.bitcast", [x], [type], traits=PURE).result
+
+
+def without_sign(x: Value) -> Value:
+    return retyped(x, signless_type(x.type))
+
+
+def make_all(
+    name: str, operands: Iterable[Value], types: Sequence[Type], body: Block | None = None, **attrs: Any
+) -> list[Value]:
+    regions = [body] if body else ()
+    op = Op(name, [*map(without_sign, operands)], map(signless_type, types), attrs, regions, traits=PURE)
+    return [retyped(result, type) for result, type in zip(op.results, types)]
+
+
+def make(name: str, operands: Iterable[Value], type: Type, body: Block | None = None, **attrs: Any) -> Value:
+    return make_all(name, operands, [type], body, **attrs)[0]
+
+
+def segments(*counts: int) -> dict[str, Any]:
+    return {"operandSegmentSizes": Verbatim(f"array<i32: {', '.join(map(str, counts))}>")}
+
+
+def literal(number: Any, dtype: DType) -> Any:
+    """The attribute of a scalar `arith.constant`."""
+    require(dtype.kind not in ("complex", "string"), f"arith has no {dtype} numbers")
+    if dtype is BOOL:
+        return bool(number)
+    with np.errstate(over="ignore"):
+        bits = np.asarray(number, dtype.numpy).view(f"u{dtype.numpy.itemsize}") if dtype.is_float else None
+    return Verbatim(f"{int(number) if bits is None else hex(bits)} : {signless(dtype)}")
+
+
+def scalar(number: Any, dtype: DType) -> Value:
+    return make("arith.constant", (), scalar_type(dtype), value=literal(number, dtype))
+
+
+def index(size: Size) -> Value:
+    return size if isinstance(size, Value) else scalar(size, INDEX)
+
+
+def index_op(name: str, a: Size, b: Size) -> Value:
+    return make(f"arith.{name}", [index(a), index(b)], scalar_type(INDEX))
+
+
+def dim(x: Value, axis: int) -> Size:
+    if x.shape[axis] != DYNAMIC:
+        return x.shape[axis]
+    return make("tensor.dim", [x, index(axis)], scalar_type(INDEX))
+
+
+def dims(x: Value) -> list[Size]:
+    return [dim(x, axis) for axis in range(x.rank)]
+
+
+def element(x: Value) -> Value:
+    """The scalar in a tensor of rank 0."""
+    return make("tensor.extract", [x], scalar_type(x.dtype)) if x.scalar is None else scalar(x.scalar, x.dtype)
+
+
+def as_index(x: Value) -> Size:
+    """An integer tensor of rank 0 as a size."""
+    if x.scalar is not None:
+        return int(x.scalar)
+    if measure := x.producer("size_of"):
+        return dim(measure.operands[0], measure.attrs["axis"])
+    if x.dtype is INDEX:
+        return element(x)
+    return make(
+        "arith.index_castui" if x.dtype.kind == "uint" else "arith.index_cast", [element(x)], scalar_type(INDEX)
+    )
+
+
+def static_part(sizes: Iterable[Size]) -> tuple[int, ...]:
+    return tuple([OPERAND if isinstance(size, Value) else size for size in sizes])
+
+
+def dynamic_part(sizes: Iterable[Size]) -> list[Value]:
+    return [size for size in sizes if isinstance(size, Value)]
+
+
+def empty(type: TensorType, sizes: Sequence[Size] = ()) -> Value:
+    """A tensor to write in. `sizes` has an entry for each axis, and is needed only if some are dynamic."""
+    return make("tensor.empty", [index(size) for size, declared in zip(sizes, type.shape) if declared == DYNAMIC], type)
+
+
+def copying(dtype: DType) -> Block:
+    """The body of an op that writes its operand as it is."""
+    return Block.trace([scalar_type(dtype)] * 2, lambda x, _: [x], "linalg.yield")
+
+
+def fill(value: Value, type: TensorType, sizes: Sequence[Size] = ()) -> Value:
+    return make("linalg.fill", [value, empty(type, sizes)], type, copying(type.dtype), **segments(1, 1))
+
+
+def generic(
+    inputs: Sequence[Value], outputs: Sequence[Value], accesses: Sequence[Sequence[str]], loops: int, body: Block
+) -> list[Value]:
+    """A `linalg.generic` that reduces along the loops that its outputs lack."""
+    kinds = ["parallel" if f"d{loop}" in accesses[-1] else "reduction" for loop in range(loops)]
+    return make_all(
+        "linalg.generic",
+        [*inputs, *outputs],
+        [output.type for output in outputs],
+        body,
+        indexing_maps=[spell_map(loops, access) for access in accesses],
+        iterator_types=[Verbatim(f"#linalg.iterator_type<{kind}>") for kind in kinds],
+        **segments(len(inputs), len(outputs)),
+    )
+
+
+def unit_reshaped(x: Value) -> Value | None:
+    """What `x` is a reshape of, if that only adds or drops axes of size 1."""
+    op = x.producer("reshape", "dynamic_reshape")
+    if not op or ops.without_ones(x.shape) != ops.without_ones((source := op.operands[0]).shape):
+        return None
+    sizes = [size for size, known in zip(op.operands[1:], x.shape) if known == DYNAMIC]
+    axes = [axis for axis, known in enumerate(source.shape) if known == DYNAMIC]
+    return source if all(ops.is_size_of(size, source, axis) for size, axis in zip(sizes, axes)) else None

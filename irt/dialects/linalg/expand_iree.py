@@ -1,0 +1,88 @@
+"""The layouts and kernels that IREE chooses. They stay as they are until the module leaves linalg."""
+
+from __future__ import annotations
+
+from irt import ops
+from irt.dialects.dialect import Table
+from irt.dialects.linalg.affine import read_map
+from irt.dialects.linalg.axes import aligned, broadcastable
+from irt.dialects.linalg.scalars import OPERAND, as_tensor
+from irt.errors import require
+from irt.ir import Op, Shape, Value
+
+EXPANSIONS = Table()
+
+
+def _tiling(op: Op, plain: Value, packed: Value) -> tuple[Shape, Shape, list[int]]:
+    """The padded shape, that shape with each tiled axis split in two, and the permutation that packs it."""
+    tiles = dict(zip(op.attrs["inner_dims_pos"], op.attrs["static_inner_tiles"]))
+    require(plain.tensor.is_static and packed.tensor.is_static and OPERAND not in tiles.values(), "it is dynamic")
+    outer = op.attrs.get("outer_dims_perm") or range(plain.rank)
+    counts = ops.permuted(packed.shape, ops.inverse(outer))
+    split = [(axis, inner) for axis in range(plain.rank) for inner in range(1 + (axis in tiles))]
+    order = [(axis, 0) for axis in outer] + [(axis, 1) for axis in tiles]
+    return (
+        tuple([count * tiles.get(axis, 1) for axis, count in enumerate(counts)]),
+        tuple([tiles[axis] if inner else counts[axis] for axis, inner in split]),
+        [split.index(part) for part in order],
+    )
+
+
+@EXPANSIONS("linalg.pack")
+def _pack(op: Op) -> Value:
+    x, packed, *padding = op.operands
+    padded, split, perm = _tiling(op, x, packed)
+    if padded != x.shape:
+        value = as_tensor(padding[0]) if padding else 0
+        x = ops.pad(x, value, [0] * x.rank, [whole - size for whole, size in zip(padded, x.shape)])
+    return ops.transpose(ops.reshape(x, split), perm)
+
+
+@EXPANSIONS("linalg.unpack")
+def _unpack(op: Op) -> Value:
+    packed, plain = op.operands[:2]
+    padded, _, perm = _tiling(op, plain, packed)
+    return ops.slice(ops.reshape(ops.transpose(packed, ops.inverse(perm)), padded), [0] * plain.rank, plain.shape)
+
+
+def _interleaved(x: Value) -> Value:
+    return ops.move_axis(x, x.rank - 2, x.rank - 3)
+
+
+def _untiled(x: Value) -> Value:
+    *batch, rows, columns, height, width = x.shape
+    return ops.reshape(_interleaved(x), (*batch, rows * height, columns * width))
+
+
+@EXPANSIONS("linalg.mmt4d", "linalg.batch_mmt4d")
+def _mmt4d(op: Op) -> Value:
+    """A plain matmul between an unpacking and a packing, which cancel with those around the op."""
+    require(all(operand.tensor.is_static for operand in op.operands), "it is dynamic")
+    a, b, start = op.operands
+    product = ops.matmul(*(ops.cast(_untiled(x), start.dtype) for x in (a, b)), transpose_b=True)
+    *batch, rows, columns, height, width = start.shape
+    product = _interleaved(ops.reshape(product, (*batch, rows, height, columns, width)))
+    return product if start.scalar == 0 else product + start
+
+
+@EXPANSIONS("iree_linalg_ext.attention")
+def _attention(op: Op) -> Value:
+    require(op.regions[0].results == op.regions[0].arguments[:1], "its body changes the scores")
+    maps = [[index.loop for index in read_map(attribute)] for attribute in op.attrs["indexing_maps"]]
+    (query, key, value, scale, *mask, _), (of_query, of_key, of_value, _, *of_mask, of_result) = op.operands, maps
+    rows = [loop for loop in of_query if loop in of_result and loop not in of_key]
+    depth = [loop for loop in of_query if loop not in of_result]
+    keys = [loop for loop in of_value if loop not in of_result]
+    columns = [loop for loop in of_result if loop not in of_query]
+    require(rows and len(depth) == len(keys) == len(columns) == 1, "it splits an axis of attention in several")
+    batch, row = [loop for loop in of_query if loop not in (rows[-1], *depth)], rows[-1:]
+    factor = as_tensor(scale).scalar
+    require(factor is not None, "its scale is not a constant")
+    result = ops.attention(
+        aligned(query, of_query, batch + row + depth),
+        aligned(key, of_key, batch + keys + depth),
+        aligned(value, of_value, batch + keys + columns),
+        *(broadcastable(x, loops, batch + row + keys) for x, loops in zip(mask, of_mask)),
+        scale=factor,
+    )
+    return aligned(result, batch + row + columns, of_result)

@@ -1,0 +1,40 @@
+"""Weights that are held in the immutable globals of util and ml_program."""
+
+from __future__ import annotations
+
+from irt import ops
+from irt.errors import Decline, require
+from irt.ir import Function, Module, Op, Symbol, Value, Weight, attribute_leaves
+
+LOADS = ("util.global.load", "ml_program.global_load", "ml_program.global_load_const")
+_VALUE = {"util.global": "initial_value", "ml_program.global": "value"}
+
+
+def _definition(load: Op) -> Op | None:
+    name = getattr(load.attrs["global"], "name", None)
+    return next((op for op in Function.around(load).module.body if op.attrs.get("sym_name") == name), None)
+
+
+def is_immutable(load: Op) -> bool:
+    definition = _definition(load)
+    return definition is not None and "is_mutable" not in definition.attrs
+
+
+def loaded_weight(load: Op, leaving: bool = False) -> Value:
+    definition = _definition(load)
+    if definition is None or "is_mutable" in definition.attrs:
+        raise Decline("its global is mutable")
+    weight = definition.attrs.get(_VALUE.get(definition.name, ""))
+    require(isinstance(weight, Weight), "the file does not hold the value of its global")
+    require(leaving or not hasattr(weight, "text"), "its global is a parameter that IREE loads at run time")
+    return ops.constant(weight)
+
+
+def erase_unused_globals(module: Module) -> None:
+    private = [op for op in module.body if op.name in _VALUE and op.attrs.get("sym_visibility") == "private"]
+    if private:
+        leaves = (leaf for op in module.body.walk() for leaf in attribute_leaves(op.attrs))
+        used = {leaf.name for leaf in leaves if isinstance(leaf, Symbol)}
+        for op in private:
+            if op.attrs["sym_name"] not in used:
+                op.erase()

@@ -1,0 +1,136 @@
+"""Views of the structured ops. Named ones carry their maps and body as a generic does, so one reading serves all."""
+
+from __future__ import annotations
+
+import string
+
+import numpy as np
+
+from irt import ops
+from irt.dialects.linalg import arithmetic
+from irt.dialects.linalg.axes import Loops
+from irt.dialects.linalg.nest import Nest
+from irt.dialects.linalg.view_windows import convolution, has_windows, pooling
+from irt.errors import Decline, require
+from irt.ir import BOOL, Op, Value
+
+_COMBINERS: dict[str, ops.Combiner] = {
+    **dict.fromkeys(("arith.addf", "arith.addi"), "add"),
+    **dict.fromkeys(("arith.mulf", "arith.muli"), "multiply"),
+    **dict.fromkeys(("arith.maximumf", "arith.maxnumf", "arith.maxsi", "arith.maxui", "arith.ori"), "maximum"),
+    **dict.fromkeys(("arith.minimumf", "arith.minnumf", "arith.minsi", "arith.minui", "arith.andi"), "minimum"),
+}
+_ON_BITS = ("arith.ori", "arith.andi", "arith.maxui", "arith.minui")
+_FIRST_EXTREME = {
+    ("arith.maximumf", "arith.cmpf"): (ops.argmax, 2, 9),
+    ("arith.minimumf", "arith.cmpf"): (ops.argmin, 4, 11),
+    ("arith.maxsi", "arith.cmpi"): (ops.argmax, 4, None),
+    ("arith.minsi", "arith.cmpi"): (ops.argmin, 2, None),
+}
+"""By combiner and comparison: the op, the predicate that finds a new extreme, and the one that also holds for NaN."""
+
+
+def structured(op: Op, leaving: bool = False) -> list[Value]:
+    nest = Nest(op)
+    results = []
+    for output, yielded, result in zip(nest.outputs, nest.body.results, op.results):
+        order = nest.written_loops(output)
+        reduced = [loop for loop in nest.sizes if loop not in order]
+        if len(op.results) > 1 and not result.users:
+            value = nest.operands[output]  # Whatever stood for it would count as a user of the operands.
+        elif reduced and any(argument in nest.outputs for argument in nest.arguments(yielded)):
+            if yielded.producer("arith.select"):
+                value = _position(nest, output, yielded, reduced, exact=not leaving)
+            else:
+                value = _reduction(nest, output, yielded, reduced)
+        else:
+            require(all(nest.sizes[loop] == 1 for loop in reduced), "it overwrites each result several times")
+            value = nest.spread(nest.lift(yielded, order), order)
+        results.append(ops.cast(value, result.dtype))
+    return results
+
+
+def _term(nest: Nest, output: Value, yielded: Value) -> tuple[Op, Value]:
+    """The op that combines a term with `output` to give `yielded`, and that term."""
+    combiner = yielded.producer(*_COMBINERS)
+    if not combiner or output not in combiner.operands:
+        raise Decline("it reduces with neither a sum, a product, a maximum nor a minimum")
+    term = combiner.operands[combiner.operands[0] is output]
+    require(not any(argument in nest.outputs for argument in nest.arguments(term)), "a term reads the running result")
+    on_bits = nest.operands[output].dtype is BOOL
+    fits = combiner.name in _ON_BITS if on_bits else combiner.name not in ("arith.ori", "arith.andi")
+    require(fits, f"it reduces {nest.operands[output].dtype} with {combiner.name}")
+    return combiner, term
+
+
+def _reduction(nest: Nest, output: Value, yielded: Value, reduced: list[int]) -> Value:
+    combiner, term = _term(nest, output, yielded)
+    combine, start = _COMBINERS[combiner.name], nest.lift(output, nest.written_loops(output))
+    reading = arithmetic.unsigned if combiner.name.endswith("ui") else lambda x: x
+    skips_nan = combiner.name.endswith("numf")
+    product = term.producer("arith.mulf", "arith.muli") if combine == "add" else None
+    loops: Loops
+    if has_windows(nest, term):
+        require(not skips_nan, "it pools with an op that ignores NaN")
+        total, loops = convolution(nest, output, product) if product else pooling(nest, output, term, combine, reading)
+    elif product and _contracts(nest, product, reduced):
+        total, loops = _contraction(nest, output, product, reduced)
+    else:
+        loops = list(dict.fromkeys(nest.loops(term) + reduced))
+        terms, axes = reading(nest.spread(nest.lift(term, loops), loops)), [loops.index(loop) for loop in reduced]
+        if skips_nan:
+            missing = arithmetic.is_nan(terms)
+            terms = ops.where(missing, ops.neutral(combine, terms.dtype), terms)
+        total = ops.REDUCTIONS[combine](terms, axes)
+        if skips_nan and (start.scalar is None or np.isnan(start.scalar)):
+            total = ops.where(ops.reduce_min(missing, axes), np.nan, total)
+    neutral = reading(start).scalar == ops.neutral(combine, total.dtype)
+    total = nest.result(output, ops.cast(total, start.dtype), loops)
+    return total if neutral else arithmetic.lift(combiner, [total, start])
+
+
+def _contracts(nest: Nest, product: Op, reduced: list[int]) -> bool:
+    """Whether a sum of products reuses its factors, as a matmul does and a sum of squares does not."""
+    left, right = ({*nest.loops(factor)} for factor in product.operands)
+    return left & right >= {*reduced} and (left != right or nest.op.name not in ("linalg.generic", "linalg.reduce"))
+
+
+def _contraction(nest: Nest, output: Value, product: Op, reduced: list[int]) -> tuple[Value, Loops]:
+    terms = [nest.loops(factor) for factor in product.operands]
+    a, b = (nest.spread(nest.lift(factor, loops), loops) for factor, loops in zip(product.operands, terms))
+    result = [loop for loop in nest.written_loops(output) if loop is not None and loop in terms[0] + terms[1]]
+    equation = ops.Equation(*("".join(string.ascii_letters[loop] for loop in loops) for loops in (*terms, result)))
+    return ops.einsum(a, b, str(equation)), result
+
+
+def _position(nest: Nest, output: Value, yielded: Value, reduced: list[int], exact: bool) -> Value:
+    """An argmax or argmin: `output` takes the counter whenever a term beats the running extreme."""
+    assert yielded.op is not None
+    condition, counter, otherwise = yielded.op.operands
+    while cast := counter.producer("arith.index_cast"):
+        counter = cast.operands[0]
+    guard = None
+    if both := condition.producer("arith.andi"):
+        condition, guard = both.operands[0], both.operands[1].producer("arith.cmpf")
+        require(guard, "it is no argmax")
+    compare = condition.op
+    counts = counter.producer("linalg.index") and nest.counted(counter) == reduced and otherwise is output
+    if not (counts and compare and len(compare.operands) == 2 and (best := compare.operands[1]) in nest.outputs):
+        raise Decline("it reduces with a selection that is no argmax")
+    combiner, term = _term(nest, best, nest.body.results[nest.outputs.index(best)])
+    require((combiner.name, compare.name) in _FIRST_EXTREME and term is compare.operands[0], "it is no argmax")
+    find, ordered, unordered = _FIRST_EXTREME[combiner.name, compare.name]
+    if guard:
+        stops_at_nan = (
+            guard.operands == [best, best] and guard.attrs["predicate"] == arithmetic.FLOAT_PREDICATES["equal"]
+        )
+        require(stops_at_nan and compare.attrs["predicate"] == unordered, "it is no argmax")
+    else:
+        require(compare.attrs["predicate"] == ordered, "it does not find the first extreme")
+        require(unordered is None or not exact, "its position passes over a NaN, which the vocabulary's does not")
+    extreme, first = nest.operands[best], nest.operands[output]
+    fresh = extreme.scalar == ops.neutral(_COMBINERS[combiner.name], extreme.dtype) and first.scalar == 0
+    require(fresh and nest.maps[best] == nest.maps[output], "it starts from an earlier extreme")
+    loops = list(dict.fromkeys(nest.loops(term) + reduced))
+    found = find(nest.spread(nest.lift(term, loops), loops), loops.index(reduced[0]))
+    return nest.result(output, found, loops)
