@@ -1,0 +1,57 @@
+"""The limits of each generation of Apple's Neural Engine. docs/neural-engine.md gives the source of each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from irt.errors import unknown_name
+from irt.ir import Shape
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chip:
+    name: str
+    max_extent: int
+    """Of height and width, which are the last two axes of a tensor."""
+    max_channels: int
+    """Of every other axis."""
+    max_kernel: tuple[int, int]
+    """The height and width of a convolution's kernel."""
+    max_pool_window: int
+    has_sampler: bool
+    has_reflect_padding: bool
+    has_trigonometry: bool
+    slices_overflow: bool
+    """Whether a slice that starts inside the last axis turns large values infinite."""
+
+    def axis_limits(self, rank: int, channels_first: bool = False) -> Shape:
+        """The greatest size of each axis. `channels_first` is for a convolution, whose axis 1 is always channels."""
+        spatial = rank - 2 if channels_first else min(rank, 2)
+        return (self.max_channels,) * (rank - spatial) + (self.max_extent,) * spatial
+
+
+_M1 = Chip(
+    name="m1",
+    max_extent=16384,
+    max_channels=65536,
+    max_kernel=(29, 13),
+    max_pool_window=29,
+    has_sampler=False,
+    has_reflect_padding=False,
+    has_trigonometry=False,
+    slices_overflow=True,
+)
+_M2 = replace(_M1, name="m2", max_kernel=(32, 16), max_pool_window=31, has_sampler=True, has_reflect_padding=True)
+_M3 = replace(_M2, name="m3", has_trigonometry=True, slices_overflow=False)
+_M4 = replace(_M3, name="m4", max_extent=65536)
+_M5 = replace(_M4, name="m5")
+
+CHIPS = {chip.name: chip for chip in (_M1, _M2, _M3, _M4, _M5)}
+"""Oldest first. Each can do all that the one before it can."""
+DEFAULT_CHIP = _M1.name
+
+
+def chip_named(name: str) -> Chip:
+    if name.lower() not in CHIPS:
+        raise unknown_name("chip", name.lower(), CHIPS)
+    return CHIPS[name.lower()]

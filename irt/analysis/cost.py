@@ -1,0 +1,91 @@
+"""The work of each op, from its shapes alone. It says nothing of time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from irt import ops
+from irt.analysis.listing import bare_name, is_constant, listed_ops, meanings
+from irt.ir import Function, Op, TensorType, Value, Weight
+from irt.ops.contraction import as_einsum
+
+_FREE = ("reshape", "reshape_like", "squeeze", "expand_dims", "flatten2d", "identity", "shape", "dim", "empty")
+_FREE += ("expand_shape", "collapse_shape", *("cond", "while_loop", "while", "case", "if", "for"))
+_SELECTING = ("gather", "slice", "dynamic_slice", "extract")
+_SHUFFLES = ("transpose", "tile", "concat", "concatenate", "stack")
+
+
+class Cost(NamedTuple):
+    """A tensor whose shape is not fixed counts as empty."""
+
+    flops: int = 0
+    """Float operations: 2 for a multiply-add, and 1 for each element of any other arithmetic."""
+    bytes_moved: int = 0
+    """Bytes read and written, were no two ops fused."""
+    bytes_shuffled: int = 0
+    """The part of `bytes_moved` that is due to transposes, tiles and concats."""
+
+
+def costs(function: Function) -> dict[Op, Cost]:
+    """The cost of each op of a function in any dialect form, in execution order."""
+    meaning, found = meanings(function, expand=True), {}
+    for op in listed_ops(function.body):
+        steps = meaning[op]
+        kind = steps[0].name if op.name == "linalg.generic" and len(steps) == 1 else bare_name(op)
+        moved = _bytes_moved(op, kind)
+        found[op] = Cost(sum(map(flops, steps)), moved, moved if kind in _SHUFFLES else 0)
+    return found
+
+
+def _bytes_moved(op: Op, kind: str) -> int:
+    written = sum(map(_stored_bytes, op.results))
+    if kind in _FREE:
+        return 0
+    if kind.startswith(_SELECTING) and kind != "slice_update":
+        return 2 * written
+    # The destination of a linalg op is only where its result goes.
+    read = op.operands[: -len(op.results)] if op.name.startswith("linalg.") else op.operands
+    return written + sum(map(_stored_bytes, dict.fromkeys(read)))
+
+
+def _stored_bytes(x: Value) -> int:
+    if not isinstance(x.type, TensorType):
+        return 0
+    if x.op and x.op.name.startswith("mil.constexpr_"):
+        literals = sum(item.type.nbytes for item in x.op.attrs.values() if isinstance(item, Weight))
+        return literals + sum(map(_stored_bytes, x.op.operands))
+    is_setting = is_constant(x.op) and len(x.shape) <= 1 and x.size <= 10 and not (x.dtype.is_float and x.shape)
+    return 0 if is_setting else x.type.nbytes
+
+
+def flops(op: Op) -> int:
+    """The float operations of a vocabulary op."""
+    types = [x.type for x in (*op.operands, *op.results) if isinstance(x.type, TensorType)]
+    counts = op.traits.pure and not op.traits.movement and op.name != "cast"
+    if not (counts and all(type.is_static for type in types) and any(type.dtype.is_float for type in types)):
+        return 0
+    if count := _FLOPS.get(op.name):
+        return count(op)
+    if op.name in ops.DEFINITIONS and ops.DEFINITIONS[op.name].kernel is None:
+        return sum(map(flops, ops.decomposed(op)))
+    return max(type.size for type in types)
+
+
+def _product(op: Op) -> int:
+    a, _, equation = as_einsum(op)
+    sizes = dict(zip(equation.a, a.shape))
+    return 2 * op.result.size * math.prod(sizes[letter] for letter in equation.contracted)
+
+
+def _convolution(op: Op) -> int:
+    x, kernel, *bias = op.operands
+    layout = op.attrs.get("layout")
+    outputs = kernel.shape[layout.kernel[0] if layout else 0]
+    # The zeros that a transposed convolution spreads its input with are never multiplied.
+    spread = math.prod(op.attrs.get("input_dilation") or ())
+    return 2 * op.result.size * (kernel.size // max(outputs, 1)) // spread + len(bias) * op.result.size
+
+
+_FLOPS: dict[str, Callable[[Op], int]] = {"matmul": _product, "einsum": _product, "conv": _convolution}

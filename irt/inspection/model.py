@@ -1,0 +1,183 @@
+"""What irt can tell of a model without running it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from irt.analysis import placement
+from irt.analysis.chips import DEFAULT_CHIP, Chip, chip_named
+from irt.analysis.cost import Cost, costs
+from irt.analysis.hazards import Hazard, hazards
+from irt.analysis.listing import bare_name
+from irt.analysis.placement import Obstacle
+from irt.dialects import written
+from irt.dialects.mil.schema import DTYPE_NAMES
+from irt.errors import Error, unknown_name
+from irt.formats.coreml.features import DEFAULT_FUNCTION
+from irt.ir import DYNAMIC, Function, Module, Op, StateType, TensorType, Type
+from irt.ir.calls import erase_unused_functions, inline_calls
+from irt.rewrite.report import Census
+
+Device = Literal["ane", "gpu", "cpu"]
+
+
+@dataclass(frozen=True, slots=True)
+class InspectedOp:
+    name: str
+    """That of its first result, by which Core ML's tools know it."""
+    type: str
+    result: str
+    cost: Cost
+    device: Device | None
+    """`ane` if it is predicted eligible, `cpu` if not, and None if there is no prediction."""
+    obstacle: Obstacle | None
+    hazard: Hazard | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inspection:
+    """The interface, counts and costs are of the model in its own dialect. `sequence` is of its MIL form."""
+
+    name: str
+    dialect: str
+    function: str
+    chip: str
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+    ops: Counter[str]
+    """By type, with calls inlined and constants left out. MIL's ops go by their bare names."""
+    weight_bytes: int
+    cost: Cost
+    sequence: list[InspectedOp]
+    """In execution order. If the model has no MIL form, these are its own ops, with no device."""
+    unplaced: str | None
+    """Why there is no prediction."""
+    notes: list[str]
+    """What a reader must know to trust the figures."""
+
+    @property
+    def cpu_ops(self) -> list[InspectedOp]:
+        return [op for op in self.sequence if op.device == "cpu"]
+
+    @property
+    def hand_overs(self) -> int:
+        """How often the predicted device changes from one op to the next."""
+        return placement.hand_overs(op.device for op in self.sequence)
+
+    @property
+    def hazards(self) -> list[InspectedOp]:
+        return [op for op in self.sequence if op.hazard]
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain data, as docs/neural-engine.md describes it."""
+        return {
+            **{key: getattr(self, key) for key in ("name", "dialect", "function", "chip", "inputs", "outputs")},
+            "ops": dict(self.ops.most_common()),
+            "weight_bytes": self.weight_bytes,
+            **self.cost._asdict(),
+            "cpu_ops": None if self.unplaced else [_finding(op, op.obstacle) for op in self.sequence if op.obstacle],
+            "hand_overs": None if self.unplaced else self.hand_overs,
+            "hazards": [_finding(op, op.hazard) for op in self.sequence if op.hazard],
+            "unplaced": self.unplaced,
+            "notes": self.notes,
+            "sequence": [
+                {"name": op.name, "type": op.type, "result": op.result, "device": op.device, **op.cost._asdict()}
+                for op in self.sequence
+            ],
+        }
+
+
+def _finding(op: InspectedOp, found: Obstacle | Hazard) -> dict[str, Any]:
+    return {"name": op.name, "type": op.type, **found._asdict()}
+
+
+def inspect(
+    module: Module, chip: str = DEFAULT_CHIP, *, name: str = "model", function: str | None = None
+) -> Inspection:
+    """Inspect `function`, or else the entry point, of a module in either form. The module is not changed."""
+    limits, own = chip_named(chip), _entry(written(module), function)
+    own_costs, unplaced = costs(own), None
+    notes = _notes(own, own_costs)
+    if module.dialect == "mil":
+        sequence = _sequence(own, own_costs, limits)
+    else:
+        try:
+            mil = _entry(written(own.module, "mil"), own.name)
+        except Error as error:
+            unplaced, sequence = str(error), _sequence(own, own_costs, limits)
+        else:
+            notes.append("Placement is that of the model converted to MIL as it stands, with no pass run.")
+            sequence = _sequence(mil, costs(mil), limits)
+    return Inspection(
+        name=name,
+        dialect=module.dialect,
+        function=own.name,
+        chip=limits.name,
+        inputs={name: _spelt(x.type) for name, x in zip(own.input_names, own.inputs)},
+        outputs={name: _spelt(x.type) for name, x in zip(own.output_names, own.outputs)},
+        ops=Counter(map(_type, own_costs)),
+        weight_bytes=Census.of(own.module).weight_bytes,
+        cost=Cost(*map(sum, zip(*own_costs.values()))),
+        sequence=sequence,
+        unplaced=unplaced,
+        notes=notes,
+    )
+
+
+def _entry(module: Module, name: str | None) -> Function:
+    """The function to inspect, with its calls inlined."""
+    if len(module.functions) > 1:
+        module = module.copy()
+        inline_calls(module, lambda call, callee: True)
+        erase_unused_functions(module)
+    functions = {function.name: function for function in module.functions}
+    if name is None:
+        return functions.get(module.attrs.get(DEFAULT_FUNCTION, "")) or module.main
+    if name not in functions:
+        raise unknown_name("function", name, functions)
+    return functions[name]
+
+
+def _notes(function: Function, ops: dict[Op, Cost]) -> list[str]:
+    others = [each.name for each in function.module.functions if each.is_public and each != function]
+    types = [x.type for op in ops for x in op.results if isinstance(x.type, TensorType)]
+    notes = {
+        f"This is the function {function.name}; --function chooses among the others: {', '.join(others)}.": others,
+        "Work on tensors whose shape is not fixed is not counted; --input-shape fixes an input.": any(
+            not type.is_static for type in types
+        ),
+        "The ops of a loop, and of each branch, count once.": any(op.block is not function.body for op in ops),
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def _sequence(function: Function, ops: dict[Op, Cost], chip: Chip) -> list[InspectedOp]:
+    obstacles = placement.predict(function, chip) if function.module.dialect == "mil" else {}
+    found = hazards(function, chip)
+    return [
+        InspectedOp(
+            name=(op.results and op.result.name) or f"{bare_name(op)}_{position}",
+            type=_type(op),
+            result=", ".join(_spelt(x.type) for x in op.results),
+            cost=cost,
+            device=None if op not in obstacles else "cpu" if obstacles[op] else "ane",
+            obstacle=obstacles.get(op),
+            hazard=found.get(op),
+        )
+        for position, (op, cost) in enumerate(ops.items())
+    ]
+
+
+def _type(op: Op) -> str:
+    return op.name.removeprefix("mil.")
+
+
+def _spelt(type: Type) -> str:
+    if isinstance(type, StateType):
+        return f"state {_spelt(type.tensor)}"
+    if not isinstance(type, TensorType):
+        return str(type)
+    sizes = ", ".join("?" if size == DYNAMIC else str(size) for size in type.shape)
+    return f"{DTYPE_NAMES.get(type.dtype, type.dtype.name)}[{sizes}]"
