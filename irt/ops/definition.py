@@ -146,6 +146,7 @@ def fused(traits: Traits = PURE, composite: bool = False) -> Callable[[Callable[
         def construct(*args: Any, **kwargs: Any) -> Any:
             operands, attrs = definition.split(args, kwargs)
             check(None not in operands, f"{definition.name} needs each optional operand before one that is given")
+            operands = [item if isinstance(item, Value) else constant(item, operands[0].dtype) for item in operands]
             attrs = {name: definition.normalise(name, item, operands[0].rank) for name, item in attrs.items()}
             results = _decomposed(definition, tuple([value.tensor for value in operands]), tuple(attrs.items())).results
             if len(results) == 1:

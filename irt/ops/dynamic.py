@@ -27,6 +27,8 @@ def size_of(x: Value, axis: Axis) -> Value:
         return constant(x.shape[axis], I32)
     if inner := x.producer("dynamic_broadcast", "dynamic_arange"):
         return inner.operands[axis - x.rank]
+    if (inner := x.producer("dynamic_reshape")) and inner.operands[axis - x.rank].scalar is None:
+        return inner.operands[axis - x.rank]
     return size_of.create([x], TensorType((), I32), axis=axis)
 
 

@@ -242,14 +242,14 @@ def clip(x: Value, low: float, high: float) -> Value:
 
 
 @fused(ELEMENTWISE)
-def mod(x: Value, y: Value) -> Value:
+def mod(x: Value, y: Operand) -> Value:
     """The remainder with the sign of `y`."""
-    rest = fmod(x, y)
+    rest, (_, y) = fmod(x, y), _of_one_type(x, y)
     return where(not_equal(rest, 0) & not_equal(less(rest, 0), less(y, 0)), rest + y, rest)
 
 
 @fused(ELEMENTWISE)
-def floor_divide(x: Value, y: Value) -> Value:
+def floor_divide(x: Value, y: Operand) -> Value:
     """The quotient, rounded down."""
     if x.dtype.is_float:
         return floor(x / y)
