@@ -42,7 +42,14 @@ def parse(model: Any, file: str, blobs: BlobReader) -> Program:
         program = Program(functions, reader.attributes(source.attributes), FileLocation(file))
         if model.specificationVersion > max((OPSETS[function.opset] for function in functions), default=0):
             program.attrs[features.SPECIFICATION] = model.specificationVersion
-        description.read(model.description, program)
+        if model.HasField("description"):
+            description.read(model.description, program)
+    unused = {
+        "the program's docString": source.docString,
+        "the training inputs": model.description.trainingInput,
+        "the bodies for other opsets": any(len(f.block_specializations) > 1 for f in source.functions.values()),
+    }
+    program.notes += [f"irt leaves out {what}" for what, present in unused.items() if present]
     return program
 
 
