@@ -80,7 +80,7 @@ def _product(op: Op) -> int:
 
 
 def _convolution(op: Op) -> int:
-    x, kernel, *bias = op.operands
+    _, kernel, *bias = op.operands
     layout = op.attrs.get("layout")
     outputs = kernel.shape[layout.kernel[0] if layout else 0]
     # The zeros that a transposed convolution spreads its input with are never multiplied.
