@@ -21,7 +21,19 @@ from irt.ir import Function, Module, Op, Value
 from irt.ops import Axes, Axis
 from irt.rewrite.driver import Context
 from irt.rewrite.passes import Promise, define_pass, define_pipeline
-from irt.rewrite.pattern import ANY, Const, Rewrite, Scalar, bind, either, maybe_cast, near, quotient
+from irt.rewrite.pattern import (
+    ANY,
+    Const,
+    Rewrite,
+    Scalar,
+    behind,
+    bind,
+    either,
+    is_float_cast,
+    maybe_cast,
+    near,
+    quotient,
+)
 from irt.rewrite.pipeline import is_pass, parse_pipeline
 from irt.rewrite.registry import available, load_plugin
 from irt.rewrite.report import Census, Report
@@ -57,7 +69,7 @@ __all__ = [  # noqa: RUF022 (by topic)
     "available", "is_pass", "load_plugin", "parse_pipeline", "transform",
     # Writing passes
     "ops", "Op", "Value", "Context", "Promise", "Rule", "Rewrite", "define_pass", "define_pipeline", "rule", "require",
-    "ANY", "Axes", "Axis", "Const", "Scalar", "bind", "either", "maybe_cast", "near", "quotient",
+    "ANY", "Axes", "Axis", "Const", "Scalar", "behind", "bind", "either", "is_float_cast", "maybe_cast", "near", "quotient",
     "is_elementwise", "is_reduction",
     # Errors
     "Error", "CheckError", "Decline", "InputError", "RuleError", "UnknownWeightError", "UnsupportedError", "UsageError",

@@ -1,5 +1,7 @@
 from irt import Axis, Context, Promise, Rewrite, Value, define_pass, either, maybe_cast, ops, quotient, rule
 
+from ._precision import computed_as, needless_widening
+
 
 def _peak(x: Value, axis: Axis) -> Value:
     return maybe_cast(ops.reduce_max(maybe_cast(x), axis))
@@ -22,19 +24,19 @@ def softmax(x: Value, axis: Axis) -> Rewrite:
     def spelt(shifted: Value) -> Value:
         return quotient(_exp(shifted), _total(_exp(shifted), axis))
 
-    pattern = either(spelt(x - _peak(x, axis)), spelt(x))
-    return Rewrite(pattern, to=lambda x, axis, root: ops.cast(ops.softmax(x, axis), root.dtype))
+    pattern = either(spelt(maybe_cast(x) - _peak(x, axis)), spelt(x))
+    return Rewrite(pattern, to=lambda x, axis, root: computed_as(root.dtype, lambda x: ops.softmax(x, axis), x))
 
 
 @rule(dynamic=True)
 def log_softmax(x: Value, axis: Axis) -> Rewrite:
-    shifted = x - _peak(x, axis)
+    shifted = maybe_cast(x) - _peak(x, axis)
     pattern = either(
         maybe_cast(shifted) - _log_sum_exp(shifted, axis),
         x - (_log_sum_exp(shifted, axis) + _peak(x, axis)),
         x - either(_log_sum_exp(x, axis), ops.logsumexp(x, axis)),
     )
-    return Rewrite(pattern, to=lambda x, axis, root: ops.cast(ops.log_softmax(x, axis), root.dtype))
+    return Rewrite(pattern, to=lambda x, axis, root: computed_as(root.dtype, lambda x: ops.log_softmax(x, axis), x))
 
 
 @define_pass(Promise.REASSOCIATING)
@@ -44,4 +46,4 @@ def fuse_softmax(context: Context) -> None:
     The shift by the maximum may be there or not, the division may be a product with the reciprocal, and there may be
     casts between the steps.
     """
-    context.apply(softmax, log_softmax)
+    context.apply(softmax, log_softmax, needless_widening)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,6 +15,8 @@ from irt.ops.definition import ELEMENTWISE, Definition, check, constant, fused, 
 from irt.ops.shape import broadcast_shapes, broadcast_to, padded_to, without_leading_ones
 
 COMMUTATIVE = replace(ELEMENTWISE, commutative=True)
+_FEWER_THAN_AN_IMPORT = 1 << 14
+"""Up to this many elements, a Python loop takes far less time than importing SciPy."""
 
 
 def lowest(dtype: DType) -> Any:
@@ -101,6 +104,8 @@ def _same_number(a: Any, b: Any) -> bool:
 
 def _special(name: str) -> Callable[[Array], Any]:
     def kernel(x: Array) -> Any:
+        if x.size <= _FEWER_THAN_AN_IMPORT:
+            return np.vectorize(getattr(math, name), otypes=[x.dtype])(x)
         from scipy import special
 
         return getattr(special, name)(x)

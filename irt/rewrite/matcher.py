@@ -9,12 +9,13 @@ from typing import Any, TypeAlias
 from irt import ops
 from irt.ir import Op, Value, attribute_key
 from irt.ops.definition import Call, Placeholder
-from irt.rewrite.pattern import ANY, FLOAT, Both, Capture, Const, Either, Near, Scalar
+from irt.rewrite.pattern import ANY, Behind, Both, Capture, Const, Either, Near, Scalar
 
 Bindings: TypeAlias = dict[Any, Any]
 """What each `Capture` stands for, and, as keys of their own, the ops that the match covers."""
 
 _COMPARED_DEPTH = 8
+_MAX_PASSED = 8
 
 
 class Matcher:
@@ -31,6 +32,12 @@ class Matcher:
         elif isinstance(pattern, Either):
             for option in pattern.options:
                 yield from self.match(option, value, bound)
+        elif isinstance(pattern, Behind):
+            passed = _passed(pattern, value)
+            for count in range(len(passed), 0, -1):
+                source = passed[count - 1].operands[0]
+                yield from self.match(pattern.pattern, source, bound | dict.fromkeys(passed[:count]))
+            yield from self.match(pattern.pattern, value, bound)
         elif isinstance(pattern, Both):
             for inner in self.match(pattern.pattern, value, bound):
                 yield from self.match(pattern.capture, value, inner)
@@ -63,8 +70,6 @@ class Matcher:
 
     def _match_attribute(self, op: Op, key: str, wanted: Any, bound: Bindings) -> bool:
         found = op.attrs[key]
-        if wanted is FLOAT:
-            return bool(found.is_float and op.operands[0].dtype.is_float)
         if isinstance(wanted, Capture):
             if wanted.kind is ops.Axis and isinstance(found, tuple):
                 if len(found) != 1:
@@ -93,6 +98,36 @@ class Matcher:
         if len(bound) > self.progress:
             self.progress, self.describe_miss = len(bound), describe
         return False
+
+
+def _passed(pattern: Behind, value: Value) -> list[Op]:
+    passed: list[Op] = []
+    while value.op and pattern.passes(value.op) and len(passed) < _MAX_PASSED:
+        passed.append(value.op)
+        value = value.op.operands[0]
+    return passed
+
+
+def may_match(pattern: Any, value: Value) -> bool:
+    """Whether the ops are the right ones, whatever the captures: a test that costs a fraction of matching."""
+    kind, op = type(pattern), value.op
+    if kind is Call:
+        if op is None or op.name != pattern.definition.name or len(op.operands) != len(pattern.operands):
+            return False
+        return all(map(may_match, pattern.operands, op.operands)) or (
+            op.traits.commutative and all(map(may_match, pattern.operands, op.operands[::-1]))
+        )
+    if kind is Either:
+        for option in pattern.options:
+            if may_match(option, value):
+                return True
+        return False
+    if kind is Behind and op and pattern.passes(op):
+        if any(may_match(pattern.pattern, step.operands[0]) for step in _passed(pattern, value)):
+            return True
+    if kind is Behind or kind is Both:
+        return may_match(pattern.pattern, value)
+    return kind is Capture or pattern is ANY or value.weight is not None
 
 
 def _same(a: Value, b: Value, depth: int) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
 from irt import ops
-from irt.ir import Operand, Value
+from irt.ir import Op, Operand, Value
 from irt.ops.definition import Placeholder
 
 Const: TypeAlias = Annotated[Value, "const"]
@@ -55,6 +55,13 @@ class Both(Placeholder):
         self.capture, self.pattern = capture, pattern
 
 
+class Behind(Placeholder):
+    __slots__ = ("pattern", "passes")
+
+    def __init__(self, pattern: Value, passes: Callable[[Op], bool]) -> None:
+        self.pattern, self.passes = pattern, passes
+
+
 class Near(Placeholder):
     __slots__ = ("number", "tolerance")
 
@@ -81,15 +88,21 @@ def near(number: float, tolerance: float = 1e-5) -> Value:
     return Near(number, tolerance)
 
 
+def behind(pattern: Value, passes: Callable[[Op], bool]) -> Value:
+    """Matches `pattern` behind any number of ops that `passes` lets their first operand through, the most first."""
+    return Behind(pattern, passes)
+
+
+def is_float_cast(op: Op) -> bool:
+    """Whether `op` changes only the precision. A cast to or from fewer than 16 bits is a quantisation."""
+    return op.name == "cast" and all(x.dtype.is_float and x.dtype.bits >= 16 for x in (op.operands[0], op.result))
+
+
 def maybe_cast(pattern: Value) -> Value:
-    """Matches `pattern`, or a cast of it from one float type to another."""
-    return either(ops.cast(pattern, FLOAT), pattern)
-
-
-FLOAT: Any = Placeholder()
-"""As the type of a cast, matches a cast between floats."""
+    """Matches `pattern`, or casts of it from one float type to another."""
+    return behind(pattern, is_float_cast)
 
 
 def quotient(a: Operand, b: Value) -> Value:
     """Matches `a / b`, also as a product with the reciprocal."""
-    return either(a / b, a * either(1 / b, b**-1))
+    return either(a / b, a * maybe_cast(either(1 / b, b**-1)))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, get_type_hints, overload
 from irt.errors import Decline, RuleError, require
 from irt.ir import Op, Replacement, TensorType, Value
 from irt.ops import Definition
-from irt.rewrite.matcher import Bindings, Matcher, instantiate, root_names
+from irt.rewrite.matcher import Bindings, Matcher, instantiate, may_match, root_names
 from irt.rewrite.pattern import Capture, Rewrite
 
 if TYPE_CHECKING:
@@ -85,6 +85,8 @@ class PatternRule(Rule):
         return op.name in self._roots
 
     def apply(self, op: Op, context: Context) -> Replacement | None:
+        if not (context.explains or may_match(self.rewrite.pattern, op.result)):
+            return None
         matcher, declined = Matcher(), None
         for bound in matcher.match(self.rewrite.pattern, op.result, {}):
             try:

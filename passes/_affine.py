@@ -1,0 +1,140 @@
+"""Folding a scale or a shift of each channel into the op that precedes it."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from irt import Op, Rule, Value, is_float_cast, ops, require, rule
+from irt.ir import Shape
+
+from ._parameters import baked, is_fixed, is_own_weight, is_parameter
+from .sink_reshapes import beside_source
+
+_MAX_MOVES = 4
+_SAFE_FACTOR = 1024
+"""A weight that is scaled by more than this, up or down, may leave the range of fp16 where the result would not."""
+
+
+class Affine(NamedTuple):
+    """An op seen as `f(x, weight) + bias`, where `f` is linear in `weight`."""
+
+    axes: Shape
+    """The axes of the result that the bias runs along."""
+    weight: Value | None
+    """None stands for ones."""
+    weight_axis: int
+    """Where `axes` start among the axes of the weight."""
+    bias: Value | None
+    build: Callable[[Value | None, Value | None], Value]
+    """The op with another weight and bias."""
+
+
+def replayed(moves: Sequence[Op], x: Value) -> Value:
+    """What the chain `moves`, last op first, makes of `x`."""
+    for move in reversed(moves):
+        x = ops.rebuild(move, x)
+    return x
+
+
+def source_of(x: Value) -> tuple[Value, list[Op]]:
+    """What `x` is a reshape, transpose or float cast of, with those ops, the last first."""
+    moves: list[Op] = []
+    while (op := x.op) and len(moves) < _MAX_MOVES and (op.name in ("reshape", "transpose") or is_float_cast(op)):
+        moves.append(op)
+        x = op.operands[0]
+    return x, moves
+
+
+def _before(move: Op, term: Value) -> Value:
+    """A term that broadcast against the result of `move`, made to broadcast against its operand."""
+    if move.name == "transpose":
+        return ops.transpose(ops.to_rank(term, move.result.rank), ops.inverse(move.attrs["perm"]))
+    if move.name == "reshape":
+        require(move.result.tensor.is_static, "it follows a reshape of dynamic size")
+        return beside_source(move, term)
+    return term
+
+
+def _by_channel(term: Value, producer: Op, axes: Shape) -> Value:
+    """`term`, which broadcasts against the result of `producer`, with just the sizes of `axes`."""
+    result = producer.result
+    shape = ops.padded_to(term.shape, result.rank)
+    along_axes = all(size == 1 for axis, size in enumerate(shape) if axis not in axes)
+    require(along_axes, f"the term of shape {term.shape} does not run along axes {axes} of the {producer.name}")
+    require(result.dtype.holds(term.dtype), f"the term is {term.dtype}, wider than the {producer.name}")
+    term = ops.reshape(ops.cast(term, result.dtype), ops.permuted(shape, axes))
+    return baked(ops.broadcast_to(term, ops.permuted(result.shape, axes)))
+
+
+def _times(x: Value, factor: Value) -> Value:
+    return baked(ops.cast(ops.widened(x) * ops.widened(factor), x.dtype))
+
+
+def _scaled(affine: Affine, factor: Value) -> Affine:
+    if affine.weight is None and affine.bias is None:
+        return affine._replace(weight=factor)
+    weight, bias = affine.weight, affine.bias
+    known = all(is_fixed(each) for each in (factor, weight, bias) if each is not None)
+    require(known, "a scale folds only where it and the weights are known")
+    values = np.abs(ops.known_weight(factor).array().astype(np.float64))
+    require(values.max() == 0 or 1 / _SAFE_FACTOR <= values.max() <= _SAFE_FACTOR, "the scale is too far from 1")
+    if weight is not None:
+        require(weight.shape == factor.shape or is_own_weight(weight), "the weight is shared, or stored in less space")
+        beside = (1,) * (weight.rank - affine.weight_axis - factor.rank)
+        weight = _times(weight, ops.reshape(factor, factor.shape + beside))
+    return affine._replace(weight=weight or factor, bias=bias and _times(bias, factor))
+
+
+def _shifted(affine: Affine, shift: Value) -> Affine:
+    if shift.scalar == 0:
+        return affine
+    if affine.bias is None:
+        return affine._replace(bias=shift)
+    require(is_fixed(shift) and is_fixed(affine.bias), "two biases are summed only where both are known")
+    return affine._replace(bias=baked(affine.bias + shift))
+
+
+def _as_scale_and_shift(op: Op, x: Value) -> tuple[Value | None, Value | None]:
+    """`op` as `x * scale + shift`."""
+    if op.name == "batch_norm":
+        require(all(map(is_fixed, op.operands[1:])), "its statistics are not known")
+        mean, variance, scale, bias = map(ops.widened, op.operands[1:])
+        scale = baked(scale * ops.rsqrt(variance + op.attrs["epsilon"]))
+        scale, bias = (ops.along(baked(ops.cast(each, x.dtype)), 1, x.rank) for each in (scale, bias - mean * scale))
+        return scale, bias
+    x_is_first = x is op.operands[0]
+    term = op.operands[x_is_first]
+    if op.name in ("add", "multiply"):
+        return (None, term) if op.name == "add" else (term, None)
+    require(is_fixed(term) and x.dtype.is_float, f"only a known float folds as the other operand of a {op.name}")
+    if op.name == "subtract":
+        return (None, baked(-term)) if x_is_first else (ops.constant(-1, x.dtype), term)
+    require(x_is_first, "dividing by the result is no scaling of it")
+    return baked(1 / term), None
+
+
+def absorbing(name: str, view: Callable[[Op], Affine]) -> Rule:
+    """The rule that folds scales and shifts into each op called `name`, across reshapes, transposes and casts."""
+
+    @rule(on=(ops.add, ops.subtract, ops.multiply, ops.divide, ops.batch_norm), dynamic=True)
+    def scale_or_bias(op: Op) -> Value | None:
+        for x in op.operands[: 1 if op.name == "batch_norm" else 2]:
+            source, moves = source_of(x)
+            others = [other for other in op.operands if other is not x]
+            if (producer := source.producer(name)) and others and all(map(is_parameter, others)):
+                break
+        else:
+            return None
+        if x.shape != op.result.shape or x.size == 0:
+            return None
+        require(all(each.result.only_user for each in (producer, *moves)), f"the {name} has other users")
+        affine = view(producer)
+        for absorb, term in zip((_scaled, _shifted), _as_scale_and_shift(op, x)):
+            if term is not None:
+                for move in moves:
+                    term = _before(move, term)
+                affine = absorb(affine, _by_channel(term, producer, affine.axes))
+        return replayed(moves, affine.build(affine.weight, affine.bias))
+
+    return scale_or_bias

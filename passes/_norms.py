@@ -1,0 +1,86 @@
+"""The spellings that the normalisations share."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from irt import Axes, Op, Scalar, Value, either, maybe_cast, ops, require
+from irt.ir import DYNAMIC
+
+from ._affine import Affine
+from ._precision import computed_as
+
+Gap: TypeAlias = Callable[[Value], Value]
+"""What may stand between two steps of a pattern, as `maybe_cast` does."""
+
+
+def mean_square(x: Value, axes: Axes, gap: Gap = maybe_cast) -> Value:
+    return gap(ops.reduce_mean(maybe_cast(maybe_cast(x) * maybe_cast(x)), axes))
+
+
+def _variance(x: Value, axes: Axes, gap: Gap) -> Value:
+    mean = ops.reduce_mean(maybe_cast(x), axes)
+    moments = mean_square(x, axes, gap) - gap(gap(mean) * gap(mean))
+    variance = either(mean_square(maybe_cast(x) - maybe_cast(mean), axes, gap), gap(moments))
+    return gap(either(ops.maximum(variance, 0), ops.relu(variance), variance))
+
+
+def _roots(square: Value, epsilon: Scalar, gap: Gap) -> tuple[Value, Value]:
+    """The square root of `square + epsilon`, and its reciprocal."""
+    padded = either(gap(square + epsilon), square)
+    root = gap(either(ops.sqrt(padded), padded**0.5))
+    return root, gap(either(ops.rsqrt(padded), padded**-0.5, 1 / root, root**-1))
+
+
+def over_root(x: Value, square: Value, epsilon: Scalar, scale: Value, gap: Gap = maybe_cast) -> Value:
+    """Matches `x / sqrt(square + epsilon)`, and that times `scale` where the scale comes before the last step."""
+    root, inverse = _roots(square, epsilon, gap)
+    x = maybe_cast(x)
+    scaled = either(x, maybe_cast(x * scale))
+    return either(inverse * scaled, scaled / root, maybe_cast(either(inverse * scale, scale / root)) * x)
+
+
+def standardised(
+    x: Value, source: Value, axes: Axes, epsilon: Scalar, scale: Value, bias: Value, gap: Gap = maybe_cast
+) -> Value:
+    """Matches `x`, standardised by the statistics of `source`, with any `scale` and `bias` that are mixed in."""
+    mean, variance = gap(ops.reduce_mean(maybe_cast(source), axes)), _variance(source, axes, gap)
+    inverse = _roots(variance, epsilon, gap)[1]
+    factor = either(inverse, maybe_cast(inverse * scale))
+    product, lowered = factor * maybe_cast(x), either(-mean * factor, -(mean * factor))
+    return either(
+        over_root(maybe_cast(x) - mean, variance, epsilon, scale, gap),
+        # TensorFlow, Keras and PyTorch's CPU kernels multiply out.
+        product - mean * factor,
+        product + either(bias - mean * factor, lowered + bias, lowered),
+    )
+
+
+def normalised(
+    norm: Callable[..., Value],
+    x: Value,
+    axes: tuple[int, ...],
+    epsilon: float | None,
+    root: Value,
+    *terms: Value | None,
+) -> Value:
+    """`norm` of `x` in the place of `root`, then the scale and the bias among `terms`."""
+    require(x.dtype.is_float and (epsilon or 0) >= 0, "a norm takes floats and an epsilon that is not negative")
+    require(all(x.shape[axis] != DYNAMIC for axis in axes), "it runs along an axis of dynamic size")
+    axes = tuple(axis for axis in axes if x.shape[axis] != 1) or axes
+    result = computed_as(root.dtype, lambda x: norm(x, axes=axes, epsilon=epsilon or 0.0), x)
+    for combine, term in zip((ops.multiply, ops.add), terms):
+        result = result if term is None else computed_as(root.dtype, combine, result, term)
+    return result
+
+
+def as_affine(op: Op) -> Affine:
+    x, scale, bias = (*op.operands, None, None)[:3]
+    assert x is not None
+
+    def build(scale: Value | None, bias: Value | None) -> Value:
+        if bias is None:
+            return ops.rebuild(op, x, scale) if scale else ops.rebuild(op, x)
+        require(op.name != "rms_norm", "an RMS norm has no bias")
+        return ops.rebuild(op, x, scale or ops.full(bias.shape, 1, bias.dtype), bias)
+
+    return Affine(op.attrs.get("axes", (1,)), None if scale and scale.scalar == 1 else scale, 0, bias, build)

@@ -1,0 +1,59 @@
+from irt import Context, Op, Promise, Value, define_pass, is_float_cast, ops, require, rule
+
+from ._affine import Affine, absorbing, source_of
+from ._parameters import baked, is_own_weight, is_parameter
+
+
+def _as_matrix(weight: Value, perm: list[int], shape: tuple[int, int], user: Op) -> Value:
+    """The weight with its outputs first, stored so where that stores nothing more."""
+    if weight.op and is_float_cast(weight.op):
+        return ops.cast(_as_matrix(weight.op.operands[0], perm, shape, user), weight.dtype)
+    matrix, stored = ops.reshape(ops.transpose(weight, perm), shape), source_of(weight)[0]
+    if matrix.is_weight or not stored.is_weight:
+        return matrix
+    require(stored.weight, "the weight is compressed in another layout")
+    alike = all(other.name in ("transpose", "reshape", "cast") or other.attrs == user.attrs for other in stored.users)
+    require(alike, "the weight is tied: it would be stored again in another layout")
+    return baked(matrix) if is_own_weight(weight) else matrix
+
+
+@rule(on=(ops.matmul, ops.einsum), dynamic=True)
+def linear(op: Op) -> Value | None:
+    a, b = op.operands
+    # Where both may be weights, a constant is the likelier, and then the right operand.
+    weight = max((b, a), key=lambda each: (is_parameter(each), source_of(each)[0].is_weight))
+    if not (is_parameter(weight) and weight.dtype.is_float and weight.size > 0):
+        return None
+    swapped = weight is not b
+    a, b, terms = ops.as_einsum(op)
+    x, weight, terms = (b, a, ops.Equation(terms.b, terms.a, terms.result)) if swapped else (a, b, terms)
+    rows, columns, depth = terms.rows, terms.columns, terms.contracted
+    if terms.batch or not (columns and depth):
+        return None
+    if op.name == "matmul":
+        free = terms.result == rows + columns or all(user.name == "transpose" for user in op.result.users)
+        require(free and terms.a == rows + depth, "a linear layer would need transposes of its input or result")
+    sizes = dict(zip(terms.a, x.shape)) | dict(zip(terms.b, weight.shape))
+    leading, outputs, inputs = ([sizes[letter] for letter in letters] for letters in (rows, columns, depth))
+    weight = _as_matrix(weight, [*map(terms.b.index, columns + depth)], (ops.product(outputs), ops.product(inputs)), op)
+    x = ops.transpose(x, [*map(terms.a.index, rows + depth)])
+    if len(inputs) > 1 or len(outputs) > 1:
+        require(x.tensor.is_static, "it runs over several axes of a dynamic shape")
+        result = ops.reshape(ops.linear(ops.reshape(x, (*leading, -1)), weight), (*leading, *outputs))
+    else:
+        result = ops.linear(x, weight)
+    return ops.transpose(result, [*map((rows + columns).index, terms.result)])
+
+
+def _as_affine(op: Op) -> Affine:
+    x, weight, bias = (*op.operands, None)[:3]
+    return Affine((op.result.rank - 1,), weight, 0, bias, lambda weight, bias: ops.linear(x, weight, bias))
+
+
+@define_pass(Promise.REASSOCIATING)
+def fuse_linear(context: Context) -> None:
+    """Fuse a product with a weight, and the bias and constant scales that follow it, into `linear`.
+
+    A weight is transposed or scaled only where that stores nothing more, so a tied weight stays one.
+    """
+    context.apply(linear, absorbing("linear", _as_affine))
