@@ -144,7 +144,7 @@ def _sampled(x: Value, images: Value, rows: Value, columns: Value, linear: bool,
     if linear:
         sampled = _between(rows, lambda row: _between(columns, lambda column: pixel(row, column), 1), 1)
     else:
-        sampled = pixel(ops.cast(ops.round_even(rows), I32), ops.cast(ops.round_even(columns), I32))
+        sampled = pixel(ops.cast(ops.round_away(rows), I32), ops.cast(ops.round_away(columns), I32))
     return ops.cast(ops.move_axis(sampled, -1, 1), x.dtype)
 
 

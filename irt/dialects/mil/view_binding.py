@@ -15,7 +15,7 @@ from irt.dialects.dialect import Table
 from irt.dialects.mil import form
 from irt.dialects.mil.view_sizes import elements
 from irt.errors import Decline, require
-from irt.ir import F32, Array, Function, Op, Replacement, Shape, Value, Weight, replacement_parts
+from irt.ir import BOOL, F32, Array, Function, Op, Replacement, Shape, Value, Weight, replacement_parts
 
 Meaning = TypeVar("Meaning", bound=Callable[..., Replacement])
 T = TypeVar("T")
@@ -51,7 +51,7 @@ class Site(NamedTuple):
 def views(*names: str, mixed: bool = False) -> Callable[[Meaning], Meaning]:
     """Register a meaning that builds back to the same op, or a better one.
 
-    With `mixed`, the op may be given floats of both widths, and the meaning gets them in one.
+    With `mixed`, the op may be given numbers of several types, and the meaning gets them in fp32.
     """
     return partial(_register, names, mixed, {False: VIEWS, True: EXPANSIONS})
 
@@ -85,20 +85,20 @@ def _register(names: tuple[str, ...], mixed: bool, tables: dict[bool, Table], me
                 raise Decline(f"its argument `{name}` is not supported: {declined.cause}") from None
         for name in required:
             require(name in given, f"it lacks the argument `{name}`")
-        return _in_one_width(meaning, site, given) if mixed else meaning(**given)
+        return _in_one_type(meaning, site, given) if mixed else meaning(**given)
 
     for leaving, table in tables.items():
         table(*(f"mil.{name}" for name in names))(partial(translate, leaving))
     return meaning
 
 
-def _in_one_width(meaning: Callable[..., Replacement], site: Site, given: dict[str, Any]) -> Replacement:
-    floats = {name: item for name, item in given.items() if isinstance(item, Value) and item.dtype.is_float}
-    if len({value.dtype for value in floats.values()}) <= 1:
+def _in_one_type(meaning: Callable[..., Replacement], site: Site, given: dict[str, Any]) -> Replacement:
+    numbers = {name: item for name, item in given.items() if isinstance(item, Value) and item.dtype is not BOOL}
+    if len({value.dtype for value in numbers.values()}) <= 1:
         return meaning(**given)
-    narrow = [value for value in floats.values() if value.dtype is not F32]
+    narrow = [value for value in numbers.values() if value.dtype is not F32]
     site.keep_whole(not all(value.weight and value.weight.is_small for value in narrow))
-    results, _ = replacement_parts(meaning(**given | {name: ops.cast(value, F32) for name, value in floats.items()}))
+    results, _ = replacement_parts(meaning(**given | {name: ops.cast(value, F32) for name, value in numbers.items()}))
     return [ops.cast(new, old.dtype) for new, old in zip(results, site.op.results)]
 
 

@@ -58,10 +58,12 @@ def while_loop(site: Site, loop_vars: list[Value]) -> list[Value]:
     """The loop carries the sizes of its initial values, as far as its body keeps them."""
     require(len(site.op.regions) == 2, "it needs two blocks")
     site.keep_whole(any(isinstance(value.type, OpaqueType) for value in loop_vars))
-    if any(map(is_blank, loop_vars)):
-        body = _viewed(site, site.op.regions[1], [value.type for value in loop_vars])
-        loop_vars = [filled(value, result.shape[1:]) for value, result in zip(loop_vars, body.results)]
     types, settled = [value.type for value in loop_vars], None
+    if any(map(is_blank, loop_vars)):  # What the body writes tells the size of a list's elements.
+        for position, written in enumerate(_viewed(site, site.op.regions[1], types).results):
+            if is_blank(loop_vars[position]):
+                loop_vars[position] = ls = filled(loop_vars[position], written.shape[1:])
+                types[position] = TensorType((ls.shape[0], *written.shape[1:]), ls.dtype)
     while types != settled:
         body = _viewed(site, site.op.regions[1], types)
         require(len(body.results) == len(types), "its body does not give a value for each that it takes")

@@ -57,8 +57,7 @@ def as_value(size: Size) -> Value:
 
 
 def product(items: Sequence[Size]) -> Size:
-    total: Size = math.prod(items)  # type: ignore[arg-type]
-    return total
+    return math.prod(items)
 
 
 def quotient(a: Size, b: Size) -> Size:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from irt import ops
 from irt.dialects.mil.view_binding import Site, expands, views
@@ -25,17 +25,18 @@ from irt.ir import DYNAMIC, Value
 
 
 class Span(NamedTuple):
-    """The elements that a slice takes along one axis. Without a `count`, all up to the end."""
+    """The elements that a slice takes along one axis. Without a `length`, all up to the end."""
 
     start: Size
-    count: Size | None
+    length: Size | None
     step: int = 1
 
 
 def _span(length: Size, begin: Size | None, end: Size | None, step: int) -> Span:
     require(step != 0, "a stride is 0")
-    if end is None and step > 0 and isinstance(begin or 0, int) and not is_static(length) and (begin or 0) >= 0:  # type: ignore[operator]
-        return Span(begin or 0, None, step)
+    origin = begin or 0
+    if end is None and step > 0 and isinstance(length, Value) and isinstance(origin, int) and origin >= 0:
+        return Span(origin, None, step)
     first, last = (0, length) if step > 0 else (-1, length - 1)
     start, stop = (first, last) if step > 0 else (last, first)
     start = start if begin is None else clamped(from_end(begin, length), first, last)
@@ -51,8 +52,8 @@ def _spans(
     masks: tuple[list[bool] | None, list[bool] | None, list[bool] | None],
 ) -> tuple[list[Span], list[int]]:
     """The span along each axis, and the axes that are dropped."""
-    columns = [begin, end, stride or [1] * x.rank, *(mask or [False] * x.rank for mask in masks)]
-    require(all(len(column) == x.rank for column in columns), "it needs bounds for each axis")  # type: ignore[arg-type]
+    columns: list[list[Any]] = [begin, end, stride or [1] * x.rank, *(mask or [False] * x.rank for mask in masks)]
+    require(all(len(column) == x.rank for column in columns), "it needs bounds for each axis")
     spans = [
         Span(from_end(0 if from_start else first, length), 1)
         if dropped
@@ -68,7 +69,7 @@ def _with_counts(spans: list[Span], shape: tuple[int, ...], dropped: list[int]) 
     known = iter(shape)
     counts = [1 if axis in dropped else next(known) for axis in range(len(spans))]
     return [
-        span._replace(count=count) if count != DYNAMIC and isinstance(span.count, Value) else span
+        span._replace(length=count) if count != DYNAMIC and isinstance(span.length, Value) else span
         for span, count in zip(spans, counts)
     ]
 
