@@ -8,9 +8,9 @@ from typing import Any
 
 from irt import ops
 from irt.dialects.mil import op_names, schema
-from irt.dialects.mil.build_writer import Writer, WrongType, builds, epsilon, number, private, settled
+from irt.dialects.mil.build_writer import Writer, WrongType, builds, drops, epsilon, number, private, settled
 from irt.errors import Decline, require
-from irt.ir import F32, U16, Op, Value
+from irt.ir import F16, F32, I32, U16, Op, Value
 
 _UNARY = {name: mil for mil, name in op_names.UNARY.items()}
 _BINARY = {name: mil for mil, name in op_names.BINARY.items()}
@@ -91,13 +91,17 @@ def cast(op: Op, mil: Writer) -> Value:
     if not schema.accepts("cast", "x", dtype, mil.opset):
         raise Decline(f"in iOS {mil.opset}, Core ML cannot cast to {dtype}")
     squeeze = private(x, "reshape")
-    found = private(squeeze.operands[0] if squeeze else x, "argmax", "argmin")
-    if found and dtype is U16:
+    if dtype is U16 and (found := private(squeeze.operands[0] if squeeze else x, "argmax", "argmin")):
         axis = found.attrs["axis"]
-        if op.result.shape in (x_shape := found.result.shape, x_shape[:axis] + x_shape[axis + 1 :]):
-            if 0 < found.operands[0].shape[axis] <= U16.limits[1]:
-                return position(found, mil, op.result)
+        if fits_uint16(found) and (not squeeze or drops(found.result, [axis], x)):
+            return position(found, mil, op.result)
     return mil("cast", op, x=x, dtype=schema.DTYPE_NAMES[dtype])
+
+
+def fits_uint16(op: Op) -> bool:
+    """Whether MIL can give the positions that `op` finds as uint16."""
+    x = op.operands[0]
+    return 0 < x.shape[op.attrs["axis"]] <= U16.limits[1] and x.rank <= schema.MAX_RANK and x.dtype in (F16, F32, I32)
 
 
 @builds(ops.argmax, ops.argmin)

@@ -10,8 +10,9 @@ from typing import Any
 from irt import ops
 from irt.dialects.mil import op_names
 from irt.dialects.mil.build_writer import Writer, builds, static_size
+from irt.dialects.mil.schema import DTYPE_NAMES
 from irt.errors import require
-from irt.ir import DYNAMIC, Op, TensorType, Value
+from irt.ir import DYNAMIC, I32, DType, Op, TensorType, Value
 
 REDUCTIONS = {name: mil for mil, name in op_names.REDUCTIONS.items()}
 _MAX_POOLED_AXES = 3
@@ -38,9 +39,16 @@ def argsort(op: Op, mil: Writer) -> Value:
 
 
 @builds(ops.top_k)
-def top_k(op: Op, mil: Writer) -> Op:
-    types, attrs = [result.type for result in op.results], op.attrs
-    return mil.op("topk", types, x=op.operands[0], k=attrs["k"], axis=attrs["axis"], ascending=not attrs["largest"])
+def top_k(op: Op, mil: Writer, positions: DType = I32) -> Op:
+    return mil.op(
+        "topk",
+        [op.result.type, TensorType(op.result.shape, positions)],
+        x=op.operands[0],
+        k=op.attrs["k"],
+        axis=op.attrs["axis"],
+        ascending=not op.attrs["largest"],
+        output_indices_dtype=None if positions is I32 else DTYPE_NAMES[positions],
+    )
 
 
 def _windowed_axes(op: Op) -> list[int]:

@@ -26,6 +26,7 @@ from irt.errors import require
 from irt.ir import DYNAMIC, I32, SMALL, Op, TensorType, Traits, Value
 
 _CONSTANT = Traits(pure=True, weight=True)
+_WHOLE = (0, DYNAMIC, 1)
 
 
 def _must_be_stored(value: Value, mil: Writer) -> bool:
@@ -42,9 +43,9 @@ def _must_be_stored(value: Value, mil: Writer) -> bool:
 def constant(op: Op, mil: Writer) -> Value:
     weight, dtype = op.attrs["value"], op.result.dtype
     require(dtype in schema.DTYPE_NAMES, f"Core ML has no {dtype}")
-    if op.result.size > SMALL and weight.splat is not None and schema.accepts("fill", "value", dtype, mil.opset):
-        if op.result.rank <= schema.MAX_RANK and not _must_be_stored(op.result, mil):
-            return mil("fill", op, shape=op.result.shape, value=number(weight.splat, dtype))
+    is_uniform = op.result.size > SMALL and weight.splat is not None and op.result.rank <= schema.MAX_RANK
+    if is_uniform and schema.accepts("fill", "value", dtype, mil.opset) and not _must_be_stored(op.result, mil):
+        return mil("fill", op, shape=op.result.shape, value=number(weight.splat, dtype))
     return Op("mil.const", (), [op.result.type], {"val": weight}, traits=_CONSTANT).result
 
 
@@ -76,14 +77,16 @@ def reshape(op: Op, mil: Writer) -> Value:
         return reduction(inner, mil, result)
     if (inner := private(x, "argmax", "argmin")) and drops(x, [inner.attrs["axis"]], result) and _is_native(inner):
         return position(inner, mil, result)
-    if (inner := private(x, "slice")) and (axes := extra_ones(x.shape, result.shape)):
+    if (inner := private(x, "slice")) and _is_native(inner) and (axes := extra_ones(x.shape, result.shape)):
         return slice(inner, mil, result, axes)
     return _resized(op, mil, x.shape, result.shape, result.shape)
 
 
 def _is_native(op: Op) -> bool:
-    dtype = op.operands[0].dtype
-    return dtype.is_float or (dtype is I32 and op.name not in ("reduce_mean", "logsumexp"))
+    """Whether `op` is written as one MIL op. Narrow integers are left only in the opsets that can slice them."""
+    (x,) = op.operands
+    fits = x.dtype.is_float or op.name == "slice" or (x.dtype is I32 and op.name not in ("reduce_mean", "logsumexp"))
+    return fits and x.rank <= schema.MAX_RANK and 0 not in x.shape
 
 
 def _name_of(size: Value, x: Value) -> Any:
@@ -136,18 +139,27 @@ def broadcast(op: Op, mil: Writer) -> Value:
     return mil("tile", op, x=x, reps=vector(repeats))
 
 
+def _spans(op: Op) -> list[tuple[int, int, int]]:
+    bounds = zip(op.attrs["starts"], op.attrs["stops"], op.attrs["steps"], op.operands[0].shape)
+    return [(start, DYNAMIC if stop == size else stop, step) for start, stop, step, size in bounds]
+
+
 @builds(ops.slice)
 def slice(op: Op, mil: Writer, result: Value | None = None, dropped: Sequence[int] = ()) -> Value:
     """`result` is what takes the op's place, without the axes `dropped`."""
-    (x,), stops, steps = op.operands, op.attrs["stops"], op.attrs["steps"]
+    x, spans = op.operands[0], _spans(op)
+    # Slices of a tensor of flexible shape do not merge by themselves.
+    while (inner := private(x, "slice")) and all(_WHOLE in pair for pair in zip(spans, _spans(inner))):
+        x, spans = inner.operands[0], [a if b == _WHOLE else b for a, b in zip(spans, _spans(inner))]
+    starts, stops, steps = zip(*spans)
     return mil(
         "slice_by_index",
         result or op,
         x=x,
-        begin=op.attrs["starts"],
-        end=[max(stop, 0) for stop in stops],
+        begin=starts,
+        end=[max(size if stop == DYNAMIC else stop, 0) for stop, size in zip(stops, x.shape)],
         stride=steps if max(steps) > 1 else None,
-        end_mask=[stop == size for stop, size in zip(stops, x.shape)],
+        end_mask=[stop == DYNAMIC for stop in stops],
         squeeze_mask=[axis in dropped for axis in range(x.rank)] if dropped else None,
     )
 

@@ -34,17 +34,20 @@ def _widened(op: Op, mil: Writer) -> list[Value]:
     dtype = op.operands[-1].dtype if op.operands else op.result.dtype
     keep = 1 if op.name == "where" else 0
     operands = op.operands[:keep] + [ops.cast(x, I32) if _is_narrow(x) else x for x in op.operands[keep:]]
-    results = zip(in_int32(op, operands, dtype, mil.ranges), op.results)
+    results = list(zip(in_int32(op, operands, dtype, mil.ranges), op.results))
     exact = op.traits.movement or op.name in ("where", "top_k")
-    return [ops.cast(new if exact else wrapped(new, old.dtype, mil.ranges), old.dtype) for new, old in results]
+    results = [(new if exact else wrapped(new, old.dtype, mil.ranges), old) for new, old in results]
+    # Without the folds of a cast, which could bring the op back.
+    return [
+        new if new.type == old.type else ops.cast.create([new], old.tensor, dtype=old.dtype) for new, old in results
+    ]
 
 
 def _does_narrow_arithmetic(op: Op) -> bool:
     if op.traits.movement or op.name in _ANY_TYPE:
         return False
-    return any(x.dtype.is_integer and x.dtype.bits < 32 for x in op.operands) and (
-        op.name != "bitcast" or op.result.dtype.is_integer
-    )
+    narrow = any(x.dtype.is_integer and x.dtype.bits < 32 for x in op.operands)
+    return narrow and not (op.name == "bitcast" and op.result.dtype.is_float)
 
 
 def _without_elements(op: Op) -> Replacement:

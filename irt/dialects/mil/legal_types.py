@@ -7,10 +7,10 @@ import functools
 from irt import ops
 from irt.analysis import Ranges
 from irt.dialects.mil import form, schema
-from irt.dialects.mil.build_integers import in_int32, wrapped
+from irt.dialects.mil.build_integers import in_int32, reinterpreted, wrapped
 from irt.dialects.mil.build_writer import settled
 from irt.dialects.mil.legal_widths import Widths
-from irt.ir import F32, I32, DType, Function, Op, TensorType, Value, substitute
+from irt.ir import F16, F32, I32, DType, Function, Op, TensorType, Value, substitute
 
 
 @functools.cache
@@ -21,12 +21,18 @@ def carrier(dtype: DType, opset: int) -> DType:
     return F32 if dtype.is_float else I32
 
 
+def _is_lacked(value: Value, opset: int) -> bool:
+    """What a MIL op gives, such as a classifier's label, is right as it is."""
+    if not isinstance(value.type, TensorType) or carrier(value.type.dtype, opset) is value.type.dtype:
+        return False
+    return not (value.op and value.op.name.startswith("mil."))
+
+
 def narrow_types(function: Function) -> dict[Op, str]:
     """Put each value in its carrier, and return the ops whose meaning that changes, with the reasons."""
     opset = form.opset(function)
 
-    def is_lacked(value: Value) -> bool:
-        return isinstance(value.type, TensorType) and carrier(value.type.dtype, opset) is not value.type.dtype
+    is_lacked = functools.partial(_is_lacked, opset=opset)
 
     def carried(value: Value) -> Value:
         if not is_lacked(value):
@@ -34,8 +40,7 @@ def narrow_types(function: Function) -> dict[Op, str]:
         dtype = carrier(value.dtype, opset)
         if value.weight:
             return settled(ops.cast(value, dtype))
-        if value.op is None or value.op.regions:
-            value.type = TensorType(value.shape, dtype)
+        value.type = TensorType(value.shape, dtype)
         return value
 
     # Constants are carried where they are used: a compressed weight takes its own as they are.
@@ -63,7 +68,7 @@ def narrow_types(function: Function) -> dict[Op, str]:
             op.set_operands(operands)
             for value in (*op.results, *(argument for region in op.regions for argument in region.arguments)):
                 carried(value)
-        elif not _stays_compact(op, opset):
+        else:
             values = _rebuilt(op, operands, data_types.get(op, I32), opset, ranges)
             substitute(op, values, [value.op for value in values])
     return refused
@@ -73,17 +78,12 @@ def _is_read_by_mil(value: Value) -> bool:
     return any(user.name.startswith("mil.") for user in value.users)
 
 
-def _stays_compact(op: Op, opset: int) -> bool:
-    """Whether `op` reads the result of a MIL op, which has the type that it has."""
-    return any(x.op and x.op.name.startswith("mil.") and carrier(x.dtype, opset) is not x.dtype for x in op.operands)
-
-
 def _rebuilt(op: Op, operands: list[Value], data_type: DType, opset: int, ranges: Ranges) -> list[Value]:
     dtype = op.result.dtype
-    if op.name == "cast" or (op.name == "bitcast" and not (dtype.is_integer and data_type.is_integer)):
-        target = carrier(dtype, opset)
-        same_width = op.name == "bitcast" and target.bits == operands[0].dtype.bits
-        results = [(ops.bitcast if same_width else ops.cast)(operands[0], target)]
+    if op.name == "bitcast" and {data_type, dtype} & {F16, F32} and (dtype.is_integer or data_type.is_integer):
+        return [reinterpreted(operands[0], data_type, dtype, ranges)]
+    if op.name in ("cast", "bitcast"):
+        results = [ops.cast(operands[0], carrier(dtype, opset))]
     elif "arange" in op.name:
         results = [ops.rebuild(op, *operands, dtype=carrier(dtype, opset))]
     else:
@@ -101,7 +101,7 @@ def _note(function: Function, touched: list[Op], opset: int) -> None:
     named = zip((*function.input_names, *function.output_names), (*function.inputs, *function.outputs))
     changed: dict[DType, list[str]] = {}
     for name, value in named:
-        if isinstance(value.type, TensorType) and carrier(value.dtype, opset) is not value.dtype:
+        if _is_lacked(value, opset):
             changed.setdefault(value.dtype, []).append(name)
     notes += [interface_note(names, dtype, carrier(dtype, opset)) for dtype, names in changed.items()]
     function.module.notes += [note for note in notes if note not in function.module.notes]

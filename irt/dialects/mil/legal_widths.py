@@ -12,11 +12,14 @@ import numpy as np
 
 from irt.analysis import Range, Ranges
 from irt.errors import Decline, require
-from irt.ir import BF16, F32, F64, I32, U32, Function, Op, TensorType, Value
+from irt.ir import F16, F32, F64, I32, U32, Function, Op, TensorType, Value
 
 LARGEST_ID = 1 << 20
 """What 64-bit inputs, which are token ids, positions and masks, are taken to stay within on their way to a float."""
+MOST_ITERATIONS = 1 << 24
+"""How often a loop with a 64-bit counter is taken to run at most."""
 
+_PERIODIC = ("sin", "cos", "tan", "fmod", "mod")
 _SUMS = {"add", "subtract", "multiply", "negative", "reduce_sum", "cumsum"}
 _BITWISE = {"bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not"}
 _KEEP_LOW_BITS = {*_SUMS, *_BITWISE, "reduce_prod", "matmul", "einsum", "linear", "conv", "where", "bitcast", "barrier"}
@@ -30,7 +33,8 @@ _DATA_OPERANDS = {
 
 
 def _is_wide(value: Value) -> bool:
-    return isinstance(value.type, TensorType) and value.dtype.is_integer and not I32.holds(value.dtype)
+    is_label = value.producer("mil.classify")
+    return isinstance(value.type, TensorType) and value.dtype.is_integer and not I32.holds(value.dtype) and not is_label
 
 
 def _positions(op: Op) -> list[Value]:
@@ -41,14 +45,13 @@ def _positions(op: Op) -> list[Value]:
 
 
 class _Exactness:
-    """The wide values of a function that equal their carriers, if its signed wide inputs stay within `bound`."""
+    """The wide values of a function that equal their carriers, if its wide inputs stay within `bound`."""
 
     def __init__(self, function: Function, bound: Range, trusted: set[Value]) -> None:
-        # Unsigned 32-bit inputs, such as random keys, may use all their bits.
         assumed = {
             value: Range(max(bound.low, value.dtype.limits[0]), bound.high)
             for value in function.inputs
-            if _is_wide(value) and value.dtype is not U32
+            if _is_wide(value)
         }
         self.ranges = Ranges(assumed | _counters(function))
         self._derived = set(trusted)
@@ -68,20 +71,18 @@ class _Exactness:
 
 
 def _counters(function: Function) -> dict[Value, Range]:
-    """The range of each loop variable that steps up from a constant for as long as it is below another."""
+    """The range of each loop variable that starts from a constant and takes small steps, or none."""
     found = {}
-    for loop in function.body.walk(opaque=False):
-        if loop.name == "while_loop" and (test := loop.regions[0].results[0].producer("less", "less_equal")):
-            condition, body = loop.regions
-            for start, seen, old, new, last in zip(
-                loop.operands, condition.arguments, body.arguments, body.results, loop.results
-            ):
-                step = (
-                    new.op.operands[1].scalar if new.op and new.op.name == "add" and new.op.operands[0] is old else None
-                )
-                limit = test.operands[1].scalar if test.operands[0] is seen else None
-                if _is_wide(start) and None not in (start.scalar, step, limit) and step > 0:
-                    found |= dict.fromkeys((seen, old, last), Range(start.scalar, max(start.scalar, limit + step)))
+    for loop in (op for op in function.body.walk(opaque=False) if op.name == "while_loop"):
+        condition, body = loop.regions
+        for start, seen, old, new, last in zip(
+            loop.operands, condition.arguments, body.arguments, body.results, loop.results
+        ):
+            add = new.producer("add", "subtract")
+            step = 0 if new is old else add.operands[1].scalar if add and add.operands[0] is old else None
+            if _is_wide(start) and start.scalar is not None and step is not None:
+                end = start.scalar + step * MOST_ITERATIONS * (-1 if new.producer("subtract") else 1)
+                found |= dict.fromkeys((seen, old, last), Range(*sorted((start.scalar, end))))
     return found
 
 
@@ -133,10 +134,10 @@ class Widths:
                 raise Decline(f"Core ML has no {value.dtype}, and a value in {reach} may not fit in i32")
 
     def _check_integers(self, op: Op) -> None:
-        if op is self.function.body.last:
-            return self._require_exact(op.operands, self._returned)
         self._require_exact(_positions(op), self._inside)
-        if op.name == "cast":
+        if op is self.function.body.last:
+            self._require_exact(op.operands, self._returned)
+        elif op.name == "cast":
             (x,), result = op.operands, op.result
             if not (x.dtype.is_integer and result.dtype.is_integer):
                 self._require_exact([x, result], self._inside)
@@ -153,19 +154,25 @@ class Widths:
         return bool(op.name in _KEEP_LOW_BITS or op.traits.movement or summing or op.regions or op.next is None)
 
     def _check_floats(self, op: Op) -> None:
-        tensors = [value for value in (*op.operands, *op.results) if isinstance(value.type, TensorType)]
-        if op.name == "bitcast":
-            require(
-                all(x.dtype.is_integer or x.dtype is F32 for x in tensors), "Core ML cannot read the bits of a float"
-            )
-        for result in op.results:
-            if result in tensors and result.dtype.is_float and result.dtype.bits < BF16.bits:
-                require(op.traits.movement, f"Core ML cannot round to {result.dtype}")
-        for x in op.operands:
-            if x in tensors and x.dtype is F64 and x.weight and x.weight.known:
-                sizes = np.abs(x.weight.array() if x.weight.splat is None else x.weight.splat)
-                limits = np.finfo(np.float32)
-                lost = ((sizes > limits.max) & np.isfinite(sizes)) | ((sizes > 0) & (sizes < limits.smallest_subnormal))
-                require(not lost.any(), "Core ML has no f64, and a constant lies beyond the range of f32")
-        if op.name == "cast" and op.operands[0].dtype is F64 and op.result.dtype.is_integer:
-            require(self._inside.ranges[op.result].fits(F32), "Core ML has no f64, and f32 would not hold each integer")
+        floats = [x for x in (*op.operands, *op.results) if isinstance(x.type, TensorType) and x.dtype.is_float]
+        for x in floats:
+            if op.name == "bitcast":
+                require(x.dtype in (F16, F32) and len(floats) == 1, f"Core ML cannot keep the bits of {x.dtype}")
+            elif x.op is op and x.dtype.bits < 16:
+                require(op.traits.movement, f"Core ML cannot round to {x.dtype}")
+            elif x.op is not op and x.dtype is F64:
+                self._check_double(x, op)
+
+    def _check_double(self, x: Value, user: Op) -> None:
+        """Rounding the operand `x` to f32 must change the result of `user` by no more than rounding."""
+        if x.weight and x.weight.known:
+            sizes, limits = np.abs(x.weight.array() if x.weight.splat is None else x.weight.splat), np.finfo(np.float32)
+            lost = ((sizes > limits.max) & np.isfinite(sizes)) | ((sizes > 0) & (sizes < limits.smallest_subnormal))
+            require(not lost.any(), "Core ML has no f64, and a constant lies beyond the range of f32")
+        if user.name in _PERIODIC and x is user.operands[0]:
+            widened = x.op and x.op.name == "cast" and F32.holds(x.op.operands[0].dtype)
+            small = widened or self._inside.ranges[x].within(-1, 1)
+            require(small, "Core ML has no f64, and f32 would lose the phase of a large argument")
+        if user.name == "cast" and user.result.dtype.is_integer:
+            exact = self._inside.ranges[user.result].fits(F32)
+            require(exact, "Core ML has no f64, and f32 would not hold each integer")

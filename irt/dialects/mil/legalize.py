@@ -6,11 +6,13 @@ from collections import defaultdict
 
 from irt import ops
 from irt.dialects.mil import form, schema
+from irt.dialects.mil.build_elementwise import fits_uint16
+from irt.dialects.mil.build_reduction import top_k
 from irt.dialects.mil.build_writer import Writer, extra_ones
 from irt.dialects.mil.builders import WRITER
 from irt.dialects.mil.legal_interface import CONVERTED, unfit_interface
 from irt.dialects.mil.legal_types import narrow_types
-from irt.ir import DYNAMIC, I32, Function, Module, Op, Value, substitute
+from irt.ir import DYNAMIC, I32, U16, Function, Module, Op, Value, substitute
 
 
 def prepare(module: Module) -> dict[Op, str]:
@@ -24,6 +26,7 @@ def prepare(module: Module) -> dict[Op, str]:
         if converted:
             refused |= unfit_interface(function) | _break_ties(function)
         _merge_slices(function, mil)
+        _merge_index_casts(function, mil)
     return refused
 
 
@@ -48,6 +51,17 @@ def _break_ties(function: Function) -> dict[Op, str]:
         stable = ops.gather_along_axis(order, ops.argsort(run * size + order, axis), axis)
         substitute(op, [stable], [stable.op])
     return refused
+
+
+def _merge_index_casts(function: Function, mil: Writer) -> None:
+    """MIL's topk can give its positions as uint16."""
+    for op in [op for op in function.body.walk(opaque=False) if op.name == "top_k" and fits_uint16(op)]:
+        cast = op.results[1].only_user
+        if cast and cast.name == "cast" and cast.result.dtype is U16:
+            merged = top_k(op, mil, U16)
+            merged.results[1].name = cast.result.name
+            substitute(op, merged.results, [merged])
+            substitute(cast, merged.results[1:], ())
 
 
 def _cut_axis(op: Op) -> int | None:

@@ -1,0 +1,35 @@
+"""Convert each case of the StableHLO project's op suite to MIL, and compare what it computes with the expected value.
+
+python benchmarks/op_suite.py MODELS_FOLDER [--opset 18] [--verbose]
+"""
+
+import argparse
+import importlib
+import sys
+from collections import Counter
+from pathlib import Path
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="the folder that holds stablehlo/op_suite.tar.xz")
+    parser.add_argument("--opset", type=int, default=18, help="the iOS version to convert for")
+    parser.add_argument("--verbose", action="store_true", help="list each case that is refused")
+    arguments = parser.parse_args()
+    sys.path.insert(0, str(Path(__file__).parents[1] / "test" / "unit"))
+    suite, conversion = map(importlib.import_module, ("op_suite", "mil_conversion"))
+
+    counts: Counter[tuple[bool, str]] = Counter()
+    for case in suite.cases(arguments.corpus):
+        verdict, reason = conversion.outcome(case, arguments.opset)
+        counts[case.has_coreml_types, verdict] += 1
+        if verdict == "wrong" or (verdict == "refused" and arguments.verbose):
+            print(f"{verdict} {case.name}: {reason}")
+    print("| Types | Right | Refused | Wrong |\n|---|---|---|---|")
+    for label, has_types in (("Core ML has them", True), ("Others", False)):
+        print(f"| {label} |", *(f"{counts[has_types, verdict]} |" for verdict in ("right", "refused", "wrong")))
+    return int(counts[True, "wrong"] + counts[False, "wrong"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
