@@ -201,6 +201,17 @@ erfc = _unary("erfc", _special("erfc"))
 sigmoid = _unary("sigmoid", lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))))
 
 
+@erfc.decomposes
+def _erfc_from_erf(x: Value) -> Value:
+    """In the tail, where `1 - erf(x)` cancels, Laplace's continued fraction."""
+    wide = widened(x)
+    fraction = far = maximum(wide, 1.5)
+    for term in range(16, 0, -1):
+        fraction = far + (term / 2) / fraction
+    tail = exp(-(far * far)) / (fraction * float(np.sqrt(np.pi)))
+    return cast(where(less(wide, 1.5), 1 - erf(wide), tail), x.dtype)
+
+
 @primitive(np.where, ELEMENTWISE)
 def where(condition: Value, x: Operand, y: Operand) -> Value:
     """`x` where `condition` holds, else `y`."""
@@ -226,6 +237,8 @@ def cast(x: Value, dtype: DType) -> Value:
     """`x` as `dtype`. Integers wrap; a float becomes an integer by rounding towards zero, and saturates."""
     if x.dtype is dtype:
         return x
+    if (spread := x.producer("broadcast_to")) and spread.operands[0].producer("cast"):
+        return broadcast_to(cast(spread.operands[0], dtype), x.shape)
     if (inner := x.producer("cast")) and x.dtype.holds((source := inner.operands[0]).dtype):
         saturates_an_integer = x.dtype.is_float and dtype.is_integer and not source.dtype.is_float
         if not saturates_an_integer or dtype.holds(source.dtype):
