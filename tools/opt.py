@@ -11,7 +11,9 @@ from pathlib import Path
 
 import irt
 from irt import formats
+from irt.dialects import view
 from irt.formats import atomic
+from irt.ir.printing import listing
 from irt.rewrite.passes import Pass
 from irt.tables import table
 
@@ -99,11 +101,16 @@ class _Job:
         self.stage = f"writing {self.args.output}"
         if self.args.output == "-":
             sys.stdout.buffer.write(self._text(module))
+        elif self.args.print_vocabulary:
+            atomic.write(self.args.output, [self._text(module)])
         else:
             formats.save(module, self.args.output, self.args.emit, self.args.mlir_print_debuginfo)
         cli.show_notes(module)
 
     def _text(self, module: irt.Module) -> bytes:
+        if self.args.print_vocabulary:
+            view(module)
+            return f"{listing(module)}\n".encode()
         default = "mil" if module.format in ("mil", "mlpackage", "mlmodelc") else "mlir"
         return formats.dumps(module, self.args.emit or default, self.args.mlir_print_debuginfo)
 

@@ -77,6 +77,7 @@ def _parser() -> cli.Parser:
     add("--split-input-file", action="store_true", help="treat each part between '// -----' lines as an input")
     add("--verify-diagnostics", action="store_true", help="compare errors and remarks with expected-* comments")
     add("--dump-pass-pipeline", action="store_true", help="show the passes that the pipeline stands for")
+    add("--print-vocabulary", action="store_true", help="write the result as passes see it, and not as a model")
     add("--mlir-print-ir-after-all", action="store_true", help="show the module after each pass")
     add("--mlir-print-debuginfo", action="store_true", help="print locations")
     add("--mlir-timing", action="store_true", help="show the time of each pass")
