@@ -1,5 +1,6 @@
 """Packages, compiled models and weight files, with coremltools as the judge."""
 
+import json
 import subprocess
 import sys
 import tracemalloc
@@ -269,6 +270,38 @@ def test_a_package_in_a_cache_of_links_is_read(linear, tmp_path):
     for file in [file for file in linear.rglob("*") if file.is_file()]:
         file.symlink_to(file.rename(tmp_path / "blobs" / file.name))
     assert structure(coreml.read_bundle(linear)) == expected
+
+
+def test_edits_made_in_xcode_are_read(linear):
+    manifest = json.loads((linear / "Manifest.json").read_text())
+    for name, overlay in {
+        "Metadata.json": {"MLModelAuthorKey": "Zoë", "MLModelCreatorDefinedKey": {"k": "v"}},
+        "FeatureDescriptions.json": {"Inputs": {"x": {"MLFeatureShortDescription": "Features"}}},
+    }.items():
+        manifest["itemInfoEntries"][name] = {"path": f"com.apple.CoreML/{name}"}
+        model_file(linear).with_name(name).write_text(json.dumps(overlay))
+    (linear / "Manifest.json").write_text(json.dumps(manifest))
+    module = coreml.read_bundle(linear)
+    assert module.attrs == {"mil.metadata": {"author": "Zoë"}, "mil.user_metadata": {"k": "v"}}
+    assert module.main.input_attrs[0]["mil.description"] == "Features"
+
+
+def test_a_compiled_model_without_its_description_is_read_with_a_note(tmp_path):
+    (tmp_path / "model.mil").write_text("\ufeff" + LINEAR, encoding="utf-8", newline="\r\n")
+    module = coreml.read_bundle(tmp_path)
+    assert structure(module) == structure(read(LINEAR))
+    assert "coremldata.bin is missing" in module.notes[0]
+
+
+def test_the_deepest_nesting_fits_into_a_package(tmp_path):
+    def nested(blocks, lists):
+        literal = f"{'list<' * lists}int32{', 1>' * lists}({'[' * lists}1{']' * lists})"
+        return read(program("tensor<fp32, [1]> y", "f() () {" * blocks + f"g(a = {literal});" + "} -> ();" * blocks))
+
+    assert coreml.read_bundle(package(nested(32, 8), tmp_path / "m.mlpackage")).main.body.first.regions
+    for blocks, lists in ((33, 8), (32, 9)):
+        with pytest.raises(InputError, match="deeper than the limit"):
+            nested(blocks, lists)
 
 
 def test_a_git_lfs_pointer_is_a_missing_weight(linear):

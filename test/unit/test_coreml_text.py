@@ -1,6 +1,8 @@
 """MIL text: its grammar, its errors, and printing what was read."""
 
 import random
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -176,6 +178,18 @@ def test_every_truncation_is_an_input_error():
             read(CONTROL_FLOW[:end])
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (program("dict<string,fp64> x", "", "x", opset=17), "which a Core ML model cannot take"),
+        (program("", "state<tensor<fp16,[2]>> y = identity(x=list<int64,1>([1]));", "y,y"), "is declared a"),
+    ],
+)
+def test_inputs_that_fuzzing_found(text, message, tmp_path):
+    with pytest.raises(irt.errors.Error, match=message):
+        coreml.write_model(read(text), tmp_path)
+
+
 class RandomProgram:
     """Programs of ops that the schema does not know, so that any type, literal and nesting may occur."""
 
@@ -261,3 +275,12 @@ def test_names_are_made_legal_and_outputs_keep_theirs():
     assert (main.name, main.input_names) == ("jit_f", ["x__a__", "var_tensor"])
     assert main.output_names == ["twice", "var_0", "same"]
     assert [value.op.name for value in main.outputs] == ["mil.add", "mil.identity", "mil.identity"]
+
+
+def test_the_examples_in_the_docs_make_packages(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/coreml-formats.md").read_text(encoding="utf-8")
+    examples = re.findall(r"^```\w*\n((?:program\(|module ).*?)^```", page, re.MULTILINE | re.DOTALL)
+    assert len(examples) == 2
+    for index, example in enumerate(examples):
+        main = judged(package(irt.formats.loads(example), tmp_path / f"{index}.mlpackage")).functions["main"]
+        assert [value.name for value in main.outputs] == ["y"]

@@ -55,6 +55,9 @@ def test_the_schema_follows_the_opset():
         ("bool y = while_loop(loop_vars = p) (bool a) { } -> (x) (bool b) { } -> (b);", "must give one bool"),
         ('tensor<int16, [2]> y = cast(dtype = string("int16"), x = i);', "iOS 16 cannot cast to int16"),
         ("tensor<fp32, [1, 1, 1, 1, 2, 3]> y = novel(x = x);", "has rank 6, and Core ML allows at most 5"),
+        (f"{Y} gather(axis = int32(1), indices = i, x = x);", "its result is a tensor<2x2xf32>"),
+        (f"{Y} squeeze(axes = tensor<int32, [1]>([2]), x = x);", "do not all lie within rank 2"),
+        (f"{Y} tile(reps = i, x = h);", "must have the element type of 'x', fp16"),
         ("relu(x = x);", "it has 1 result, not 0"),
     ],
 )

@@ -7,18 +7,20 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from irt.dialects.mil.schema import MIL_DTYPES
+from irt.dialects.mil.schema import DTYPE_NAMES, MIL_DTYPES
 from irt.errors import InputError
 from irt.ir import BOOL, DYNAMIC, DType, OpaqueType, Shape, StateType, TensorType, Type, Value, Weight
 
 _RESULT_COUNTS = {
-    **dict.fromkeys(["cond", "while_loop", "split", "non_maximum_suppression"]),
-    **dict.fromkeys(["classify", "gru", "rnn", "topk", "constexpr_lut_to_sparse"], 2),
+    **dict.fromkeys(["cond", "while_loop", "split", "non_maximum_suppression", "topk"]),
+    **dict.fromkeys(["classify", "gru", "rnn", "constexpr_lut_to_sparse"], 2),
     "constexpr_sparse_blockwise_shift_scale": 2,
     "lstm": 3,
     "write_state": 0,
 }
 """The ops that have other than one result. None stands for any number."""
+_MOVEMENTS = {"gather_along_axis", "gather_nd", "pad", "reshape", "slice_by_index", "slice_by_size", "split", "tile"}
+_ANY_RESULT = {"classify", "cond", "identity", "list_scatter", "list_write", "make_list", "while_loop"}
 
 
 def compatible(first: Type, second: Type) -> bool:
@@ -42,13 +44,15 @@ class _Arguments:
     def __init__(self, arguments: Mapping[str, list[Value] | Weight]) -> None:
         self.arguments = arguments
 
-    def types(self, name: str) -> list[TensorType]:
+    def declared(self, name: str) -> list[Type]:
         argument = self.arguments[name]
-        types = [argument.type] if isinstance(argument, Weight) else [value.type for value in argument]
-        tensors = [type.tensor if isinstance(type, StateType) else type for type in types]
-        if any(isinstance(type, OpaqueType) for type in tensors):
-            raise _Unknown
-        return tensors  # type: ignore[return-value]
+        return [argument.type] if isinstance(argument, Weight) else [value.type for value in argument]
+
+    def types(self, name: str) -> list[TensorType]:
+        types = [type.tensor if isinstance(type, StateType) else type for type in self.declared(name)]
+        if len(tensors := [type for type in types if isinstance(type, TensorType)]) < len(types):
+            raise InputError(f"'{name}' must be made of tensors")
+        return tensors
 
     def __getitem__(self, name: str) -> TensorType:
         return self.types(name)[0]
@@ -126,6 +130,20 @@ def _expand_dims(a: _Arguments) -> TensorType:
     return TensorType(tuple(shape), a["x"].dtype)
 
 
+def _squeeze(a: _Arguments) -> TensorType:
+    x = a["x"]
+    if not x.is_static:
+        raise _Unknown
+    axes = _axes(a.values("axes", range(len(x.shape))), len(x.shape))
+    return TensorType(tuple(size for axis, size in enumerate(x.shape) if size != 1 or axis not in axes), x.dtype)
+
+
+def _gather(a: _Arguments) -> TensorType:
+    shape, dtype = a["x"]
+    (axis,) = _axes([a.value("axis", 0)], len(shape))
+    return TensorType((*shape[:axis], *a["indices"].shape[a.value("batch_dims", 0) :], *shape[axis + 1 :]), dtype)
+
+
 def _softmax(a: _Arguments) -> TensorType:
     _axes([a.value("axis", -1)], len(a["x"].shape))
     return a["x"]
@@ -177,12 +195,12 @@ def _binary(dtype: DType | None) -> Callable[[_Arguments], TensorType]:
     return lambda a: TensorType(_broadcast(a["x"].shape, a["y"].shape), dtype or a["x"].dtype)
 
 
-_UNARY = """abs acos asin atan atanh ceil clamped_relu clip cos cosh cumsum elu erf exp exp2 floor gelu identity inverse
+_UNARY = """abs acos asin atan atanh ceil clamped_relu clip cos cosh cumsum elu erf exp exp2 floor gelu inverse
     layer_norm leaky_relu log logical_not relu relu6 reverse round rsqrt sigmoid sigmoid_hard sign silu sin sinh
     softplus softsign sqrt square tan tanh"""
 _ARITHMETIC = "add floor_div logical_and logical_or logical_xor maximum minimum mod mul pow real_div sub"
 _REDUCTIONS = "l1_norm l2_norm log_sum log_sum_exp max mean min prod sum sum_square"
-_RULES: dict[str, Callable[[_Arguments], TensorType | Shape | None]] = {
+_RULES: dict[str, Callable[[_Arguments], Type | Shape | None]] = {
     **dict.fromkeys(_UNARY.split(), lambda a: a["x"]),
     **dict.fromkeys(_ARITHMETIC.split(), _binary(None)),
     **dict.fromkeys(["equal", "not_equal", "greater", "greater_equal", "less", "less_equal"], _binary(BOOL)),
@@ -191,12 +209,15 @@ _RULES: dict[str, Callable[[_Arguments], TensorType | Shape | None]] = {
     "concat": _concat,
     "conv": _conv,
     "expand_dims": _expand_dims,
+    "gather": _gather,
+    "identity": lambda a: a.declared("x")[0],
     "linear": _linear,
     "matmul": _matmul,
     "read_state": lambda a: a["input"],
     "reshape": _reshape,
     "select": lambda a: TensorType(_broadcast(a["cond"].shape, a["a"].shape, a["b"].shape), a["a"].dtype),
     "softmax": _softmax,
+    "squeeze": _squeeze,
     "transpose": _transpose,
     "write_state": _write_state,
 }
@@ -207,14 +228,21 @@ def check_results(op: str, arguments: Mapping[str, list[Value] | Weight], declar
     """Raise `InputError` unless the `declared` result types fit `arguments`, which the schema has accepted."""
     if (count := _RESULT_COUNTS.get(op, 1)) not in (None, len(declared)):
         raise InputError(f"it has {count} result{'s' * (count != 1)}, not {len(declared)}")
+    if op not in _ANY_RESULT and not all(isinstance(type, TensorType) for type in declared):
+        raise InputError("its results must be tensors")
+    known = _Arguments(arguments)
+    if op in _MOVEMENTS and any(
+        type.dtype is not known["x"].dtype for type in declared if isinstance(type, TensorType)
+    ):
+        raise InputError(f"its result must have the element type of 'x', {DTYPE_NAMES[known['x'].dtype]}")
     try:
-        expected = _RULES[op](_Arguments(arguments)) if op in _RULES else None
+        expected = _RULES[op](known) if op in _RULES else None
     except _Unknown:
         return
     if expected is None:
         return
     result = declared[0]
-    if not isinstance(expected, TensorType):
+    if not isinstance(expected, TensorType | StateType | OpaqueType):
         expected = TensorType(expected, result.dtype if isinstance(result, TensorType) else BOOL)
     if not compatible(expected, result):
         raise InputError(f"its result is a {expected}, but is declared a {result}")

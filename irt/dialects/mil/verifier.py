@@ -25,6 +25,7 @@ from irt.ir import (
     Weight,
 )
 
+MAX_BLOCK_NESTING = 32
 _OPAQUE_KINDS = ("!mil.list<", "!mil.dict<", "!mil.tuple<")
 
 
@@ -56,6 +57,7 @@ class _Verifier:
         self.opset = function.op.attrs.get(form.OPSET, form.DEFAULT_OPSET)
         self.constants: set[Value] = set()
         self.visible: set[Value] = set()
+        self.depth = 0
 
     def function(self) -> None:
         if not isinstance(self.opset, int) or self.opset not in schema.OPSETS:
@@ -119,8 +121,12 @@ class _Verifier:
         for argument in arguments.values():
             if isinstance(argument, Weight):
                 _check_type(argument.type, type.startswith("constexpr_"))
+        if op.regions and self.depth == MAX_BLOCK_NESTING:
+            raise InputError(f"blocks nest deeper than the limit of {MAX_BLOCK_NESTING}")
+        self.depth += 1
         for region in op.regions:
             self.block(region, "mil.yield")
+        self.depth -= 1
         self.define(op.results)
         if (expected := schema.params(type, self.opset)) is not None:
             self.arguments(arguments, expected)

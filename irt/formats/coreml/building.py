@@ -17,6 +17,7 @@ from irt.ir import NAME, Block, Function, Location, Module, Op, Type, Value, Wei
 def build(program: Program) -> Module:
     with located(program.location):
         module = Module("mil", features.described(program.attrs) | _kept(program.attributes), program.location)
+    module.notes += program.notes
     for function in program.functions:
         with located(function.location):
             module.add(_function(function))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,23 +26,20 @@ _ITEMS = {_MODEL_ID: ("model.mlmodel", "CoreML Model Specification"), _WEIGHTS_I
 
 
 def read(path: Path) -> Module:
-    notes: list[str] = []
     with located(str(path)):
         if not path.is_dir():
-            program = _read_model(path, None)
+            program = proto_reader.parse(_message(path), str(path), BlobReader(path.parent))
         elif (path / _MANIFEST).exists():
             program = _read_package(path)
         elif (path / "model.mil").exists():
-            program = _read_compiled(path, notes)
+            program = _read_compiled(path)
         elif (path / "model.espresso.net").exists() or (path / "model0").is_dir():
             raise legacy_model("pipeline" if (path / "model0").is_dir() else "neuralNetwork")
         else:
             raise InputError(
                 f"the folder has neither the {_MANIFEST} of a package nor the model.mil of a compiled model"
             )
-    module = building.build(program)
-    module.notes += notes
-    return module
+    return building.build(program)
 
 
 def _contents(file: Path) -> bytes:
@@ -58,39 +56,73 @@ def _store(file: Path) -> Path | None:
     return folder if file.is_symlink() and folder.name == "blobs" else None
 
 
-def _read_package(path: Path) -> Program:
+@contextmanager
+def _json(file: Path) -> Iterator[Any]:
+    """The contents of `file`. It is blamed for any failure to find in them what should be there."""
     try:
-        manifest = json.loads(_contents(path / _MANIFEST))
-        relative = "Data/" + manifest["itemInfoEntries"][manifest["rootModelIdentifier"]]["path"]
-    except (ValueError, LookupError, TypeError, RecursionError):
-        raise InputError(f"{_MANIFEST} is damaged or truncated: it does not name the model") from None
-    store = _store(path / _MANIFEST)
-    return _read_model(member(path, relative, store), store, str(path))
+        yield json.loads(_contents(file))
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise InputError(f"{file.name} is damaged or truncated") from None
 
 
-def _read_model(file: Path, store: Path | None, name: str | None = None) -> Program:
+def _message(file: Path) -> Any:
     try:
-        model = MODEL.Model.FromString(_contents(file))
+        return MODEL.Model.FromString(_contents(file))
     except DecodeError:
         raise InputError(f"{file.name} is truncated, damaged, nested too deeply or no Core ML model") from None
-    return proto_reader.parse(model, name or str(file), BlobReader(file.parent, store=store))
 
 
-def _read_compiled(path: Path, notes: list[str]) -> Program:
+def _read_package(path: Path) -> Program:
+    store = _store(path / _MANIFEST)
+    with _json(member(path, _MANIFEST, store)) as manifest:
+        entries = manifest["itemInfoEntries"]
+        files = {key: member(path, "Data/" + entry["path"], store) for key, entry in entries.items()}
+        file = files[manifest["rootModelIdentifier"]]
+    model = _message(file)
+    for item in files.values():
+        if item.name in _OVERLAYS and item.is_file():
+            with _json(item) as overlay:
+                _OVERLAYS[item.name](overlay, model.description)
+    return proto_reader.parse(model, str(path), BlobReader(file.parent, store=store))
+
+
+def _edit_metadata(overlay: Any, described: Any) -> None:
+    fields = {
+        "Description": "shortDescription",
+        "VersionString": "versionString",
+        "Author": "author",
+        "License": "license",
+    }
+    for key, field in fields.items():
+        setattr(described.metadata, field, overlay.get(f"MLModel{key}Key", getattr(described.metadata, field)))
+    described.metadata.userDefined.update(overlay.get("MLModelCreatorDefinedKey", {}))
+
+
+def _edit_features(overlay: Any, described: Any) -> None:
+    for key, group in (("Inputs", described.input), ("Outputs", described.output), ("States", described.state)):
+        for feature in group:
+            edits = overlay.get(key, {}).get(feature.name, {})
+            feature.shortDescription = edits.get("MLFeatureShortDescription", feature.shortDescription)
+
+
+_OVERLAYS = {"Metadata.json": _edit_metadata, "FeatureDescriptions.json": _edit_features}
+"""Xcode leaves the model's message alone, and keeps what is edited in it in these items of the package."""
+
+
+def _read_compiled(path: Path) -> Program:
     from irt.formats.coreml import text_reader
 
     store = _store(path / "model.mil")
-    file = member(path, "model.mil", store)
+    file, header = member(path, "model.mil", store), member(path, "coremldata.bin", store)
     try:
         text = _contents(file).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{file} is not UTF-8 text") from None
     program = text_reader.parse(text, str(file), BlobReader(path, store=store))
-    header = member(path, "coremldata.bin", store)
-    if found := header.is_file() and _compiled_description(map_file(header)[:]):
-        description.read(found, program)
-    else:
-        notes.append(f"{header} is missing or unreadable, so the model's metadata and descriptions are left out")
+    try:
+        description.read(_compiled_description(_contents(header)), program)
+    except InputError as error:  # The program is whole without it, and may have been edited.
+        program.notes.append(f"irt leaves out the descriptions of the inputs and outputs: {error.cause}")
     return program
 
 
@@ -105,7 +137,7 @@ def _compiled_description(data: bytes) -> Any:
                 continue
             if found.output or found.functions:
                 return found
-    return None
+    raise InputError("coremldata.bin holds no description")
 
 
 def write_package(folder: Path, write_model: Callable[[Path], Any]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from irt.dialects.mil.schema import DTYPE_NAMES
@@ -26,8 +27,8 @@ from irt.formats.coreml.features import (
     fits,
 )  # fmt: skip
 from irt.formats.coreml.messages import FEATURES
-from irt.formats.coreml.syntax import Feature, Func, Program, spell
-from irt.ir import F16, F32, I8, I32, I64, STRING, StateType, TensorType, Type
+from irt.formats.coreml.syntax import Body, Feature, Func, Program, spell
+from irt.ir import F16, F32, I8, I32, I64, STRING, OpaqueType, StateType, TensorType, Type
 
 _ARRAY, _COLORS = FEATURES.ArrayFeatureType, FEATURES.ImageFeatureType.ColorSpace
 _ARRAY_TYPES = {F32: _ARRAY.FLOAT32, F16: _ARRAY.FLOAT16, I32: _ARRAY.INT32, I8: _ARRAY.INT8}
@@ -44,27 +45,29 @@ def read(description: Any, program: Program) -> None:
     found[DEFAULT_FUNCTION] = description.defaultFunctionName
     program.attrs |= {name: value for name, value in found.items() if value}
 
+    if len({function.name for function in program.functions}) < len(program.functions):
+        raise InputError("two functions have one name")
     described = {function.name: function for function in description.functions} or {"main": description}
     if missing := described.keys() - {function.name for function in program.functions}:
         raise InputError(f"the description has the function '{min(missing)}', which the program lacks")
-    order = {name: index for index, name in enumerate(described)}
-    program.functions.sort(key=lambda function: order.get(function.name, len(order)))
-    for function in program.functions:
-        function.is_public = function.name in described
-        if function.is_public:
-            _read_function(described[function.name], function)
+    functions = {function.name: function for function in program.functions}
+    public = [_described(functions.pop(name), found) for name, found in described.items()]
+    program.functions = [*public, *(replace(function, is_public=False) for function in functions.values())]
 
 
-def _read_function(description: Any, function: Func) -> None:
-    inputs, outputs = dict(function.body.inputs), _output_types(function)
-    function.attrs = {name: value for name, field in _CLASSIFIER.items() if (value := getattr(description, field))}
-    function.inputs = _read_features([*description.input, *description.state], inputs, "input")
-    function.outputs = _read_features(list(description.output), outputs, "output")
-    if len(inputs) == len(function.body.inputs):  # Apple's compiler sorts the inputs by name.
-        plain, states = (iter([feature.name for feature in group]) for group in (description.input, description.state))
-        names = [next(states if isinstance(type, StateType) else plain) for type in inputs.values()]
-        function.body.inputs[:] = [(name, inputs[name]) for name in names]
-    function.body.outputs[:] = function.outputs
+def _described(function: Func, description: Any) -> Func:
+    types = dict(function.body.inputs)
+    if len(types) < len(function.body.inputs):
+        raise InputError("two inputs have one name", function.location)
+    inputs = _read_features([*description.input, *description.state], types, "input")
+    outputs = _read_features(list(description.output), _output_types(function), "output")
+    # Apple's compiler sorts the inputs by name.
+    plain = (name for name in inputs if not isinstance(types[name], StateType))
+    states = (name for name in inputs if isinstance(types[name], StateType))
+    names = [next(states if isinstance(type, StateType) else plain) for type in types.values()]
+    body = Body([(name, types[name]) for name in names], function.body.statements, list(outputs))
+    attrs = {name: value for name, field in _CLASSIFIER.items() if (value := getattr(description, field))}
+    return replace(function, body=body, attrs=attrs, inputs=inputs, outputs=outputs)
 
 
 def _output_types(function: Func) -> dict[str, Type]:
@@ -162,6 +165,8 @@ def _write_function(function: Func, description: Any) -> None:
         setattr(description, field, function.attrs.get(name, ""))
     try:
         for name, type in function.body.inputs:
+            if isinstance(type, OpaqueType):
+                raise UnsupportedError(f"'{name}' is a {spell(type)}, which a Core ML model cannot take")
             feature = completed(function.inputs[name], type.shape if isinstance(type, TensorType) else ())
             (description.state if isinstance(type, StateType) else description.input).add(
                 **_feature(name, type, feature)

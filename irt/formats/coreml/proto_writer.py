@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from irt.dialects.mil.schema import MIL_DTYPES, OPSETS
-from irt.errors import UnsupportedError
+from irt.errors import InputError, UnsupportedError
 from irt.formats.coreml import description, features
 from irt.formats.coreml.blobs import CODES, BlobWeight, BlobWriter, pack
 from irt.formats.coreml.literals import items_of, parts, weight_of
@@ -32,7 +32,10 @@ _MAX_INLINE = 1 << 28
 def render(program: Program, blobs: BlobWriter) -> Any:
     model = MODEL.Model()
     with located(program.location):
-        description.write(program, model.description)
+        try:
+            description.write(program, model.description)
+        except (ValueError, OverflowError) as error:
+            raise InputError(f"the model's description holds a value that Core ML cannot: {error}") from None
         versions = [OPSETS[function.opset] for function in program.functions]
         model.specificationVersion = max(program.attrs.get(features.SPECIFICATION, 0), *versions)
         writer = _Writer(blobs)

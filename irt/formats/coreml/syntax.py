@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
 from irt.dialects.mil.schema import DTYPE_NAMES
 from irt.errors import InputError
-from irt.ir import DYNAMIC, STRING, ArrayWeight, Location, OpaqueType, StateType, TensorType, Type, Weight
+from irt.ir import DYNAMIC, STRING, ArrayWeight, DType, Location, OpaqueType, StateType, TensorType, Type, Weight
 
 MAX_NESTING = 64
-"""How deep blocks, types and values may nest in a file."""
+"""How deep brackets may nest in text."""
+MAX_TYPE_NESTING = 8
+"""With the limit on blocks, this keeps a package within the 100 levels that protobuf reads."""
 MAX_ELEMENTS = 1 << 48
 MAX_AXES = 32
 
@@ -69,6 +73,7 @@ class Program:
     location: Location
     attrs: dict[str, Any] = field(default_factory=dict)
     """What the description says of the model, as the attributes that the graph holds."""
+    notes: list[str] = field(default_factory=list)
 
 
 def spell(type: Type) -> str:
@@ -86,7 +91,7 @@ def _spell_size(size: int) -> str:
     return "?" if size == DYNAMIC else str(size)
 
 
-def tensor_type(shape: Sequence[int], dtype: Any) -> TensorType:
+def tensor_type(shape: Sequence[int], dtype: DType) -> TensorType:
     """A tensor type from a file, which may claim any size."""
     elements = 1
     for size in shape[:MAX_AXES]:
@@ -105,7 +110,10 @@ def compound_type(kind: str, items: Sequence[Type], length: int = DYNAMIC) -> Ty
     if len(items) != (count := {"list": 1, "dict": 2}.get(kind, len(items))):
         raise InputError(f"a {kind} type is made of {count} types, not {len(items)}")
     parts = [*map(spell, items), *([_spell_size(length)] if kind == "list" else [])]
-    return OpaqueType(f"!mil.{kind}<{', '.join(parts)}>")
+    text = f"{kind}<{', '.join(parts)}>"
+    if max(accumulate(1 if bracket == "<" else -1 for bracket in re.findall("[<>]", text))) > MAX_TYPE_NESTING:
+        raise InputError(f"a type nests deeper than the limit of {MAX_TYPE_NESTING}")
+    return OpaqueType(f"!mil.{text}")
 
 
 STRING_DICT = compound_type("dict", [TensorType((), STRING)] * 2)
