@@ -2,25 +2,75 @@
 
 from __future__ import annotations
 
+import argparse
 import json
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 
+import irt
 from irt import inspection
+from irt.analysis.chips import CHIPS, DEFAULT_CHIP, chip_named
+from irt.formats.mapped import map_file
 
 from . import cli
 
+_HELP = f"""
+usage: irt-inspect INPUT [AFTER] [options]
+
+Say what a model holds, which of its ops are predicted eligible for Apple's Neural Engine, and why the rest are not.
+An input is a model (.mlir .mlirbc .mil .mlpackage .mlmodelc), the output of CoreMLInspect, or - for standard input.
+
+  irt-inspect model.mlpackage
+  irt-inspect before.mlpackage after.mlpackage --html report.html
+  irt-inspect model.mlmodelc plan.txt        where the prediction and Core ML's own plan differ
+
+  --chip=NAME               {", ".join(CHIPS)} (default: {DEFAULT_CHIP}, the most conservative)
+  --json                    print data, with every op
+  --html REPORT.html        also write one self-contained page
+  --function NAME           for a model with several
+  --weights FILE            make constants of the first model's arguments that it names
+  --input-shape NAME=1x128  fix a flexible input
+"""
+
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return cli.run_tool("irt-inspect", lambda: _main(argv))
+    return cli.run_tool("irt-inspect", lambda: _main(_parse(argv)))
 
 
-def _main(argv: Sequence[str] | None) -> int:
-    parser = cli.Parser("irt-inspect", "irt-inspect INPUT --json")
-    parser.add_argument("input")
-    parser.add_argument("--chip", default="m1")
-    parser.add_argument("--json", action="store_true")
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = cli.Parser("irt-inspect", _HELP)
+    parser.add_argument("input", metavar="INPUT", help="a model, or the output of CoreMLInspect")
+    parser.add_argument("after", metavar="AFTER", nargs="?", help="another, to compare it with")
+    parser.add_argument("--chip", default=DEFAULT_CHIP, help="whose limits apply")
+    parser.add_argument("--json", action="store_true", help="print data, with every op")
+    parser.add_argument("--html", type=Path, metavar="REPORT.html", help="also write one self-contained page")
+    parser.add_argument("--function", metavar="NAME", help="the function to inspect, by default the entry point")
     parser.add_model_flags()
     args = parser.parse(argv)
-    found = inspection.inspect(cli.specialised(cli.load(args.input), args), args.chip, name=args.input)
-    print(json.dumps(found.to_json(), indent=2))
+    chip_named(args.chip)
+    # `--html a.mil b.mil` is an easy slip, and must not cost a model.
+    if args.html and args.html.is_file() and args.html.suffix.lower() not in (".html", ".htm"):
+        parser.error(f"--html would overwrite {args.html}, which is not an .html file")
+    return args
+
+
+def _main(args: argparse.Namespace) -> int:
+    with cli.progress(lambda: "inspecting"):
+        first = _inspected(args.input, args)
+        args.weights = args.weights if isinstance(first, inspection.Record) else None
+        report = inspection.compare(first, _inspected(args.after, args)) if args.after else first
+    if args.html:
+        report.save_html(args.html)
+    print(json.dumps(report.to_json(), indent=2) if args.json else report)
     return 0
+
+
+def _inspected(source: str, args: argparse.Namespace) -> inspection.Inspection | inspection.Record:
+    path, name = Path(source), "<stdin>" if source == "-" else source
+    data = sys.stdin.buffer.read() if source == "-" else b"" if path.is_dir() else map_file(path)
+    if inspection.is_record(data):
+        return inspection.parse_record(data, name, args.function)
+    # A pipe can be read only once.
+    module = irt.load(path) if source != "-" and (path.is_dir() or path.is_file()) else irt.loads(data[:], name)
+    return inspection.inspect(cli.specialised(module, args), args.chip, name=name, function=args.function)

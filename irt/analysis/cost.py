@@ -7,12 +7,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from irt import ops
-from irt.analysis.listing import bare_name, is_constant, listed_ops, meanings
+from irt.analysis.listing import CONTROL_FLOW, bare_name, is_constant, listed_ops, meanings
 from irt.ir import Function, Op, TensorType, Value, Weight
 from irt.ops.contraction import as_einsum
 
-_FREE = ("reshape", "reshape_like", "squeeze", "expand_dims", "flatten2d", "identity", "shape", "dim", "empty")
-_FREE += ("expand_shape", "collapse_shape", *("cond", "while_loop", "while", "case", "if", "for"))
+_RESHAPES = ("reshape", "reshape_like", "squeeze", "expand_dims", "flatten2d", "expand_shape", "collapse_shape")
+_FREE = (*_RESHAPES, *CONTROL_FLOW, "identity", "shape", "dim", "empty")
 _SELECTING = ("gather", "slice", "dynamic_slice", "extract")
 _SHUFFLES = ("transpose", "tile", "concat", "concatenate", "stack")
 

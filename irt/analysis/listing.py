@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from irt.dialects import view
 from irt.ir import Block, Function, Location, Op, Value
 
-_CONTROL_FLOW = ("cond", "while_loop", "while", "case", "if", "for")
+CONTROL_FLOW = ("cond", "while_loop", "while", "case", "if", "for")
 
 
 def bare_name(op: Op) -> str:
@@ -27,7 +27,7 @@ def listed_ops(block: Block) -> Iterator[Op]:
     for op in block:
         if op is not block.last and not is_constant(op):
             yield op
-            if bare_name(op) in _CONTROL_FLOW:
+            if bare_name(op) in CONTROL_FLOW:
                 for region in op.regions:
                     yield from listed_ops(region)
 

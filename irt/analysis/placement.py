@@ -51,6 +51,10 @@ class _Graph:
         ]
 
     @cached_property
+    def uses_fp16(self) -> bool:
+        return any(type.dtype is F16 for op in self.ops for type in _tensors(op))
+
+    @cached_property
     def sizing(self) -> set[Op]:
         """The ops that compute from nothing but shapes and constants."""
         found: set[Op] = set()
@@ -227,7 +231,8 @@ def _wide_float(op: Op, graph: _Graph) -> _Finding:
     name = max(DTYPE_NAMES[dtype] for dtype in dtypes - {F16})
     if F16 in dtypes and _crosses_interface(op, graph):
         return f"it converts the model's {name} input or output", "--fp16-interface"
-    return f"it computes in {name}, not fp16", "--to-fp16"
+    # Beside fp16 ops it is often wide for a reason, which the pass can tell.
+    return f"it computes in {name}, not fp16", "--to-fp16 --explain" if graph.uses_fp16 else "--to-fp16"
 
 
 @_rule("tile", "logical_and", "logical_or", "logical_xor")

@@ -1,5 +1,10 @@
 """Reports on a model: what it holds, and which of its ops are predicted eligible for Apple's Neural Engine."""
 
+from irt.inspection.comparison import Agreement, Comparison, compare
 from irt.inspection.model import InspectedOp, Inspection, inspect
+from irt.inspection.record import Record, RecordedOp, is_record, parse_record, read_record
 
-__all__ = ["InspectedOp", "Inspection", "inspect"]
+__all__ = [
+    "Agreement", "Comparison", "InspectedOp", "Inspection", "Record", "RecordedOp", "compare", "inspect", "is_record",
+    "parse_record", "read_record",
+]  # fmt: skip

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from irt.analysis import placement
 from irt.analysis.chips import DEFAULT_CHIP, Chip, chip_named
@@ -16,11 +17,12 @@ from irt.dialects import written
 from irt.dialects.mil.schema import DTYPE_NAMES
 from irt.errors import Error, unknown_name
 from irt.formats.coreml.features import DEFAULT_FUNCTION
+from irt.inspection.page import Device, Page, Panel, Presentable, Row, Table, quantity
 from irt.ir import DYNAMIC, Function, Module, Op, StateType, TensorType, Type
 from irt.ir.calls import erase_unused_functions, inline_calls
 from irt.rewrite.report import Census
 
-Device = Literal["ane", "gpu", "cpu"]
+_SHOWN = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,9 +37,15 @@ class InspectedOp:
     obstacle: Obstacle | None
     hazard: Hazard | None
 
+    @property
+    def remark(self) -> str:
+        found = {"": self.obstacle, "in fp16, ": self.hazard}
+        parts = (f"{lead}{it.reason}{f' ({it.fix})' if it.fix else ''}" for lead, it in found.items() if it)
+        return "; ".join(parts)
+
 
 @dataclass(frozen=True, kw_only=True)
-class Inspection:
+class Inspection(Presentable):
     """The interface, counts and costs are of the model in its own dialect. `sequence` is of its MIL form."""
 
     name: str
@@ -71,9 +79,9 @@ class Inspection:
         return [op for op in self.sequence if op.hazard]
 
     def to_json(self) -> dict[str, Any]:
-        """Plain data, as docs/neural-engine.md describes it."""
         return {
             **{key: getattr(self, key) for key in ("name", "dialect", "function", "chip", "inputs", "outputs")},
+            "op_count": self.ops.total(),
             "ops": dict(self.ops.most_common()),
             "weight_bytes": self.weight_bytes,
             **self.cost._asdict(),
@@ -87,6 +95,55 @@ class Inspection:
                 for op in self.sequence
             ],
         }
+
+    def page(self) -> Page:
+        return Page({"": self.panel()}, [Table("Ops by type", ("type", "ops"), self.ops.most_common())])
+
+    def panel(self) -> Panel:
+        figures = {"Ops": f"{self.ops.total():,}"}
+        if not self.unplaced:
+            figures |= {"Ops in MIL": f"{len(self.sequence):,}"} if self.dialect != "mil" else {}
+            figures["Ops eligible for the Neural Engine"] = f"{len(self.sequence) - len(self.cpu_ops):,}"
+            figures |= {"Ops on the CPU": f"{len(self.cpu_ops):,}", "Hand-overs": f"{self.hand_overs:,}"}
+        figures |= {
+            "fp16 hazards": f"{len(self.hazards):,}",
+            "Weights": quantity(self.weight_bytes, "B"),
+            "Arithmetic": quantity(self.cost.flops, "FLOP"),
+            "Bytes moved": quantity(self.cost.bytes_moved, "B"),
+            "By transposes, tiles and concats": quantity(self.cost.bytes_shuffled, "B"),
+        }
+        interface = [*_first_few("input", self.inputs), *_first_few("output", self.outputs)]
+        return Panel(
+            name=self.name,
+            caption=f"{self.dialect}; {'no prediction' if self.unplaced else f'predicted for the {self.chip.upper()}'}",
+            figures=figures,
+            tables=[
+                _grouped("Predicted on the CPU", ((op, op.obstacle) for op in self.sequence)),
+                _grouped("fp16 hazards", ((op, op.hazard) for op in self.sequence)),
+                Table("Interface", ("", "", ""), interface, (0, 1, 2)),
+            ],
+            rows=[
+                Row(op.name, op.type, op.result, op.device, op.remark, dict(zip(("FLOPs", "bytes moved"), op.cost)))
+                for op in self.sequence
+            ],
+            notes=[*self.notes, *([f"Placement is not predicted: {self.unplaced}"] if self.unplaced else [])],
+        )
+
+
+def _first_few(kind: str, types: dict[str, str]) -> list[tuple[str, str, str]]:
+    rows = [(kind, name, type) for name, type in types.items()]
+    return rows if len(rows) <= _SHOWN else [*rows[: _SHOWN - 1], (kind, f"and {len(rows) - _SHOWN + 1:,} more", "")]
+
+
+def _grouped(title: str, findings: Iterable[tuple[InspectedOp, Obstacle | Hazard | None]]) -> Table:
+    """One row for each reason, those whose ops move the most bytes first."""
+    groups = defaultdict(list)
+    for op, found in findings:
+        if found:
+            groups[found].append(op)
+    ranked = sorted(groups.items(), key=lambda group: -sum(op.cost.bytes_moved for op in group[1]))
+    rows = [(len(ops), found.reason, found.fix or "", ops[0].name) for found, ops in ranked]
+    return Table(title, ("ops", "reason", "irt-opt flag", "first op"), rows, (1, 2, 3))
 
 
 def _finding(op: InspectedOp, found: Obstacle | Hazard) -> dict[str, Any]:
