@@ -75,6 +75,21 @@ def test_a_palette_may_have_rank_6():
     assert "lut = tensor<fp16, [1, 1, 1, 1, 2, 1]>(" in coreml.write_text(read(program("", body)))
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "tensor<fp32, [2, 1]> y = topk(return_indices = bool(false), x = x);",
+        "tensor<fp16, [2, 3]> y = layer_norm(epsilon = fp32(1e-5), x = h);",
+        """tensor<fp16, [1, 1, 1, 1, 2, 1]> lut = constexpr_blockwise_shift_scale(
+            data = tensor<int8, [1, 1, 1, 1, 2, 1]>([3, 4]), scale = tensor<fp16, [1, 1, 1, 1, 1, 1]>([2]));
+        tensor<fp16, [1, 1, 1, 1]> y = constexpr_lut_to_dense(indices = tensor<uint1, [1, 1, 1, 1]>([0]), lut = lut);
+        """,
+    ],
+)
+def test_what_coremltools_writes_is_accepted(body):
+    assert read(program(INPUTS, body, opset=18 if "lut" in body else 16)).main.output_names == ["y"]
+
+
 def test_a_state_is_checked():
     with pytest.raises(InputError, match="a state needs the opset of iOS 18"):
         read(program("state<tensor<fp16, [2]>> s", "", "", opset=17))

@@ -34,6 +34,11 @@ def opset(function: Function) -> int:
     return int(function.op.attrs.get(OPSET, DEFAULT_OPSET))
 
 
+def is_constant(op: Op) -> bool:
+    """Whether `op` is a constant or a compressed weight."""
+    return op.name in CONSTANTS or op.name.startswith("mil.constexpr_")
+
+
 def create(type: str, arguments: Mapping[str, Argument], types: Sequence[Type], blocks: Sequence[Block] = ()) -> Op:
     """A floating MIL op."""
     operands: list[Value] = []

@@ -11,6 +11,7 @@ from irt.dialects.mil.schema import DTYPE_NAMES, MAX_RANK, Param
 from irt.errors import InputError
 from irt.ir import (
     BOOL,
+    F32,
     NAME,
     Block,
     DType,
@@ -93,9 +94,9 @@ class _Verifier:
         if terminator == "mil.yield":
             self.visible.difference_update(block.arguments, *(op.results for op in block))
 
-    def define(self, values: Sequence[Value], any_rank: bool = False) -> None:
+    def define(self, values: Sequence[Value]) -> None:
         for value in values:
-            _check_type(value.type, any_rank)
+            _check_type(value.type, value)
             if self.names and value.name is not None:
                 check_names([value.name])
         self.visible.update(values)
@@ -120,7 +121,7 @@ class _Verifier:
         arguments = form.arguments(op)
         for argument in arguments.values():
             if isinstance(argument, Weight):
-                _check_type(argument.type, type.startswith("constexpr_"))
+                _check_type(argument.type, op)
         if op.regions and self.depth == MAX_BLOCK_NESTING:
             raise InputError(f"blocks nest deeper than the limit of {MAX_BLOCK_NESTING}")
         self.depth += 1
@@ -129,7 +130,7 @@ class _Verifier:
         self.depth -= 1
         self.define(op.results)
         if (expected := schema.params(type, self.opset)) is not None:
-            self.arguments(arguments, expected)
+            self.arguments(type, arguments, expected)
             _check_blocks(op)
             check_results(type, arguments, [result.type for result in op.results])
             if type == "cast" and op.result.dtype not in expected["x"].dtypes:
@@ -153,12 +154,10 @@ class _Verifier:
             raise InputError(f"its value is a {value.type}, but its result a {op.result.type}")
         if isinstance(value, list) and not isinstance(op.result.type, OpaqueType):
             raise InputError("its result must be a list, tuple or dictionary")
-        # A palette has two axes more than the weight that it is for.
-        is_large = isinstance(value, Weight) and len(value.type.shape) > MAX_RANK
-        self.define(op.results, is_large and all(user.name.startswith("mil.constexpr_") for user in op.result.users))
+        self.define(op.results)
         self.constants.add(op.result)
 
-    def arguments(self, arguments: Mapping[str, list[Value] | Weight], expected: Mapping[str, Param]) -> None:
+    def arguments(self, op: str, arguments: Mapping[str, list[Value] | Weight], expected: Mapping[str, Param]) -> None:
         groups: dict[str, tuple[str, DType]] = {}
         for name, argument in arguments.items():
             if not (param := expected.get(name)):
@@ -181,6 +180,9 @@ class _Verifier:
                     raise InputError(
                         f"'{name}' is {DTYPE_NAMES[type.dtype]}, but iOS {self.opset} allows only {allowed}"
                     )
+                # coremltools writes a default such as an epsilon in fp32, and a batch norm's statistics as they come.
+                if op == "batch_norm" or (type.dtype is F32 and isinstance(param.default, float)):
+                    continue
                 other, dtype = groups.setdefault(param.group or f"={name}", (name, type.dtype))
                 if dtype is not type.dtype:
                     raise InputError(f"'{name}' is {DTYPE_NAMES[type.dtype]}, but '{other}' is {DTYPE_NAMES[dtype]}")
@@ -199,7 +201,7 @@ def _kind(type: Type) -> str:
     return "tensor" if isinstance(type, TensorType) else "state"
 
 
-def _check_type(type: Type, any_rank: bool) -> None:
+def _check_type(type: Type, holder: Value | Op) -> None:
     if isinstance(type, OpaqueType):
         if not type.text.startswith(_OPAQUE_KINDS):
             raise InputError(f"MIL has no type {type}")
@@ -207,8 +209,15 @@ def _check_type(type: Type, any_rank: bool) -> None:
     tensor = type.tensor if isinstance(type, StateType) else type
     if tensor.dtype not in DTYPE_NAMES:
         raise InputError(f"MIL has no element type {tensor.dtype}")
-    if len(tensor.shape) > MAX_RANK and not any_rank:
+    if len(tensor.shape) > MAX_RANK and not _is_palette(holder):
         raise InputError(f"{tensor} has rank {len(tensor.shape)}, and Core ML allows at most {MAX_RANK}")
+
+
+def _is_palette(holder: Value | Op) -> bool:
+    """Whether a value, or an op's literal, only goes into compressed weights. A palette has two more axes than they."""
+    if isinstance(holder, Op):
+        return holder.name.startswith("mil.constexpr_")
+    return holder.op is not None and form.is_constant(holder.op) and all(map(_is_palette, holder.users))
 
 
 def _check_blocks(op: Op) -> None:

@@ -136,7 +136,7 @@ class _Flattener:
         signature = [self.enter(*input) for input in zip(source.inputs, inputs, input_features)]
         results = list(map(self.boundary_type, source.outputs, output_features))
         for value, output, type in zip(source.outputs, outputs, results):
-            if type == value.type and not (self.packaged and value.op and _is_constant(value.op)):
+            if type == value.type and not (self.packaged and value.op and form.is_constant(value.op)):
                 self.names.setdefault(value, output)
         self.ops(source.body)
         for value, output, type in zip(source.outputs, outputs, results):
@@ -276,7 +276,3 @@ class _Flattener:
             self.hoisted.popitem()
         self.statements = outer
         return body
-
-
-def _is_constant(op: Op) -> bool:
-    return op.name in form.CONSTANTS or op.name.startswith("mil.constexpr_")
