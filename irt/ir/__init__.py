@@ -32,13 +32,13 @@ from irt.ir.types import (
     Type,
     refines,
 )  # fmt: skip
-from irt.ir.weights import SMALL, ArrayWeight, DerivedWeight, UnknownWeight, Weight
+from irt.ir.weights import SMALL, ArrayWeight, DerivedWeight, ParameterWeight, UnknownWeight, Weight
 
 __all__ = [
     "BF16", "BOOL", "DTYPES", "DYNAMIC", "F16", "F32", "F64", "FUNCTION_OPS", "I8", "I16", "I32", "I64", "INDEX",
     "NAME", "SMALL", "STRING", "U8", "U16", "U32", "U64", "UNKNOWN_LOCATION",
     "Array", "ArrayWeight", "Block", "DType", "DerivedWeight", "FileLocation", "Function", "Location", "Module", "Op",
-    "OpaqueType", "Operand", "Replacement",
+    "OpaqueType", "Operand", "ParameterWeight", "Replacement",
     "Shape", "StateType", "Symbol", "TensorType", "Traits", "Type", "UnknownWeight", "Value",
     "Verbatim", "Weight", "attribute_key", "attribute_leaves", "equal_ops", "erase_dead", "floating_ops", "refines",
     "replacement_parts", "substitute",

@@ -100,3 +100,13 @@ class UnknownWeight(Weight):
 
     def array(self) -> Array:
         raise UnknownWeightError(f"{self.why}; --random-weights fills unknown weights with seeded values")
+
+
+class ParameterWeight(UnknownWeight):
+    """A weight that IREE loads by name from an archive at run time. `text` is the attribute that says so."""
+
+    def __init__(self, type: TensorType, name: str, text: str) -> None:
+        super().__init__(type, name, f"the parameter '{name}' is in an archive, not in the file")
+        self.text = text
+        self.plain = UnknownWeight(type, name, self.why)
+        """What stands for it outside IREE's dialects."""

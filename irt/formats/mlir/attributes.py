@@ -14,13 +14,14 @@ from irt.errors import InputError
 from irt.formats.mlir.bindings import Bindings, Handle
 from irt.formats.mlir.elements import ELIDED, read_elements, read_raw
 from irt.formats.mlir.syntax import STRING, dictionary_entries, quote, read_name, read_type, spell_name
-from irt.ir import ArrayWeight, Symbol, TensorType, Type, UnknownWeight, Verbatim, Weight
+from irt.ir import ArrayWeight, ParameterWeight, Symbol, TensorType, Type, UnknownWeight, Verbatim, Weight
 
 Restore = Callable[[Weight], Weight]
 """Gives the weight that a stand-in stands for, and any other weight as it is."""
 
 _DENSE = re.compile(r"dense<(.*)> : (tensor<.*>)")
 _RESOURCE = re.compile(r"dense_resource<(.*)> : (.*)")
+_PARAMETER = re.compile(rf"#(?:flow|stream)\.parameter\.named<(?:{STRING}::)?({STRING}).*> : (tensor<.*>)")
 _BLOB = re.compile(r': "0x[0-9A-F]{8}([0-9A-F]*)"')  # The first word is the alignment.
 
 
@@ -86,6 +87,8 @@ class AttributeReader:
     def _from_text(self, text: str) -> Any:
         if (dense := _DENSE.fullmatch(text)) and isinstance(type := read_type(dense[2]), TensorType):
             return self._restore(read_elements(dense[1], type))
+        if (parameter := _PARAMETER.fullmatch(text)) and isinstance(type := read_type(parameter[2]), TensorType):
+            return ParameterWeight(type, read_name(parameter[1]), text)
         return Verbatim(text)
 
     def _resource(self, attribute: Handle, name: str, type: Type) -> Any:
@@ -119,7 +122,7 @@ class AttributeWriter:
 
     def spell(self, attribute: Any) -> str:
         match attribute:
-            case Verbatim():
+            case Verbatim() | ParameterWeight():
                 return attribute.text
             case tuple():
                 return f"array<i64: {', '.join(map(str, attribute))}>" if attribute else "array<i64>"
