@@ -83,6 +83,8 @@ def _binary(
 
     def construct(x: Operand, y: Operand) -> Value:
         a, b = _of_one_type(x, y)
+        if a.shape == b.shape and DYNAMIC in a.shape:  # The folds below have to see a constant as one.
+            a, b = (a, _unbroadcast(b)) if _unbroadcast(b).is_weight else (_unbroadcast(a), b)
         if commutative and a.is_weight and not b.is_weight:
             a, b = b, a
         if neutral and (scalar := b.scalar) is not None and _same_number(scalar, neutral(b.dtype)):
