@@ -152,17 +152,10 @@ _SPELT_OUT: dict[str, Callable[..., Value | None]] = {
 }
 """Each gives None where the plain op will do."""
 
-NAMES = frozenset(
-    (
-        *arithmetic.FLOAT_OPS,
-        *arithmetic.SIGNLESS_OPS,
-        *arithmetic.FLOAT_PREDICATES,
-        *_SPELT_OUT,
-        "where",
-        "cast",
-        "bitcast",
-    )
-)
+NAMES = {
+    *(*arithmetic.FLOAT_OPS, *arithmetic.SIGNLESS_OPS, *arithmetic.FLOAT_PREDICATES, *_SPELT_OUT),
+    *("where", "cast", "bitcast"),
+} - {"erfc"}  # IREE cannot compile math.erfc, so that is decomposed.
 
 
 def compute(body: Body, op: Op, operands: list[Value]) -> Value:

@@ -58,6 +58,12 @@ def _sort(op: Op) -> Value:
     ]
 
 
+def _storage(x: Value) -> Value:
+    while view := x.producer("slice", "dynamic_slice", "reshape"):
+        x = view.operands[0]
+    return x
+
+
 @BUILDERS(ops.scatter_nd)
 def _scatter(op: Op) -> Value:
     x, _, updates = op.operands
@@ -71,6 +77,8 @@ def _scatter(op: Op) -> Value:
         spare = ops.constant(ops.with_size([0] * depth, 0, x.shape[0]), I64)
         indices = ops.where(ops.reduce_min(inside, -1), indices, spare)
         x = ops.pad(x, 0, [0] * x.rank, ops.with_size([0] * x.rank, 0, 1))
+    if _storage(updates) is _storage(x):  # IREE would overwrite the updates while it reads them.
+        (updates,) = ops.barrier(updates)
     operands = [ops.reshape(updates, (-1, *x.shape[depth:])), ops.reshape(ops.cast(indices, I32), (-1, depth)), x]
     body, attrs = _combining(op.attrs["combine"], x.dtype), {"dimension_map": tuple(range(depth))}
     result = emit.make("iree_linalg_ext.scatter", operands, x.type, body, unique_indices=False, **attrs)

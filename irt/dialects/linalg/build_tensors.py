@@ -49,11 +49,7 @@ def _groups(fine: Shape, coarse: Shape) -> list[list[int]] | None:
     return groups
 
 
-def _declared(shape: Shape, like: Value) -> TensorType:
-    return TensorType(tuple([size if size % _UNKNOWN else DYNAMIC for size in shape]), like.dtype)
-
-
-def reshaped(x: Value, shape: Shape) -> Value:
+def _reshaped(x: Value, shape: Shape) -> Value:
     """A collapse, an expansion, or one after the other."""
     if x.shape == shape:
         return x
@@ -62,8 +58,8 @@ def reshaped(x: Value, shape: Shape) -> Value:
     static = math.prod([size for size in shape if size != DYNAMIC])
     source = tuple([_UNKNOWN * static if size == DYNAMIC else size for size in x.shape])
     if DYNAMIC in x.shape and DYNAMIC not in shape:
-        flat = make("tensor.cast", [reshaped(x, (DYNAMIC,))], TensorType((static,), x.dtype))
-        return reshaped(flat, shape)
+        flat = make("tensor.cast", [_reshaped(x, (DYNAMIC,))], TensorType((static,), x.dtype))
+        return _reshaped(flat, shape)
     target = tuple([math.prod(source) // static if size == DYNAMIC else size for size in shape])
     if _groups(source, target) is not None:
         middle = target
@@ -74,10 +70,10 @@ def reshaped(x: Value, shape: Shape) -> Value:
             {1} | {*itertools.accumulate(source, operator.mul)} & {*itertools.accumulate(target, operator.mul)}
         )
         middle = tuple([end // start for start, end in itertools.pairwise(ends)])
-    if middle != source:
-        x = make("tensor.collapse_shape", [x], _declared(middle, x), reassociation=_groups(source, middle))
     if middle == target:
-        return x
+        return make("tensor.collapse_shape", [x], TensorType(shape, x.dtype), reassociation=_groups(source, target))
+    if middle != source:  # Left in the vocabulary, as the op before it may be able to drop unit axes by itself.
+        x = ops.reshape(x, [size if size % _UNKNOWN else DYNAMIC for size in middle])
     groups = _groups(target, middle) or []
     sizes: list[Size] = list(shape)
     for axis, group in enumerate(groups):
@@ -96,7 +92,7 @@ def _reshape(op: Op) -> Value:
     cut = x.producer("slice", "dynamic_slice")
     if cut and x.only_user and emit.unit_reshaped(op.result) and _drops_axes(x.shape, op.result.shape):
         return _slice(cut, op.result.tensor)
-    return fusion.absorbing(op) or reshaped(x, op.result.shape)
+    return fusion.absorbing(op) or _reshaped(x, op.result.shape)
 
 
 @BUILDERS(ops.dynamic_reshape)

@@ -9,7 +9,7 @@ from irt.dialects.dialect import Table
 from irt.dialects.linalg import arithmetic, emit
 from irt.dialects.linalg.scalars import as_tensor
 from irt.errors import require
-from irt.ir import I32, Block, Op, TensorType, Type, Value
+from irt.ir import BOOL, I32, Block, Op, TensorType, Type, Value
 
 EXPANSIONS = Table()
 BUILDERS = Table()
@@ -95,9 +95,12 @@ def _while_loop(op: Op) -> Op:
 
 @BUILDERS(ops.case)
 def _case(op: Op) -> Op:
+    """A chain of `scf.if`: IREE cannot compile an `scf.index_switch` of tensors."""
     (selector,), types = op.operands, [result.type for result in op.results]
     *firsts, last = (region.ending_in("scf.yield") for region in op.regions)
-    if selector.dtype is not I32:
-        return Op("scf.if", [emit.element(selector)], types, {}, [*firsts, last])
-    cases = {"cases": tuple(range(len(firsts)))}
-    return Op("scf.index_switch", [emit.index(emit.as_index(selector))], types, cases, [last, *firsts])
+    tests = [ops.equal(selector, case) if selector.dtype is I32 else selector for case in range(len(firsts))]
+    chain = list(zip(map(emit.element, tests), firsts)) or [(emit.scalar(True, BOOL), last.clone({}))]
+    for test, branch in reversed(chain[1:]):
+        nested, last = Op("scf.if", [test], types, {}, [branch, last]), Block()
+        last.insert(Op("scf.yield", last.insert(nested).results))
+    return Op("scf.if", [chain[0][0]], types, {}, [chain[0][1], last])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from irt import ops
 from irt.errors import Decline, require
-from irt.ir import Function, Module, Op, Symbol, Value, Weight, attribute_leaves
+from irt.ir import Function, Module, Op, ParameterWeight, Symbol, Value, Weight, attribute_leaves
 
 LOADS = ("util.global.load", "ml_program.global_load", "ml_program.global_load_const")
 _VALUE = {"util.global": "initial_value", "ml_program.global": "value"}
@@ -26,7 +26,9 @@ def loaded_weight(load: Op, leaving: bool = False) -> Value:
         raise Decline("its global is mutable")
     weight = definition.attrs.get(_VALUE.get(definition.name, ""))
     require(isinstance(weight, Weight), "the file does not hold the value of its global")
-    require(leaving or not hasattr(weight, "text"), "its global is a parameter that IREE loads at run time")
+    if isinstance(weight, ParameterWeight):
+        require(leaving, "its global is a parameter that IREE loads at run time")
+        weight = weight.plain
     return ops.constant(weight)
 
 
