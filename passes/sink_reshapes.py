@@ -1,3 +1,5 @@
+import math
+from collections import defaultdict
 from typing import Literal
 
 from irt import Context, Decline, Op, Promise, Value, define_pass, ops, require, rule
@@ -50,29 +52,75 @@ def _on_source(op: Op, reshape: Op) -> Value:
     return ops.rebuild(op, source, *others, **({"axes": moved} if "axes" in op.attrs else {"axis": moved[0]}))
 
 
+def _slice_after_reshape(cut: Op, shape: Shape) -> tuple[Shape, list[int], list[int]] | None:
+    """For a slice that is reshaped to `shape`: a shape for its operand, and the bounds of the same slice of that."""
+    x, sizes = cut.operands[0], cut.result.shape
+    if not x.tensor.is_static or not cut.result.size or any(step != 1 for step in cut.attrs["steps"]):
+        return None
+    whole, starts = list(shape), [0] * len(shape)
+    for before, after in ops.reshape_groups(sizes, shape):
+        for axis in (axis for axis in before if sizes[axis] != x.shape[axis]):
+            if not after or axis != before[0]:
+                return None
+            inner, block = math.prod(sizes[axis + 1 : before.stop]), math.prod(shape[after[0] + 1 : after.stop])
+            length, start = x.shape[axis] * inner, cut.attrs["starts"][axis] * inner
+            if length % block or start % block:
+                return None
+            whole[after[0]], starts[after[0]] = length // block, start // block
+    return tuple(whole), starts, [start + size for start, size in zip(starts, shape)]
+
+
 # Profit.
+
+
+def _new_inputs(sunk: Value) -> list[Value]:
+    return [x for x in (sunk.op.operands if sunk.op else ()) if x.op and x.op.block is None]
 
 
 def _reshapes_saved(op: Op, sunk: Value) -> tuple[int, bool]:
     """How many fewer reshapes there are afterwards, and whether an operand had to gain one."""
     inputs = sunk.op.operands if sunk.op else []
     freed = sum(1 for x in set(op.operands) if x.producer("reshape") and x.only_user and x not in inputs)
-    gained = [
-        x
-        for x in inputs
-        if x.op and x.op.block is None and x.producer("reshape") and not ops.is_known(x.op.operands[0])
-    ]
+    gained = [x for x in _new_inputs(sunk) if x.op and x.op.name == "reshape" and not ops.is_known(x.op.operands[0])]
     users = op.result.users
     absorbed = all(user.name == "reshape" for user in users)
     cancelled = sum(user.result.shape == sunk.shape for user in users if user.name == "reshape")
     return freed - len(gained) - (not absorbed) + cancelled, any(x.size == op.result.size for x in gained)
 
 
-def _require_profit(op: Op, reshape: Op, sunk: Value, goal: str) -> None:
+def _require_profit(op: Op, reshape: Op, sunk: Value, goal: str, for_iree: bool) -> None:
     saved, swaps = _reshapes_saved(op, sunk)
+    if for_iree:
+        require(not any(map(_splits_kernel, _new_inputs(sunk))), "that would part an op from one that can fuse with it")
+        require(saved > 0 or not _widens(op), "a reshape after a widening cast would keep it out of its users' kernels")
+        if goal == "sink" and _splits_kernel(reshape.result) and reshape.result.only_user and _joins(op, reshape):
+            return
     require(saved >= swaps, "that would leave no fewer reshapes")
     if goal == "cancel" and not saved and sunk.rank >= op.result.rank:
         require(_meets_reshape(op), "no reshape below would cancel it, and the rank would not fall")
+
+
+def _widens(op: Op) -> bool:
+    return op.name == "cast" and op.result.dtype.bits > op.operands[0].dtype.bits
+
+
+def _starts_kernel(x: Value) -> bool:
+    """Whether `x` is computed for one user, which IREE could then put in the same kernel."""
+    computed = x.op and not (x.op.traits.movement or x.is_weight or _widens(x.op) or x.op.name.startswith("hal."))
+    return bool(computed and x.only_user)
+
+
+def _splits_kernel(x: Value) -> bool:
+    """Whether `x` expands what starts a kernel. Axes of size 1 split nothing: they go into indexing maps."""
+    reshape = x.producer("reshape")
+    source = reshape.operands[0] if reshape else x
+    return _starts_kernel(source) and len(ops.without_ones(source.shape)) < len(ops.without_ones(x.shape))
+
+
+def _joins(op: Op, reshape: Op) -> bool:
+    """Whether `op` is better off in the kernel before `reshape` than in that of another operand."""
+    rivals = [x for x in op.operands if x is not reshape.result and _starts_kernel(x)]
+    return op.traits.elementwise and all(x.op and x.op.traits.elementwise for x in rivals)
 
 
 def _meets_reshape(op: Op, reach: int = 24) -> bool:
@@ -91,13 +139,29 @@ def _lets_through(op: Op) -> bool:
     return op.traits.elementwise or op.traits.reduction or op.name in _ALONG_AXES + _BY_ROWS
 
 
+def _merge_sliced(context: Context) -> None:
+    """Reshape a tensor once where several slices of it are reshaped alike, as queries, keys and values are."""
+    alike = defaultdict(list)
+    for op in context.module.ops():
+        cut = op.operands[0].producer("slice") if op.name == "reshape" else None
+        if cut and cut.result.only_user and (moved := _slice_after_reshape(cut, op.result.shape)):
+            alike[cut.operands[0], op.block, moved[0]].append((op, cut, *moved[1:]))
+    for (_, _, shape), members in alike.items():
+        if len(members) > 1:
+            whole = ops.reshape(members[0][1].operands[0], shape)
+            for op, _, starts, stops in members:
+                context.replace(op, ops.slice(whole, starts, stops), "merge_sliced")
+
+
 @define_pass(Promise.REASSOCIATING)
 def sink_reshapes(context: Context, *, goal: Literal["sink", "cancel"] = "sink") -> None:
     """Move reshapes below elementwise ops, casts, reductions, norms and linear layers, merging those that meet.
 
     By default a reshape sinks as far as it can without their number growing, which leaves a producer next to the ops
     that can fuse with it. With `goal=cancel`, as suits Core ML, it moves only to meet another or to lower the rank.
+    In linalg, an expansion also sinks to bring two ops into one of IREE's kernels, and stops before a widening cast.
     """
+    for_iree = context.module.dialect == "linalg"  # Only there do reshapes decide what shares a kernel.
 
     @rule(on=_lets_through)
     def sink(op: Op) -> Value | None:
@@ -108,7 +172,7 @@ def sink_reshapes(context: Context, *, goal: Literal["sink", "cancel"] = "sink")
                 continue  # Folding takes that one away.
             try:
                 sunk = _on_source(op, reshape)
-                _require_profit(op, reshape, sunk, goal)
+                _require_profit(op, reshape, sunk, goal, for_iree)
                 return ops.reshape(sunk, op.result.shape)
             except Decline as reason:
                 declined = reason
@@ -116,4 +180,5 @@ def sink_reshapes(context: Context, *, goal: Literal["sink", "cancel"] = "sink")
             raise declined
         return None
 
+    _merge_sliced(context)
     context.apply(sink)
