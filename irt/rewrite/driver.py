@@ -27,8 +27,9 @@ from irt.rewrite.rules import Rule
 from irt.settings import Settings
 
 _STATE_OPS = ("read_state", "write_state")
+_FEW_REWRITES = 1000
 _REWRITES_PER_OP = 50
-"""A run that needs more than this for each op of the module is taken not to converge."""
+"""A pass that needs more than this for each op of the module is taken not to converge."""
 
 
 class Context:
@@ -37,7 +38,7 @@ class Context:
     def __init__(self, module: Module, pass_name: str, settings: Settings, report: Report, limit: int | None = None):
         self.module, self.pass_name, self.settings, self.report = module, pass_name, settings, report
         self.explains = report.explains(pass_name)
-        self._limit = limit
+        self._limit, self._start = limit, len(report.rewrites)
         self._stale: set[Op] = set()
         """Ops whose operands have changed, so that their folds may apply now."""
 
@@ -71,7 +72,13 @@ class Context:
         if self._limit is not None and len(self.report.rewrites) >= self._limit:
             return False
         self.report.rewrites.append(Applied(self.pass_name, rule, op.name, op.location))
+        if (made := len(self.report.rewrites) - self._start) > _FEW_REWRITES and made > self._budget:
+            raise self._divergence()
         return True
+
+    @functools.cached_property
+    def _budget(self) -> int:
+        return _FEW_REWRITES + _REWRITES_PER_OP * sum(1 for _ in self.module.ops())
 
     def replace(self, op: Op, replacement: Replacement, rule: str | None = None) -> list[Op] | None:
         """Replace the results of `op`, for a pass that sweeps the graph itself. Gives the new ops, if it was done."""
@@ -89,24 +96,21 @@ class Context:
         """Apply `rules`, earlier ones first, until none fires. Erases dead ops. Tells whether any rule fired."""
         start, remarks = len(self.report.rewrites), len(self.report.remarks)
         index: dict[str, list[Rule]] = {}
-        budget = None
         while True:
             # What was declined before the last sweep may have been rewritten since.
             del self.report.remarks[remarks:]
             before = len(self.report.rewrites)
-            pending = list(self.module.ops())
-            budget = budget or start + _REWRITES_PER_OP * len(pending) + 1000
-            self._sweep(pending[::-1], rules, index, budget)
+            self._sweep(list(self.module.ops())[::-1], rules, index)
             if len(self.report.rewrites) == before:
                 return before > start
 
     def settle(self) -> None:
         """Fold what the pass's rewrites have left foldable."""
         if self.module.viewed:
-            self._sweep(sorted(self._stale, key=lambda op: -op.serial), (), {}, len(self.report.rewrites))
+            self._sweep(sorted(self._stale, key=lambda op: -op.serial), (), {})
         self._stale.clear()
 
-    def _sweep(self, stack: list[Op], rules: Sequence[Rule], index: dict[str, list[Rule]], budget: int) -> None:
+    def _sweep(self, stack: list[Op], rules: Sequence[Rule], index: dict[str, list[Rule]]) -> None:
         queued = set(stack)
         while stack:
             op = stack.pop()
@@ -122,8 +126,6 @@ class Context:
                 continue
             if (changed := self._visit(op, candidates)) is None:
                 continue
-            if len(self.report.rewrites) > budget:
-                raise self._divergence()
             for again in reversed(changed):
                 if again not in queued:
                     queued.add(again)
