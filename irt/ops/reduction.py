@@ -19,13 +19,12 @@ from irt.ops.definition import (
     Definition,
     check,
     constant,
-    full,
     fused,
     normal_axes,
     normal_axis,
     primitive,
 )
-from irt.ops.dynamic import size_of
+from irt.ops.dynamic import dynamic_broadcast, size_of, sizes_of
 from irt.ops.elementwise import cast, highest, lowest, multiply, widened
 from irt.ops.shape import pad_array, with_size
 
@@ -163,5 +162,6 @@ def average_pool(
     total = reduce_window(widened(x), "add", window, strides, padding)
     if count_padding or not any(map(any, padding)):
         return cast(total / math.prod(window), x.dtype)
-    padded_axes = [size if any(amounts) else extent for size, extent, amounts in zip(x.shape, window, padding)]
-    return cast(total / reduce_window(full(padded_axes, 1, total.dtype), "add", window, strides, padding), x.dtype)
+    sizes = [size if any(amounts) else extent for size, extent, amounts in zip(sizes_of(x), window, padding)]
+    ones = dynamic_broadcast(constant(1, total.dtype), *sizes)
+    return cast(total / reduce_window(ones, "add", window, strides, padding), x.dtype)

@@ -42,23 +42,24 @@ X, Y, IMAGE, POSITIVE = floats(2, 3, 4) * 4, floats(3, 1), floats(2, 4, 5, 6), n
 N, M = ints([[7, -7, 3], [0, 5, -1]]), ints([2, 2, -3])
 P, Q = X > 0, Y > 0
 
-for name in "abs atan ceil cos cosh erf exp exp2 floor identity relu relu6 sigmoid sign silu sin sinh".split():
-    case(name, X * formula.sigmoid(X) if name == "silu" else None, x=X)
-for name in "softplus softsign square tan tanh gelu softmax shape".split():
+for name in ["abs", "atan", "ceil", "cos", "cosh", "erf", "exp", "exp2", "floor", "identity", "relu", "relu6", "sign"]:
     case(name, x=X)
-for name in "acos asin atanh".split():
+case("silu", X * formula.sigmoid(X), x=X)
+for name in ["sigmoid", "sin", "sinh", "softplus", "softsign", "square", "tan", "tanh", "gelu", "softmax", "shape"]:
+    case(name, x=X)
+for name in ["acos", "asin", "atanh"]:
     case(name, x=np.tanh(Y))
-for name in "sqrt rsqrt log inverse".split():
+for name in ["sqrt", "rsqrt", "log", "inverse"]:
     case(name, x=POSITIVE)
-for name in "add sub mul real_div floor_div mod maximum minimum".split():
+for name in ["add", "sub", "mul", "real_div", "floor_div", "mod", "maximum", "minimum"]:
     case(name, x=X, y=Y)
-for name in "floor_div mod equal not_equal greater greater_equal less less_equal".split():
+for name in ["floor_div", "mod", "equal", "not_equal", "greater", "greater_equal", "less", "less_equal"]:
     case(name, x=N, y=ints([7, 2, -3]))
-for name in "logical_and logical_or logical_xor".split():
+for name in ["logical_and", "logical_or", "logical_xor"]:
     case(name, x=P, y=Q)
-for name in "leaky_relu elu threshold thresholded_relu".split():
+for name in ["leaky_relu", "elu", "threshold", "thresholded_relu"]:
     case(name, x=X, alpha=0.3)
-for name in "clip sigmoid_hard linear_activation scaled_tanh clamped_relu".split():
+for name in ["clip", "sigmoid_hard", "linear_activation", "scaled_tanh", "clamped_relu"]:
     case(name, x=X, alpha=0.3, beta=0.8)
 for mode in ("TANH_APPROXIMATION", "SIGMOID_APPROXIMATION"):
     case("gelu", x=X, mode=mode)
@@ -83,7 +84,7 @@ STEPS = below(256, 2, 3)
 case("dequantize", np.float32((STEPS - 9.0) * 0.5), input=STEPS, scale=0.5, zero_point=np.uint8(9))
 case("dequantize", np.float32(STEPS * [[0.5], [2]]), input=STEPS, scale=[0.5, 2.0], axis=0)
 
-for name in "sum prod max min mean log_sum_exp l1_norm l2_norm sum_square log_sum".split():
+for name in ["sum", "prod", "max", "min", "mean", "log_sum_exp", "l1_norm", "l2_norm", "sum_square", "log_sum"]:
     case(f"reduce_{name}", x=np.abs(X) if name == "log_sum" else X, axes=[0, -1])
     case(f"reduce_{name}", x=POSITIVE, keep_dims=True)
 case("reduce_argmax", x=X)
@@ -146,7 +147,7 @@ case("max_pool", RESULT, flexible=False, **PADDED | {"kernel_sizes": [2, 2]}, ce
 case("avg_pool", formula.pool(np.mean, FRAMED, (3, 3), (3, 3), 2), **PADDED)
 case("avg_pool", formula.pool(np.mean, FRAMED, (3, 4), (3, 3), 2), flexible=False, **PADDED, ceil_mode=True)
 RESULT = formula.pool(np.mean, IMAGE, (3, 3), (3, 3), 2, 1)
-case("avg_pool", RESULT, flexible=False, **PADDED, exclude_padding_from_average=True)
+case("avg_pool", RESULT, **PADDED, exclude_padding_from_average=True)
 case("l2_pool", np.sqrt(formula.pool(np.sum, IMAGE**2, (3, 3), (3, 3), 2, 1)), **PADDED)
 
 case("reshape", x=X, shape=[0, -1, 2], opset=15)

@@ -26,25 +26,26 @@ Passes see a supported op in one of two ways.
 
 | MIL | Becomes |
 |---|---|
-| A state `s` | An input `s` and one more output, `s_next`. One that is written inside `cond` or `while_loop` runs only on NumPy |
+| A state `s` | An input `s` and one more output, `s_next`. |
 | A list | A tensor with a row for each element. Its length is dynamic if it may grow at a run-time index |
 | `classify` | The int32 position of the best class, and the tensor of probabilities |
 | `constexpr_*` | A dense constant, decompressed when its values are needed |
 | `lstm`, `gru`, `rnn` | A loop, or straight code for up to four steps |
 
-Some forms need static sizes, which `--input-shape` gives: `same` padding or `ceil_mode` with a stride, an average that
-excludes padding, and the axes that a norm's parameters or a kernel run along.
+Some forms need static sizes, which `--input-shape` gives: `same` padding or `ceil_mode` with a stride, and the
+axes that a norm's parameters or a kernel run along.
 
 ## Where Apple's documentation leaves room
 
 | Op | irt takes it that |
 |---|---|
-| `gather*`, `scatter*` | A negative index counts from the end until iOS 16. From iOS 17 it is undefined, or an error with `validate_indices` |
+| `gather*`, `scatter*` | A negative index counts from the end until iOS 16, and is out of bounds from iOS 17 |
 | `round`, `quantize` | A tie goes to the even integer |
 | `real_div` | Integers round towards zero |
 | `log`, `rsqrt` | In fp16, the default `epsilon` is 0 |
 | `avg_pool` | What `ceil_mode` adds beyond the padding never counts |
-| `upsample_nearest_neighbor` | A sample takes the pixel that holds its corner; for `resize` and `resize_nearest_neighbor`, its centre |
+| `upsample_nearest_neighbor` | A sample takes the pixel that holds its corner |
+| `resize`, `resize_nearest_neighbor` | A nearest sample takes the pixel that holds its centre |
 | `resample` | In `nearest` mode, a tie goes away from zero |
 | `crop_resize` | A sample outside the image is `pad_value` |
 | `gru` | The reset gate acts on the state; with `reset_after`, on the state's product and `bias` |

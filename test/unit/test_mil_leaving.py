@@ -32,8 +32,8 @@ GROWING_LOOP = f"""({MATRIX} x) {{
 }} -> (y)"""
 LIST = f"list<{MATRIX}, 3>"
 POWERS = f"""({MATRIX} x) {{
-    {LIST} blank = make_list(init_length = int32(3), dynamic_length = bool(false), elem_shape = (string("n"), int32(2)));
-    int32 n, {LIST} powers, {MATRIX} last = while_loop(loop_vars = (int32(0), blank, x))
+    {LIST} new = make_list(init_length = int32(3), dynamic_length = bool(false), elem_shape = (string("n"), int32(2)));
+    int32 n, {LIST} powers, {MATRIX} last = while_loop(loop_vars = (int32(0), new, x))
         (int32 i, {LIST} ls, {MATRIX} a) {{
             int32 length = list_length(ls = ls);
             bool more = less(x = i, y = length);
@@ -182,6 +182,16 @@ def test_traits_of_ops_that_stay_whole(name, arguments, pure, any_float):
     dialects.view(module)
     traits = only_op(module, f"mil.{name}").traits
     assert (traits.pure, traits.any_float) == (pure, any_float)
+
+
+def test_ops_that_would_stay_whole_fold_when_they_work_on_static_sizes():
+    module = program("""(tensor<fp32, [6]> x) {
+        tensor<int32, [1]> size = shape(x = x);
+        tensor<int32, [1]> half = real_div(x = size, y = int32(2));
+        tensor<fp32, [?]> y = slice_by_size(x = x, begin = half, size = half);
+    } -> (y)""")
+    dialects.view(module)
+    assert only_op(module, "slice").result.shape == (3,)
 
 
 def test_the_page_of_ops_is_current():

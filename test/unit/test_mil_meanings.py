@@ -123,11 +123,12 @@ def test_fixed_inputs_make_results_static_in_mil(index):
 
 
 @EACH
-def test_a_view_builds_back_to_valid_mil(index):
+def test_a_view_builds_back_to_one_valid_op(index):
     module, inputs = model(index)
     dialects.view(module)
     dialects.build(module)
     verify(module)
+    assert sum(op.name not in ("mil.const", "func.return") for op in module.ops()) <= 1
     assert_computes(module, inputs, index)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from irt import ops
 from irt.dialects.mil.view_binding import Site, choose, expands
 from irt.dialects.mil.view_sizes import Size, as_value, clamped, counting, positions, reshaped, sizes, with_declared
-from irt.errors import require
+from irt.errors import Decline, require
 from irt.ir import F32, I32, Value
 
 _GRIDS: dict[str, Callable[[Value, Value, Value], Value]] = {
@@ -153,18 +153,36 @@ def _columns(x: Value) -> list[Value]:
     return [ops.squeeze(ops.slice_axis(ops.cast(x, F32), -1, i, i + 1), -1) for i in range(x.shape[-1])]
 
 
-@expands("resample")
+def _transformed_grid(matrix: Value, height: int, width: int) -> list[Value]:
+    """Where each affine transform in `matrix` takes a grid from -1 to 1: first across, then down."""
+    require(matrix.shape[1:] == (6,), "each transform must have six entries")
+    down, across = (_grid("ALIGN_CORNERS", _float(-1), _float(1), count) for count in (height, width))
+    a, b, c, d, e, f = _columns(ops.expand_dims(matrix, (1, 2)))
+    down = ops.expand_dims(down, 1)
+    return [a * across + b * down + c, d * across + e * down + f]
+
+
+@expands("resample", "affine")
 def resample(
     x: Value,
-    coordinates: Value,
     sampling_mode: str,
     padding_mode: str,
     padding_value: float,
     coordinates_mode: str,
     align_corners: bool,
+    coordinates: Value | None = None,
+    transform_matrix: Value | None = None,
+    output_height: int = 1,
+    output_width: int = 1,
 ) -> Value:
     modes = {"unnormalized": None, "normalized_minus_one_to_one": -1, "normalized_zero_to_one": 0}
-    require(coordinates.shape[-1:] == (2,) and coordinates.rank == 4, "its coordinates must be a grid of pairs")
+    if transform_matrix:
+        require(align_corners and choose(modes, coordinates_mode) == -1, "MIL allows no such coordinates")
+        grid = _transformed_grid(transform_matrix, output_height, output_width)
+    elif coordinates and coordinates.shape[3:] == (2,):
+        grid = _columns(coordinates)
+    else:
+        raise Decline("its coordinates must be a grid of pairs")
 
     def in_pixels(points: Value, size: Size) -> Value:
         if (low := choose(modes, coordinates_mode)) is None:
@@ -172,30 +190,9 @@ def resample(
         fraction = (points - low) / (1 - low)
         return fraction * _float(size - 1) if align_corners else fraction * _float(size) - 0.5
 
-    rows, columns = map(in_pixels, _columns(coordinates)[::-1], sizes(x)[-2:])
+    rows, columns = map(in_pixels, grid[::-1], sizes(x)[-2:])
     linear = choose({"bilinear": True, "nearest": False}, sampling_mode)
     return _sampled(x, ops.along(counting(sizes(x)[0]), 0, 3), rows, columns, linear, padding_mode, padding_value)
-
-
-@expands("affine")
-def affine(
-    x: Value,
-    transform_matrix: Value,
-    output_height: int,
-    output_width: int,
-    sampling_mode: str,
-    padding_mode: str,
-    padding_value: float,
-    coordinates_mode: str,
-    align_corners: bool,
-) -> Value:
-    require(align_corners and coordinates_mode == "normalized_minus_one_to_one", "MIL allows no such coordinates")
-    require(transform_matrix.shape[1:] == (6,), "each transform must have six entries")
-    down, across = (_grid("ALIGN_CORNERS", _float(-1), _float(1), count) for count in (output_height, output_width))
-    a, b, c, d, e, f = _columns(ops.expand_dims(transform_matrix, (1, 2)))
-    down = ops.expand_dims(down, 1)
-    points = [ops.expand_dims(each, -1) for each in (a * across + b * down + c, d * across + e * down + f)]
-    return resample(x, ops.concat(*points, axis=-1), sampling_mode, padding_mode, padding_value, coordinates_mode, True)
 
 
 @expands("crop_resize")

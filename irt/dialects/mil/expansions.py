@@ -17,14 +17,12 @@ from irt.dialects.mil import (  # noqa: F401 (each fills the table)
 )
 from irt.dialects.mil.expand_lists import retype_lists
 from irt.dialects.mil.view_binding import EXPANSIONS, expands
+from irt.dialects.state import states_to_outputs
 from irt.dialects.viewing import view
 from irt.errors import Decline
-from irt.ir import I32, NAME, Function, Module, Op, StateType, TensorType, Value, erase_dead
+from irt.ir import I32, Module, Op, TensorType, Value, erase_dead
 
-__all__ = ["EXPANSIONS", "NEXT_STATE", "UNSUPPORTED", "leave"]
-
-NEXT_STATE = "{}_next"
-"""The name of the output that holds a state's new value."""
+__all__ = ["EXPANSIONS", "UNSUPPORTED", "leave"]
 
 
 UNSUPPORTED = {
@@ -56,6 +54,7 @@ def leave(module: Module) -> None:
             if op.name == "mil.classify":
                 op.results[0].type, op.results[1].type = TensorType((), I32), op.operands[0].type
     view(module, expand=True)  # What an op means depends on the opset, which is dropped below.
+    states_to_outputs(module)
     module.attrs = _without_mil(module.attrs)
     for function in module.functions:
         for op in function.body.walk():
@@ -63,8 +62,6 @@ def leave(module: Module) -> None:
                 op.erase()
                 erase_dead(op.operands)
         function.name_inputs(function.input_names)
-        for state in function.inputs:
-            _thread_state(function, state)
         function.op.attrs = _without_mil(function.op.attrs)
         function.op.attrs["arg_attrs"] = list(map(_without_mil, function.input_attrs))
         function.op.attrs["res_attrs"] = list(map(_without_mil, function.output_attrs))
@@ -72,26 +69,3 @@ def leave(module: Module) -> None:
 
 def _without_mil(attrs: Mapping[str, Any]) -> dict[str, Any]:
     return {name: item for name, item in attrs.items() if not name.startswith("mil.")}
-
-
-def _thread_state(function: Function, state: Value) -> None:
-    """Make a state an input, and its last value one more output. One that is written inside control flow stays."""
-    if not isinstance(state.type, StateType):
-        return
-    uses = [op for op in function.body.walk() if op in state.users]
-    if not all(op.name == "read_state" or (op.name == "write_state" and op.block is function.body) for op in uses):
-        return
-    state.type, current = state.type.tensor, state
-    for op in uses:
-        if op.name == "write_state":
-            current = op.operands[1]
-            op.erase()
-        else:
-            op.result.replace_uses(current)
-            op.erase()
-    name = NEXT_STATE.format(function.input_names[function.inputs.index(state)])
-    while name in function.output_names:
-        name += "_"
-    function.op.attrs["res_attrs"] = [*function.output_attrs, {NAME: name}]
-    assert function.body.last is not None
-    function.body.last.set_operands([*function.outputs, current])

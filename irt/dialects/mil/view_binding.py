@@ -15,7 +15,7 @@ from irt.dialects.dialect import Table
 from irt.dialects.mil import form
 from irt.dialects.mil.view_sizes import elements
 from irt.errors import Decline, require
-from irt.ir import BOOL, F32, Array, Function, Op, Replacement, Shape, Value, Weight, replacement_parts
+from irt.ir import BOOL, F32, SMALL, Array, Function, Op, Replacement, Shape, Value, Weight, replacement_parts
 
 Meaning = TypeVar("Meaning", bound=Callable[..., Replacement])
 T = TypeVar("T")
@@ -44,8 +44,14 @@ class Site(NamedTuple):
         return self.op.result.shape
 
     def keep_whole(self, condition: object) -> None:
-        """Where `condition` holds, this case takes several ops, so it waits until the module leaves MIL."""
-        require(self.leaving or not condition, "it stays one op while the model stays in MIL")
+        """Where `condition` holds, this case takes several ops, so it waits until the module leaves MIL.
+
+        It need not wait if it folds to a small constant, as arithmetic on static shapes must.
+        """
+        if condition and not self.leaving:
+            constant = all(value.weight and value.weight.is_small for value in self.op.operands)
+            small = all(0 <= result.size <= SMALL for result in self.op.results)
+            require(constant and small and not self.op.regions, "it stays one op while the model stays in MIL")
 
 
 def views(*names: str, mixed: bool = False) -> Callable[[Meaning], Meaning]:

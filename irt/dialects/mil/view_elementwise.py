@@ -19,6 +19,7 @@ def unary(site: Site, x: Value) -> Value:
 
 @views(*BINARY)
 def binary(site: Site, x: Value, y: Value) -> Value:
+    site.keep_whole(site.name == "real_div" and x.dtype.is_integer)
     result: Value = ops.DEFINITIONS[BINARY[site.name]](x, y)
     return result
 

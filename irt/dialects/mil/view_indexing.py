@@ -47,6 +47,7 @@ def scatter_nd(
 
 
 @views("scatter")
+@expands("scatter_along_axis")
 def scatter(
     site: Site,
     data: Value,
@@ -57,26 +58,19 @@ def scatter(
     validate_indices: bool = False,
 ) -> Value:
     axis = ops.normal_axis(axis, data.rank)
+    if site.name == "scatter_along_axis":
+        return scatter_nd(site, data, _coordinates(indices, axis), updates, mode, validate_indices)
     site.keep_whole(axis)
     moved = ops.transpose(updates, sorted(range(updates.rank), key=lambda i: not axis <= i < axis + indices.rank))
     rows = ops.expand_dims(indices, -1)
     return ops.move_axis(scatter_nd(site, ops.move_axis(data, axis, 0), rows, moved, mode, validate_indices), 0, axis)
 
 
-@expands("scatter_along_axis")
-def scatter_along_axis(
-    site: Site,
-    data: Value,
-    indices: Value,
-    updates: Value,
-    axis: int = 0,
-    mode: str = "add",
-    validate_indices: bool = False,
-) -> Value:
-    coordinates = [ops.broadcast_like(positions(indices, other), indices) for other in range(indices.rank)]
-    coordinates[ops.normal_axis(axis, data.rank)] = ops.cast(indices, I32)
-    stacked = ops.concat(*(ops.expand_dims(each, -1) for each in coordinates), axis=-1)
-    return scatter_nd(site, data, stacked, updates, mode, validate_indices)
+def _coordinates(indices: Value, axis: int) -> Value:
+    """For each index, its own position with the index in place of `axis`."""
+    parts = [ops.broadcast_like(positions(indices, other), indices) for other in range(indices.rank)]
+    parts[axis] = ops.cast(indices, I32)
+    return ops.concat(*(ops.expand_dims(part, -1) for part in parts), axis=-1)
 
 
 @expands("reverse_sequence")

@@ -17,7 +17,8 @@ def linear(x: Value, weight: Value, bias: Value | None = None) -> Value:
 
 
 @views("matmul", mixed=True)
-def matmul(x: Value, y: Value, transpose_x: bool = False, transpose_y: bool = False) -> Value:
+def matmul(site: Site, x: Value, y: Value, transpose_x: bool = False, transpose_y: bool = False) -> Value:
+    site.keep_whole(1 in (x.rank, y.rank))
     return ops.matmul(x, y, transpose_x and x.rank > 1, transpose_y and y.rank > 1)
 
 

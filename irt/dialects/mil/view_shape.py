@@ -62,16 +62,17 @@ def _worked_out(x: Value, shape: list[Size], copied: list[Size]) -> list[Size]:
 
 @views("reshape_like")
 def reshape_like(
-    x: Value, ref_tensors: list[Value], begins: list[int], ends: list[int], end_masks: list[bool]
+    site: Site, x: Value, ref_tensors: list[Value], begins: list[int], ends: list[int], end_masks: list[bool]
 ) -> Value:
     spans = zip(ref_tensors, begins, ends, end_masks)
-    return reshaped(
-        x, [size for ref, begin, end, whole in spans for size in sizes(ref)[begin : None if whole else end]]
-    )
+    shape = [size for ref, begin, end, whole in spans for size in sizes(ref)[begin : None if whole else end]]
+    site.keep_whole(sum(isinstance(size, Value) for size in shape) > 1)
+    return reshaped(x, shape)
 
 
 @views("flatten2d")
-def flatten2d(x: Value, axis: int = 1) -> Value:
+def flatten2d(site: Site, x: Value, axis: int = 1) -> Value:
+    site.keep_whole(DYNAMIC in x.shape[:axis] and DYNAMIC in x.shape[axis:])
     return reshaped(x, [product(sizes(x)[:axis]), product(sizes(x)[axis:])])
 
 
@@ -109,11 +110,12 @@ def concat(site: Site, values: list[Value], axis: int, interleave: bool = False)
         return ops.concat(*values, axis=axis)
     axis, shape = ops.normal_axis(axis, values[0].rank), sizes(values[0])
     shape[axis] *= len(values)
-    return reshaped(stack(values, axis + 1), shape)
+    return reshaped(stack(site, values, axis + 1), shape)
 
 
 @views("stack")
-def stack(values: list[Value], axis: int) -> Value:
+def stack(site: Site, values: list[Value], axis: int) -> Value:
+    site.keep_whole(values[0].shape.count(DYNAMIC) > 1)
     return ops.concat(*(ops.expand_dims(value, axis) for value in values), axis=axis)
 
 
@@ -135,7 +137,9 @@ def tile(site: Site, x: Value, reps: list[Size]) -> Value:
 
 @views("fill")
 def fill(site: Site, shape: list[Size], value: Value | None = None) -> Value:
-    return ops.dynamic_broadcast(_filler(site, value), *with_declared(shape, site.shape))
+    shape = with_declared(shape, site.shape)
+    site.keep_whole(not is_static(*shape))
+    return ops.dynamic_broadcast(_filler(site, value), *shape)
 
 
 @views("fill_like")
@@ -166,8 +170,9 @@ def range_1d(site: Site, start: Value, end: Value, step: Value) -> Value:
         count = ops.maximum(count, 0)
     (count,) = with_declared([count], site.shape)
     first, gap = ops.widened(start), ops.widened(step)
-    site.keep_whole(not (counting(count).weight or (first.scalar, gap.scalar, first) == (0, 1, start)))
-    return ops.cast(ops.dynamic_arange(as_value(count), first.dtype) * gap + first, start.dtype)
+    steps = counting(count)
+    site.keep_whole(steps.weight is None and (start.dtype, start.scalar, step.scalar) != (I32, 0, 1))
+    return ops.cast(ops.cast(steps, first.dtype) * gap + first, start.dtype)
 
 
 @views("pad")

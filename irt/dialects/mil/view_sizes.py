@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from irt import ops
 from irt.errors import require
-from irt.ir import DYNAMIC, I32, Shape, Value
+from irt.ir import DYNAMIC, I32, SMALL, Shape, Value
 
 Size: TypeAlias = int | Value
 
@@ -85,7 +85,10 @@ def positions(x: Value, axis: int) -> Value:
 
 def counting(length: Size) -> Value:
     """0, 1, ..., `length` - 1."""
-    return ops.dynamic_arange(as_value(length), I32)
+    length = as_value(length)
+    if length.scalar is not None and length.scalar <= SMALL:
+        return ops.constant(range(length.scalar), I32)
+    return ops.dynamic_arange(length, I32)
 
 
 def reshaped(x: Value, shape: Sequence[Size]) -> Value:

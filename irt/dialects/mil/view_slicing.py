@@ -44,25 +44,6 @@ def _span(length: Size, begin: Size | None, end: Size | None, step: int) -> Span
     return Span(start, clamped(quotient(stop - start + (step - 1 if step > 0 else step + 1), step), 0, length), step)
 
 
-def _spans(
-    x: Value,
-    begin: list[Size],
-    end: list[Size],
-    stride: list[int] | None,
-    masks: tuple[list[bool] | None, list[bool] | None, list[bool] | None],
-) -> tuple[list[Span], list[int]]:
-    """The span along each axis, and the axes that are dropped."""
-    columns: list[list[Any]] = [begin, end, stride or [1] * x.rank, *(mask or [False] * x.rank for mask in masks)]
-    require(all(len(column) == x.rank for column in columns), "it needs bounds for each axis")
-    spans = [
-        Span(from_end(0 if from_start else first, length), 1)
-        if dropped
-        else _span(length, None if from_start else first, None if to_end else last, step)
-        for length, first, last, step, from_start, to_end, dropped in zip(sizes(x), *columns)
-    ]
-    return spans, [axis for axis, dropped in enumerate(masks[2] or ()) if dropped]
-
-
 def _with_counts(spans: list[Span], shape: tuple[int, ...], dropped: list[int]) -> list[Span]:
     """`spans`, with the counts that the `shape` of the slice tells."""
     require(len(shape) + len(dropped) == len(spans), "its rank does not fit its masks")
@@ -94,8 +75,24 @@ def _sliced(site: Site, x: Value, spans: list[Span]) -> Value:
     return x
 
 
-@views("slice_by_index")
-def slice_by_index(
+def _updated(site: Site, x: Value, spans: list[Span], update: Value) -> Value:
+    require(update.rank == x.rank, "its update does not have the rank of the slice")
+    if update.tensor.is_static and all(span.step == 1 for span in spans):
+        site.keep_whole(not is_static(*(span.start for span in spans)))
+        return ops.dynamic_update_slice(x, update, *(as_value(span.start) for span in spans))
+    # Each element of `x` looks up the element of the update that lands on it, if any does.
+    site.keep_whole(True)
+    covered = ops.constant(True)
+    for axis, (span, count) in enumerate(zip(spans, sizes(update))):
+        offset = positions(x, axis) - span.start
+        source = as_value(clamped(quotient(offset, span.step), 0, count - 1))
+        covered &= ops.equal(source * span.step, offset)
+        update = ops.gather(update, reshaped(source, [sizes(x)[axis]]), axis)
+    return ops.where(covered, update, x)
+
+
+@views("slice_by_index", "slice_update")
+def by_index(
     site: Site,
     x: Value,
     begin: list[Size],
@@ -104,9 +101,22 @@ def slice_by_index(
     begin_mask: list[bool] | None = None,
     end_mask: list[bool] | None = None,
     squeeze_mask: list[bool] | None = None,
+    update: Value | None = None,
 ) -> Value:
-    spans, dropped = _spans(x, begin, end, stride, (begin_mask, end_mask, squeeze_mask))
-    return ops.squeeze(_sliced(site, x, _with_counts(spans, site.shape, dropped)), dropped)
+    masks = [mask or [False] * x.rank for mask in (begin_mask, end_mask, squeeze_mask)]
+    columns: list[list[Any]] = [begin, end, stride or [1] * x.rank, *masks]
+    require(all(len(column) == x.rank for column in columns), "it needs bounds for each axis")
+    spans = [
+        Span(from_end(0 if from_start else first, length), 1)
+        if single
+        else _span(length, None if from_start else first, None if to_end else last, step)
+        for length, first, last, step, from_start, to_end, single in zip(sizes(x), *columns)
+    ]
+    dropped = [axis for axis, single in enumerate(masks[2]) if single]
+    if update is None:
+        return ops.squeeze(_sliced(site, x, _with_counts(spans, site.shape, dropped)), dropped)
+    site.keep_whole(dropped)
+    return _updated(site, x, spans, ops.expand_dims(update, dropped))
 
 
 @views("slice_by_size")
@@ -137,35 +147,6 @@ def split(
     counts = with_declared(counts, tuple([piece.shape[axis] for piece in pieces]))
     starts = itertools.accumulate(counts, initial=0)
     return [_sliced(site, x, [*[Span(0, None)] * axis, Span(start, count)]) for start, count in zip(starts, counts)]
-
-
-@views("slice_update")
-def slice_update(
-    site: Site,
-    x: Value,
-    update: Value,
-    begin: list[Size],
-    end: list[Size],
-    stride: list[int] | None = None,
-    begin_mask: list[bool] | None = None,
-    end_mask: list[bool] | None = None,
-    squeeze_mask: list[bool] | None = None,
-) -> Value:
-    spans, dropped = _spans(x, begin, end, stride, (begin_mask, end_mask, squeeze_mask))
-    update = ops.expand_dims(update, dropped)
-    require(update.rank == x.rank, "its update does not have the rank of the slice")
-    if update.tensor.is_static and all(span.step == 1 for span in spans):
-        site.keep_whole(not is_static(*(span.start for span in spans)))
-        return ops.dynamic_update_slice(x, update, *(as_value(span.start) for span in spans))
-    # Each element of `x` looks up the element of the update that lands on it, if any does.
-    site.keep_whole(True)
-    covered = ops.constant(True)
-    for axis, (span, count) in enumerate(zip(spans, sizes(update))):
-        offset = positions(x, axis) - span.start
-        source = as_value(clamped(quotient(offset, span.step), 0, count - 1))
-        covered &= ops.equal(source * span.step, offset)
-        update = ops.gather(update, reshaped(source, [sizes(x)[axis]]), axis)
-    return ops.where(covered, update, x)
 
 
 @expands("sliding_windows")

@@ -51,47 +51,45 @@ def _padding(
     return [_halves(max(span - (size % stride or stride), 0), pad_type) for size, span, stride in axes]
 
 
-@views("conv", mixed=True)
-def conv(
-    x: Value,
-    weight: Value,
-    bias: Value | None = None,
-    strides: list[int] | None = None,
-    pad_type: str = "valid",
-    pad: list[int] | None = None,
-    dilations: list[int] | None = None,
-    groups: int = 1,
-) -> Value:
-    strides, dilations = _each(strides, x), _each(dilations, x)
-    padding = _padding(x, _spans(weight.shape[2:], dilations), strides, pad_type, pad)
-    return ops.conv(x, weight, bias, strides=strides, padding=padding, dilation=dilations, groups=groups)
-
-
-@expands("conv_transpose", mixed=True)
-def conv_transpose(
-    x: Value,
-    weight: Value,
-    bias: Value | None = None,
-    strides: list[int] | None = None,
-    pad_type: str = "valid",
-    pad: list[int] | None = None,
-    output_shape: list[int] | None = None,
-    dilations: list[int] | None = None,
-    groups: int = 1,
-) -> Value:
-    strides, dilations = _each(strides, x), _each(dilations, x)
-    inputs, outputs, *window = weight.shape
-    spans = _spans(window, dilations)
-    # What is cropped from the full result, in which every input reaches every position that it can.
+def _crops(
+    x: Value, spans: list[int], strides: list[int], pad_type: str, pad: list[int] | None, wanted: list[int] | None
+) -> list[tuple[int, int]]:
+    """What a transposed convolution crops from its full result, in which every input reaches all that it can."""
     explicit = _explicit_padding(x, pad_type, pad)
     crops = explicit or [_halves(span - stride, pad_type) for span, stride in zip(spans, strides)]
-    if output_shape is not None:
-        require(DYNAMIC not in x.shape[2:], "it has an output shape, but its input's is known only at run time")
-        full = [(size - 1) * stride + span for size, stride, span in zip(x.shape[2:], strides, spans)]
-        totals = [size - wanted for size, wanted in zip(full, output_shape[2:])]
-        crops = [(low, total - low) if explicit else _halves(total, pad_type) for (low, _), total in zip(crops, totals)]
+    if wanted is None:
+        return crops
+    require(DYNAMIC not in x.shape[2:], "it has an output shape, but its input's is known only at run time")
+    totals = [
+        (size - 1) * stride + span - out for size, stride, span, out in zip(x.shape[2:], strides, spans, wanted[2:])
+    ]
+    return [(low, total - low) if explicit else _halves(total, pad_type) for (low, _), total in zip(crops, totals)]
+
+
+@views("conv", mixed=True)
+@expands("conv_transpose", mixed=True)
+def conv(
+    site: Site,
+    x: Value,
+    weight: Value,
+    bias: Value | None = None,
+    strides: list[int] | None = None,
+    pad_type: str = "valid",
+    pad: list[int] | None = None,
+    dilations: list[int] | None = None,
+    groups: int = 1,
+    output_shape: list[int] | None = None,
+) -> Value:
+    strides, dilations = _each(strides, x), _each(dilations, x)
+    require(groups > 0, "it needs at least one group")
+    spans = _spans(weight.shape[2:], dilations)
+    if site.name == "conv":
+        padding = _padding(x, spans, strides, pad_type, pad)
+        return ops.conv(x, weight, bias, strides=strides, padding=padding, dilation=dilations, groups=groups)
+    inputs, outputs, *window = weight.shape
     grouped = ops.move_axis(ops.reshape(weight, (groups, inputs // groups, outputs, *window)), 2, 1)
     kernel = ops.flip(ops.reshape(grouped, (groups * outputs, inputs // groups, *window)), range(2, x.rank))
+    crops = _crops(x, spans, strides, pad_type, pad, output_shape)
     padding = [(span - 1 - low, span - 1 - high) for span, (low, high) in zip(spans, crops)]
     return ops.conv(x, kernel, bias, padding=padding, dilation=dilations, groups=groups, input_dilation=strides)
 
