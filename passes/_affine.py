@@ -1,17 +1,16 @@
 """Folding a scale or a shift of each channel into the op that precedes it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from irt import Op, Rule, Value, is_float_cast, ops, require, rule
-from irt.ir import Shape
+from irt import Op, Rule, Value, ops, require, rule
+from irt.ir import SMALL, Shape
 
+from ._moves import before, replayed, source_of
 from ._parameters import baked, is_fixed, is_own_weight, is_parameter
-from .sink_reshapes import beside_source
 
-_MAX_MOVES = 4
 _SAFE_FACTOR = 1024
 """A weight that is scaled by more than this, up or down, may leave the range of fp16 where the result would not."""
 
@@ -30,32 +29,6 @@ class Affine(NamedTuple):
     """The op with another weight and bias."""
 
 
-def replayed(moves: Sequence[Op], x: Value) -> Value:
-    """What the chain `moves`, last op first, makes of `x`."""
-    for move in reversed(moves):
-        x = ops.rebuild(move, x)
-    return x
-
-
-def source_of(x: Value) -> tuple[Value, list[Op]]:
-    """What `x` is a reshape, transpose or float cast of, with those ops, the last first."""
-    moves: list[Op] = []
-    while (op := x.op) and len(moves) < _MAX_MOVES and (op.name in ("reshape", "transpose") or is_float_cast(op)):
-        moves.append(op)
-        x = op.operands[0]
-    return x, moves
-
-
-def _before(move: Op, term: Value) -> Value:
-    """A term that broadcast against the result of `move`, made to broadcast against its operand."""
-    if move.name == "transpose":
-        return ops.transpose(ops.to_rank(term, move.result.rank), ops.inverse(move.attrs["perm"]))
-    if move.name == "reshape":
-        require(move.result.tensor.is_static, "it follows a reshape of dynamic size")
-        return beside_source(move, term)
-    return term
-
-
 def _by_channel(term: Value, producer: Op, axes: Shape) -> Value:
     """`term`, which broadcasts against the result of `producer`, with just the sizes of `axes`."""
     result = producer.result
@@ -63,8 +36,9 @@ def _by_channel(term: Value, producer: Op, axes: Shape) -> Value:
     along_axes = all(size == 1 for axis, size in enumerate(shape) if axis not in axes)
     require(along_axes, f"the term of shape {term.shape} does not run along axes {axes} of the {producer.name}")
     require(result.dtype.holds(term.dtype), f"the term is {term.dtype}, wider than the {producer.name}")
-    term = ops.reshape(ops.cast(term, result.dtype), ops.permuted(shape, axes))
-    return baked(ops.broadcast_to(term, ops.permuted(result.shape, axes)))
+    sizes = ops.permuted(result.shape, axes)
+    require(term.size in (1, ops.product(sizes)) or ops.product(sizes) <= SMALL, "the term would have to be repeated")
+    return baked(ops.broadcast_to(ops.reshape(ops.cast(term, result.dtype), ops.permuted(shape, axes)), sizes))
 
 
 def _times(x: Value, factor: Value) -> Value:
@@ -128,13 +102,13 @@ def absorbing(name: str, view: Callable[[Op], Affine]) -> Rule:
             return None
         if x.shape != op.result.shape or x.size == 0:
             return None
-        require(all(each.result.only_user for each in (producer, *moves)), f"the {name} has other users")
         affine = view(producer)
         for absorb, term in zip((_scaled, _shifted), _as_scale_and_shift(op, x)):
             if term is not None:
                 for move in moves:
-                    term = _before(move, term)
+                    term = before(move, term)
                 affine = absorb(affine, _by_channel(term, producer, affine.axes))
+        require(all(each.result.only_user for each in (producer, *moves)), f"the {name} has other users")
         return replayed(moves, affine.build(affine.weight, affine.bias))
 
     return scale_or_bias

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from irt import Axes, Op, Scalar, Value, either, maybe_cast, ops, require
-from irt.ir import DYNAMIC
+from irt.ir import DYNAMIC, Shape
 
 from ._affine import Affine
 from ._precision import computed_as
@@ -55,22 +55,18 @@ def standardised(
     )
 
 
-def normalised(
-    norm: Callable[..., Value],
-    x: Value,
-    axes: tuple[int, ...],
-    epsilon: float | None,
-    root: Value,
-    *terms: Value | None,
-) -> Value:
-    """`norm` of `x` in the place of `root`, then the scale and the bias among `terms`."""
+def normalised(norm: Callable[..., Value], x: Value, axes: Shape, epsilon: float | None, root: Value) -> Value:
+    """`norm` of `x` in the type of `root`."""
     require(x.dtype.is_float and (epsilon or 0) >= 0, "a norm takes floats and an epsilon that is not negative")
     require(all(x.shape[axis] != DYNAMIC for axis in axes), "it runs along an axis of dynamic size")
     axes = tuple(axis for axis in axes if x.shape[axis] != 1) or axes
-    result = computed_as(root.dtype, lambda x: norm(x, axes=axes, epsilon=epsilon or 0.0), x)
-    for combine, term in zip((ops.multiply, ops.add), terms):
-        result = result if term is None else computed_as(root.dtype, combine, result, term)
-    return result
+    return computed_as(root.dtype, lambda x: norm(x, axes=axes, epsilon=epsilon or 0.0), x)
+
+
+def with_terms(x: Value, scale: Value | None, bias: Value | None = None) -> Value:
+    for combine, term in ((ops.multiply, scale), (ops.add, bias)):
+        x = x if term is None else computed_as(x.dtype, combine, x, term)
+    return x
 
 
 def as_affine(op: Op) -> Affine:

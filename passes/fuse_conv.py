@@ -1,20 +1,28 @@
+from collections.abc import Iterable
+
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
 
 from ._affine import Affine, absorbing
+
+
+def summed_padding(pad: Op, axes: Iterable[int], own: ops.Padding) -> ops.Padding:
+    """An op's `own` padding of `axes`, together with that of the `pad` before it."""
+    amounts = [(pad.attrs["low"][axis], pad.attrs["high"][axis]) for axis in axes]
+    require(min(map(min, [*amounts, *own]), default=0) >= 0, "a crop is no padding")
+    require(not any(pad.attrs["interior"]), "the pad goes between the elements")
+    return tuple([(low + before, high + after) for (low, high), (before, after) in zip(amounts, own)])
 
 
 @rule(on=ops.conv, dynamic=True)
 def padding(op: Op) -> Value | None:
     if not (pad := op.operands[0].producer("pad")):
         return None
-    (x, fill), layout = pad.operands, op.attrs["layout"].input
-    batch, channels, *amounts = zip(*(ops.permuted(pad.attrs[end], layout) for end in ("low", "high")))
+    (x, fill), axes = pad.operands, op.attrs["layout"].input
+    batch, channels, *space = summed_padding(pad, axes, [(0, 0), (0, 0), *op.attrs["padding"]])
     require(fill.scalar == 0, "the pad does not add zeros")
     require(batch == channels == (0, 0), "the pad adds batch items or channels")
-    require(min(map(min, [*amounts, *op.attrs["padding"]])) >= 0, "a crop is no padding")
-    require(not any(pad.attrs["interior"]) and max(op.attrs["input_dilation"]) == 1, "the input is spread out")
-    summed = [(low + before, high + after) for (low, high), (before, after) in zip(amounts, op.attrs["padding"])]
-    return ops.rebuild(op, x, *op.operands[1:], padding=summed)
+    require(max(op.attrs["input_dilation"]) == 1, "the convolution spreads its input out")
+    return ops.rebuild(op, x, *op.operands[1:], padding=space)
 
 
 def _as_affine(op: Op) -> Affine:

@@ -1,7 +1,7 @@
 from irt import Axes, Context, Promise, Rewrite, Scalar, Value, define_pass, ops, rule
 
 from ._affine import absorbing
-from ._norms import as_affine, normalised, standardised
+from ._norms import as_affine, normalised, standardised, with_terms
 from ._precision import needless_widening
 from .fuse_reductions import mean
 
@@ -10,7 +10,9 @@ from .fuse_reductions import mean
 def layer_norm(x: Value, axes: Axes, epsilon: Scalar, scale: Value, bias: Value) -> Rewrite:
     return Rewrite(
         standardised(x, x, axes, epsilon, scale, bias),
-        to=lambda x, axes, epsilon, scale, bias, root: normalised(ops.layer_norm, x, axes, epsilon, root, scale, bias),
+        to=lambda x, axes, epsilon, scale, bias, root: with_terms(
+            normalised(ops.layer_norm, x, axes, epsilon, root), scale, bias
+        ),
         shared=True,
     )
 

@@ -1,6 +1,7 @@
 from irt import Context, Op, Promise, Value, define_pass, is_float_cast, ops, require, rule
 
-from ._affine import Affine, absorbing, source_of
+from ._affine import Affine, absorbing
+from ._moves import source_of
 from ._parameters import baked, is_own_weight, is_parameter
 
 

@@ -1,7 +1,8 @@
 from irt import Axes, Context, Promise, Rewrite, Scalar, Value, define_pass, ops, require, rule
 
-from ._affine import absorbing, source_of
-from ._norms import as_affine, mean_square, normalised, over_root
+from ._affine import absorbing
+from ._moves import source_of
+from ._norms import as_affine, mean_square, normalised, over_root, with_terms
 from ._precision import needless_widening
 from .fuse_reductions import mean
 
@@ -11,7 +12,7 @@ def rms_norm(x: Value, axes: Axes, epsilon: Scalar, scale: Value) -> Rewrite:
     def fused(x: Value, axes: tuple[int, ...], epsilon: float | None, scale: Value | None, root: Value) -> Value:
         if (centring := x.producer("subtract")) and (centre := source_of(centring.operands[1])[0].op):
             require(centre.name != "reduce_mean" or centre.attrs["axes"] != axes, "it is part of a layer norm")
-        return normalised(ops.rms_norm, x, axes, epsilon, root, scale)
+        return with_terms(normalised(ops.rms_norm, x, axes, epsilon, root), scale)
 
     return Rewrite(over_root(x, mean_square(x, axes), epsilon, scale), to=fused, shared=True)
 

@@ -86,6 +86,12 @@ class Equation(NamedTuple):
         return "".join(letter for letter in self.a if letter not in self.result)
 
 
+def aligned(x: Value, letters: str, order: str) -> Value:
+    """`x`, whose axes are `letters`, with its axes in `order`. Those that it lacks have size 1."""
+    x = transpose(x, [letters.index(letter) for letter in order if letter in letters])
+    return expand_dims(x, [axis for axis, letter in enumerate(order) if letter not in letters])
+
+
 @primitive(lambda a, b, equation: np.einsum(equation, a, b, optimize=True))
 def einsum(a: Value, b: Value, equation: str) -> Value:
     """A product of two tensors over any axes, as in `"bqhd,bkhd->bhqk"`. One that is a `matmul` is built as that."""
@@ -99,6 +105,8 @@ def einsum(a: Value, b: Value, equation: str) -> Value:
     ranks = (len({*terms.a}), len({*terms.b})) == (len(terms.a), len(terms.b)) == (a.rank, b.rank)
     check(well_formed and ranks and a.dtype is b.dtype, f"{equation} does not fit {a.type} and {b.type}")
     batch, rows, columns, depth = terms.batch, terms.rows, terms.columns, terms.contracted
+    if not depth and a.dtype.is_float and DYNAMIC not in sizes.values():
+        return aligned(a, terms.a, terms.result) * aligned(b, terms.b, terms.result)
     if (
         len(depth) == len(columns) == 1
         and (len(rows) == 1 or (rows and not batch))

@@ -1,0 +1,69 @@
+import math
+
+import numpy as np
+
+from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
+
+from ._moves import before, replayed, source_of
+from ._parameters import is_fixed
+from .fuse_conv import summed_padding
+from .fuse_reductions import divides_by
+
+
+def _counts_own_elements(divisor: Value, total: Op) -> bool:
+    """Whether `divisor` holds how many elements of each window of `total` are not padding."""
+    x, attrs = total.operands[0], total.attrs
+    counting = source_of(divisor, "broadcast_to")[0].producer("reduce_window")
+    if not is_fixed(counting.operands[0] if counting else divisor):
+        return False
+    shape = [size if any(pads) else extent for size, extent, pads in zip(x.shape, attrs["window"], attrs["padding"])]
+    counts = ops.rebuild(total, ops.full(shape, 1, x.dtype))
+    return bool(np.all(ops.known_weight(divisor).array() == ops.known_weight(counts).array()))
+
+
+@rule(on=(ops.divide, ops.multiply), dynamic=True)
+def average(op: Op) -> Value | None:
+    source, moves = source_of(op.operands[0])
+    if not (total := source.producer("reduce_window")) or total.attrs["combine"] != "add" or not source.dtype.is_float:
+        return None
+    window, strides, padding, dilation = (total.attrs[key] for key in ("window", "strides", "padding", "dilation"))
+    require(max(dilation) == 1 and min(map(min, padding)) >= 0, "the window is dilated or crops")
+    if not (count_padding := divides_by(op, math.prod(window))):
+        divisor = op.operands[1]
+        for move in moves:
+            divisor = before(move, divisor)
+        comparable = (
+            op.name == "divide" and total.operands[0].tensor.is_static and op.operands[0].shape == op.result.shape
+        )
+        require(comparable and _counts_own_elements(divisor, total), "the sum is not divided by a count")
+    return replayed(moves, ops.average_pool(total.operands[0], window, strides, padding, count_padding))
+
+
+def _ignores(op: Op, x: Value, fill: float | None, amounts: ops.Padding) -> bool:
+    """Whether the pool `op` gives the same with its own padding in the place of `fill`."""
+    if op.name == "average_pool":
+        return fill == 0 and (op.attrs["count_padding"] or not any(map(any, op.attrs["padding"])))
+    if fill == 0 and op.attrs["combine"] == "maximum" and x.producer("relu") and x.size > 0:
+        # No window is all padding, and no element is less than the zeros.
+        return max(op.attrs["dilation"]) == 1 and all(
+            max(ends) < size for ends, size in zip(amounts, op.attrs["window"])
+        )
+    return bool(fill == ops.neutral(op.attrs["combine"], x.dtype))
+
+
+@rule(on=(ops.reduce_window, ops.average_pool), dynamic=True)
+def padding(op: Op) -> Value | None:
+    if not (pad := op.operands[0].producer("pad")):
+        return None
+    x, fill = pad.operands
+    amounts = summed_padding(pad, range(x.rank), op.attrs["padding"])
+    require(all(size > 1 or not any(ends) for ends, size in zip(amounts, op.attrs["window"])), "it pads other axes")
+    require(_ignores(op, x, fill.scalar, amounts), "the padding value would count in the result")
+    counted = {"count_padding": True} if op.name == "average_pool" else {}
+    return ops.rebuild(op, x, padding=amounts, **counted)
+
+
+@define_pass(Promise.REASSOCIATING)
+def fuse_pooling(context: Context) -> None:
+    """Fuse average pools, which may or may not count their padding, and fold pads into pools of any kind."""
+    context.apply(padding, average)
