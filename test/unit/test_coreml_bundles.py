@@ -224,6 +224,14 @@ def rename_constant(spec):
     operations(spec)[0].outputs[0].name = operations(spec)[1].inputs["weight"].arguments[0].name = "a.b"
 
 
+def add_mistyped_key(spec):
+    """As fuzzing found: a dictionary with a key that is not of its key type."""
+    info, string = spec.mlProgram.attributes["buildInfo"], operations(spec)[0].attributes["name"]
+    info.type.dictionaryType.keyType.CopyFrom(string.type)
+    info.type.dictionaryType.valueType.CopyFrom(string.type)
+    info.immediateValue.dictionary.values.add(key=operations(spec)[0].attributes["val"], value=string)
+
+
 def link_out(package):
     file = weights_folder(package) / "weight.bin"
     file.symlink_to(file.rename(package.parent / "outside.bin"))
@@ -248,6 +256,7 @@ def link_out(package):
         (lambda package: (package / "Manifest.json").unlink(), "has neither"),
         (edit_spec(lambda spec: spec.neuralNetwork.SetInParent()), 'legacy neuralnetwork.*convert_to="mlprogram"'),
         (edit_spec(lambda spec: spec.pipeline.SetInParent()), "this is a pipeline Core ML model"),
+        (edit_spec(add_mistyped_key), "expected a string, found a tensor"),
         (edit_spec(rename_constant), r"the name 'a\.b' is illegal"),
         (edit_spec(lambda spec: setattr(spec.description.input[0], "name", "z")), r"has the inputs \['z'\]"),
         (edit_spec(lambda spec: spec.description.output[0].type.multiArrayType.shape.append(2)), "gives it the shape"),

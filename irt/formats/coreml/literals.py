@@ -59,6 +59,14 @@ def items_of(value: Any, type: Type) -> list[tuple[Any, Type]]:
     return list(zip(value, cycle(types)))
 
 
+def plain_value(literal: Literal, type: Type) -> Any:
+    """`literal` as an item of a list, tuple or dictionary that wants a `type` there."""
+    is_list = spell(type).startswith("list<") and spell(literal.type).startswith("list<")
+    if not (refines(literal.type, type) or (is_list and parts(literal.type).items == parts(type).items)):
+        raise InputError(f"expected a {spell(type)}, found a {spell(literal.type)}")
+    return literal.value if isinstance(literal, Composite) else literal.array().tolist()
+
+
 def parse_type(text: str) -> Type:
     return LiteralParser(text, BlobReader(None)).type()
 
@@ -192,9 +200,7 @@ class LiteralParser:
             self.descend()
             literal = self.literal()
             self.depth -= 1
-            if not refines(literal.type, type):
-                raise InputError(f"expected a {spell(type)}, found a {spell(literal.type)}")
-            return literal.value if isinstance(literal, Composite) else literal.array().tolist()
+            return plain_value(literal, type)
         if isinstance(type, TensorType):
             return weight_of(self._elements(type.dtype), type).array().tolist()
         kind, items, _ = parts(type)

@@ -10,7 +10,7 @@ from irt.dialects.mil.schema import OPSETS
 from irt.errors import InputError
 from irt.formats.coreml import description, features
 from irt.formats.coreml.blobs import BlobReader, Reference, unpack
-from irt.formats.coreml.literals import items_of, weight_of
+from irt.formats.coreml.literals import items_of, parts, plain_value, weight_of
 from irt.formats.coreml.messages import DATA_TYPES
 from irt.formats.coreml.syntax import (
     Body,
@@ -143,14 +143,15 @@ class _Reader:
         return ArrayWeight(unpack(np.frombuffer(values, np.uint8), type), type.dtype)
 
     def _items(self, value: Any, type: Type) -> list[Any]:
-        immediate = value.immediateValue
-        items = [[self._plain(pair.key), self._plain(pair.value)] for pair in immediate.dictionary.values]
-        items += [self._plain(item) for item in (*immediate.list.values, *immediate.tuple.values)]
-        return [item for item, _ in items_of(items, type)]
+        immediate, kind = value.immediateValue, parts(type).kind
+        if kind == "dict":
+            pairs = [(pair.key, pair.value) for pair in immediate.dictionary.values]
+            return [list(map(self._plain, pair, parts(type).items)) for pair in pairs]
+        items = (immediate.list if kind == "list" else immediate.tuple).values
+        return [self._plain(*item) for item in items_of(list(items), type)]
 
-    def _plain(self, value: Any) -> Any:
-        literal = self.literal(value)
-        return literal.value if isinstance(literal, Composite) else literal.array().tolist()
+    def _plain(self, value: Any, type: Type) -> Any:
+        return plain_value(self.literal(value), type)
 
 
 def _size(dimension: Any) -> int:
