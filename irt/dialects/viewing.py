@@ -7,7 +7,19 @@ from contextlib import suppress
 from irt import ops
 from irt.dialects.dialect import Dialect, Translation, dialect_named, owner
 from irt.errors import Decline, InvalidOp, UnknownWeightError, require
-from irt.ir import DYNAMIC, Block, Module, Op, TensorType, Type, Value, refines, replacement_parts, substitute
+from irt.ir import (
+    DYNAMIC,
+    Block,
+    Module,
+    Op,
+    TensorType,
+    Type,
+    Value,
+    erase_dead,
+    refines,
+    replacement_parts,
+    substitute,
+)
 
 
 def view(module: Module, keep: Dialect | None = None, expand: bool = False) -> None:
@@ -78,7 +90,11 @@ def _refine(op: Op, dialect: Dialect) -> None:
 
 
 def _view(op: Op, dialect: Dialect, expand: bool) -> list[Op]:
-    return substitute(op, *_translate(op, dialect, expand))
+    values, roots = _translate(op, dialect, expand)
+    placed = substitute(op, values, roots)
+    if len(values) > 1:  # An unused result would leave a second user on the operands.
+        erase_dead(values)
+    return placed
 
 
 def _translate(op: Op, dialect: Dialect, expand: bool) -> tuple[list[Value], list[Op | None]]:

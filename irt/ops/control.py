@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from irt.ir import BOOL, I32, Block, Op, StateType, TensorType, Type, Value
+from irt.ir import BOOL, DYNAMIC, I32, Block, Op, StateType, TensorType, Type, Value
 from irt.ops.definition import EFFECT, check, primitive
 
 Region: TypeAlias = Block | Callable[..., Sequence[Value]]
@@ -32,7 +32,15 @@ def case(selector: Value, *, branches: Sequence[Region]) -> list[Value]:
     """
     check(selector.rank == 0 and selector.dtype in (BOOL, I32), "the selector must be a boolean or int32 scalar")
     regions = [_block(branch, []) for branch in branches]
-    return Op("case", [selector], [value.type for value in regions[0].results], {}, regions, traits=EFFECT).results
+    types = [_common_type(*values) for values in zip(*(region.results for region in regions))]
+    return Op("case", [selector], types, {}, regions, traits=EFFECT).results
+
+
+def _common_type(first: Value, *others: Value) -> Type:
+    if all(other.type == first.type for other in others):
+        return first.type
+    sizes = zip(first.shape, *(other.shape for other in others))
+    return TensorType(tuple([each[0] if len(set(each)) == 1 else DYNAMIC for each in sizes]), first.dtype)
 
 
 @primitive(None, EFFECT)

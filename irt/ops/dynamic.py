@@ -25,8 +25,9 @@ def size_of(x: Value, axis: Axis) -> Value:
     axis = normal_axis(axis, x.rank)
     if x.shape[axis] != DYNAMIC:
         return constant(x.shape[axis], I32)
-    if inner := x.producer("dynamic_broadcast", "dynamic_arange"):
-        return inner.operands[axis - x.rank]
+    inner = x.producer("dynamic_broadcast", "dynamic_reshape", "dynamic_arange")
+    if inner and (size := inner.operands[axis - x.rank]).scalar is None:
+        return size
     if (inner := x.producer("dynamic_reshape")) and inner.operands[axis - x.rank].scalar is None:
         return inner.operands[axis - x.rank]
     return size_of.create([x], TensorType((), I32), axis=axis)
@@ -37,13 +38,16 @@ def is_size_of(size: Value, x: Value, axis: int) -> bool:
     if size.scalar is not None or x.shape[axis] != DYNAMIC:
         return bool(size.scalar == x.shape[axis])
     measured = size.producer("size_of")
+    if measured and (measured.operands[0], measured.attrs["axis"]) == (x, axis):
+        return True
     wanted = {size, *(_equal_sizes(measured.operands[0], measured.attrs["axis"]) if measured else ())}
     return not wanted.isdisjoint(_equal_sizes(x, axis))
 
 
 def _equal_sizes(x: Value, axis: int) -> Iterator[Value | tuple[Value, int]]:
     """Scalars, and axes of earlier tensors, that are as long as a dynamic axis."""
-    pending, seen = [(x, axis)], set()
+    pending = [(x, axis)]
+    seen: set[tuple[Value, int]] = set()
     while pending and len(seen) < _SIZE_SEARCH_STEPS:
         if (place := pending.pop()) in seen:
             continue
@@ -90,6 +94,8 @@ def dynamic_reshape(x: Value, *sizes: Operand) -> Value:
         return reshape(x, shape)
     if inner := x.producer("dynamic_reshape"):
         x = inner.operands[0]
+    if shape == x.shape and all(n != DYNAMIC or is_size_of(values[axis], x, axis) for axis, n in enumerate(shape)):
+        return x
     return dynamic_reshape.create([x, *values], TensorType(shape, x.dtype))
 
 

@@ -103,9 +103,14 @@ def test_xla_agrees_with_numpy(group):
     assert_same(run(formats.loads(formats.dumps(module, "mlirbc")), INPUTS, "numpy"), expected)
 
 
-@pytest.mark.parametrize("group", GROUPS)
-def test_iree_agrees_with_numpy(group):
-    module = module_of(group)
+def test_iree_agrees_with_numpy():
+    """On the ops whose spelling is a choice: chlo, composites, sorts, and gathers with batching axes."""
+
+    def compute(x, i, t):
+        yield sum((function(x) for function in (ops.asin, ops.sinh, ops.atanh, ops.erf, ops.erfc)), ops.gelu(x))
+        yield from (ops.argsort(t, 1, True), *ops.top_k(x, 2), ops.gather_along_axis(t, i, 1))
+
+    module = module_of(compute)
     assert_same(run(module, INPUTS, "iree"), run(module, INPUTS, "numpy"))
 
 

@@ -10,6 +10,7 @@ from jax import export, lax
 from stablehlo_support import assert_same, op_counts, rebuilt, run
 
 from irt import dialects, formats
+from irt.errors import InputError
 from irt.ir.calls import inline_calls
 
 RANDOM = np.random.default_rng(0)
@@ -22,7 +23,7 @@ NHWC = ("NHWC", "HWIO", "NHWC")
 
 
 def exported(function, *specs):
-    artifact = export.export(jax.jit(function))(*specs)
+    artifact = export.export(jax.jit(function, keep_unused=True))(*specs)
     return artifact, formats.loads(artifact.mlir_module_serialized)
 
 
@@ -103,8 +104,8 @@ def test_values_are_those_of_jax(name):
     expected = jax.tree.leaves(jax.jit(function)(*inputs))
     assert_same(run(module, inputs, "numpy"), expected)
     again = rebuilt(module)
-    assert_same(run(again, inputs, "xla"), expected)
     assert op_counts(again).total() <= op_counts(module).total()
+    assert_same(run(again, inputs, "numpy"), expected)
     if name in VIEWED:
         names = viewed_names(module)
         assert name in names and not [each for each in names if "." in each]
@@ -127,23 +128,52 @@ SYMBOLIC = {
     "pads": lambda x, i: (jnp.pad(x, 1), jnp.pad(x, [(x.shape[1], 0), (0, 0), (0, 1)])),
     "positions": lambda x, i: (jnp.argmax(x, 1), jnp.argsort(x, 2), jnp.take_along_axis(x, i[..., None], 2)),
     "updates": lambda x, i: (x.at[i[0]].add(1.0), x[i[0]], lax.erf(x)),
+    "loops": lambda x, i: (
+        lax.scan(lambda total, row: (total + row, total), x[0], x),
+        lax.cond(i[0, 0] > 0, jnp.sin, jnp.zeros_like, x),
+    ),
+    "windows": lambda x, i: (
+        jnp.cumsum(x, 1),
+        lax.cumsum(i, 0, reverse=True),
+        lax.reduce_window(x, -np.inf, lax.max, (1, 2, 1), (1, 2, 1), "SAME"),
+        lax.conv_general_dilated(x, IMAGE[0], (2,), "SAME", dimension_numbers=("NHC", "HIO", "NHC")),
+    ),
     "products": lambda x, i: jnp.einsum("bqd,bkd->bqk", x, x) @ jnp.clip(x, x[:1], 1.0),
 }
 
 
-@pytest.mark.parametrize("name", SYMBOLIC)
-def test_symbolic_shapes_stay_symbolic_and_callable(name):
+def exported_symbolically(function):
     sizes = export.symbolic_shape("b, n")
     specs = jax.ShapeDtypeStruct((*sizes, 6), np.float32), jax.ShapeDtypeStruct(sizes, np.int32)
-    function = jax.jit(SYMBOLIC[name], keep_unused=True)
-    artifact = export.export(function)(*specs)
-    module = formats.loads(artifact.mlir_module_serialized)
-    inputs = RANDOM.normal(size=(4, 3, 6)).astype(np.float32), INDICES % 4
-    expected = jax.tree.leaves(function(*inputs))
-    assert_same(run(module, inputs, "numpy"), expected)
+    return exported(function, *specs)
+
+
+@pytest.mark.parametrize("name", SYMBOLIC)
+def test_symbolic_shapes_stay_symbolic_and_callable(name):
+    artifact, module = exported_symbolically(SYMBOLIC[name])
+    inputs = IMAGE.transpose(3, 1, 0, 2)[:, :3, 0], INDICES % 4
+    expected = jax.tree.leaves(artifact.call(*inputs))
     expanded = module.copy()
     dialects.expand(expanded)
+    assert not [op.name for op in expanded.ops() if op.name.startswith("stablehlo.")]
     for form in (rebuilt(module), expanded):
         again = dataclasses.replace(artifact, mlir_module_serialized=formats.dumps(form, "mlirbc"))
         assert_same(jax.tree.leaves(again.call(*inputs)), expected)
+    assert_same(run(module, inputs, "numpy"), expected)
     assert "@shape_assertion" in str(rebuilt(module))
+
+
+def test_a_symbolic_softmax_reads_as_a_static_one_does():
+    _, module = exported_symbolically(lambda x, i: jax.nn.softmax(x))
+    dialects.expand(module)
+    assert [op.name for op in module.ops() if not op.is_dead] == [
+        *("reduce_max", "subtract", "exp", "reduce_sum", "divide", "func.return")
+    ]
+
+
+def test_given_shapes_settle_the_assertions():
+    _, module = exported_symbolically(SYMBOLIC["loops"])
+    x = np.ones((4, 3, 6), np.float32)
+    assert_same(run(module, [x, INDICES], "xla"), run(module, [x, INDICES], "numpy"))
+    with pytest.raises(InputError, match=r"shape\[0\] \(= 2\) and the specification 'b' \(= 4\)"):
+        run(module, [x, INDICES[:2]], "xla")

@@ -9,18 +9,15 @@ from typing import Any
 from irt import ops
 from irt.dialects.dialect import Dialect, Table
 from irt.dialects.stablehlo.composites import PREFIX
-from irt.dialects.stablehlo.spelling import BUILDERS, EXPANSIONS, PURE, VIEWS
+from irt.dialects.stablehlo.spelling import BUILDERS, COMMUNICATION, EXPANSIONS, PURE, VIEWS, is_shape_assertion
 from irt.dialects.state import states_to_outputs
-from irt.ir import Function, Module, Op, Traits
+from irt.ir import Function, Module, Op, Traits, erase_dead
 from irt.ir.calls import erase_unused_functions
 
 _JOBS = ("elementwise", "shape", "contraction", "reduction", "indexing", "control")
+_VIEWING = [f"view_{job}" for job in (*_JOBS, "dynamic")]
 
-_EFFECTS = {
-    *("all_gather", "all_reduce", "all_to_all", "collective_broadcast", "collective_permute", "reduce_scatter"),
-    *("cross-replica-sum", "async_start", "async_done", "infeed", "outfeed", "send", "recv", "rng"),
-    *("after_all", "create_token", "optimization_barrier", "composite", "return"),
-}
+_EFFECTS = {*COMMUNICATION, "rng", "after_all", "create_token", "optimization_barrier", "composite", "return"}
 _SCAFFOLDING = {
     f"stablehlo.{name}"
     for name in (
@@ -41,17 +38,21 @@ def _portable(attrs: dict[str, Any]) -> dict[str, Any]:
     return {name: item for name, item in attrs.items() if not name.startswith(("sdy.", "mhlo."))}
 
 
+def _shape_assertions(module: Module) -> list[Op]:
+    return list(filter(is_shape_assertion, module.ops())) if module.attrs.get("jax.uses_shape_polymorphism") else []
+
+
 class StableHLO(Dialect):
     name = "stablehlo"
     harmless_attributes = ("mhlo.attributes", "mhlo.version")  # Those of an op that JAX wraps in a custom call.
 
     @cached_property
     def views(self) -> Table:
-        return _filled(VIEWS, *(f"view_{job}" for job in _JOBS))
+        return _filled(VIEWS, *_VIEWING)
 
     @cached_property
     def expansions(self) -> Table:
-        return _filled(EXPANSIONS, *(f"view_{job}" for job in _JOBS), "expand_reduction", "expand_bits", "expand_chlo")
+        return _filled(EXPANSIONS, *_VIEWING, "expand_reduction", "expand_bits", "expand_chlo")
 
     @cached_property
     def builders(self) -> Table:
@@ -77,11 +78,17 @@ class StableHLO(Dialect):
     def tidy(self, module: Module) -> None:
         if any(function.name.startswith((PREFIX, "chlo.")) for function in module.functions):
             erase_unused_functions(module)
+        for op in _shape_assertions(module):
+            if op.is_dead:
+                op.erase()
+                erase_dead(op.operands)
 
     def leave(self, module: Module) -> None:
         for op in module.body:
             if op.name == "sdy.mesh":
                 op.erase()
+        for op in _shape_assertions(module):
+            op.attrs["has_side_effect"] = False  # They go after the next view, which they tell what sizes are equal.
         module.attrs = _portable(module.attrs)
         for function in module.functions:
             for name in {"arg_attrs", "res_attrs"} & function.op.attrs.keys():

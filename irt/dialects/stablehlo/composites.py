@@ -12,7 +12,7 @@ PREFIX = "irt."
 
 
 def is_composite(op: Op) -> bool:
-    """Whether the vocabulary op is kept by name. Shape refinement cannot see into a composite, so sizes must be known."""
+    """Whether the vocabulary op is kept by name. Its sizes must be known: JAX cannot refine a composite."""
     return ops.DEFINITIONS[op.name].composite and all(operand.tensor.is_static for operand in op.operands)
 
 

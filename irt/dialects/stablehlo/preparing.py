@@ -34,7 +34,7 @@ def _prepare_block(block: Block, composites: Composites) -> None:
 def _early(op: Op, composites: Composites) -> Replacement | None:
     if op.name in KEEPING_AXES:
         return BUILDERS[op.name](op)
-    if op.name == "reshape" and op.operands[0].producer("reshape"):
+    if op.name in ("reshape", "dynamic_reshape") and op.operands[0].producer(op.name):
         return ops.rebuild(op)
     if op.name in BUILDERS or ops.DEFINITIONS[op.name].decomposition is None:
         return None

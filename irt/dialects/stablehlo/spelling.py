@@ -15,9 +15,16 @@ from irt.ir import DTYPES, I64, ArrayWeight, Block, DType, Op, Shape, Traits, Ty
 from irt.ops import Layout, Padding
 
 VIEWS, EXPANSIONS, BUILDERS = Table(), Table(), Table()
+CALL_VIEWS, CALL_EXPANSIONS = Table(), Table()
+"""For custom calls, by their target."""
 
 PURE = Traits(pure=True)
 RETURN = "stablehlo.return"
+
+COMMUNICATION = (
+    *("all_gather", "all_reduce", "all_to_all", "collective_broadcast", "collective_permute", "reduce_scatter"),
+    *("cross-replica-sum", "async_start", "async_done", "infeed", "outfeed", "send", "recv"),
+)
 
 _SAME_NAME = "add subtract multiply divide power atan2 maximum minimum abs sign floor ceil sqrt rsqrt cbrt log tan tanh"
 _SAME_NAME += " is_finite shift_left shift_right_logical shift_right_arithmetic"
@@ -128,3 +135,7 @@ def spell_padding(padding: Padding) -> Weight | None:
 def accumulates(narrow: DType, wide: DType) -> bool:
     """Whether a product of `narrow` operands may be written with a `wide` result, in place of casts."""
     return narrow.kind == wide.kind and narrow.kind in ("float", "int") and narrow.bits >= 8 and wide.holds(narrow)
+
+
+def is_shape_assertion(op: Op) -> bool:
+    return op.attrs.get("call_target_name") == "shape_assertion"

@@ -16,8 +16,8 @@ from irt.dialects.stablehlo.spelling import (
     read_padding,
     read_struct,
 )
+from irt.dialects.stablehlo.view_dynamic import known, padded, scalars
 from irt.dialects.stablehlo.view_elementwise import require_arithmetic
-from irt.dialects.stablehlo.view_shape import known
 from irt.errors import require
 from irt.ir import BOOL, I32, Op, Value, floating_ops
 
@@ -45,13 +45,24 @@ def _reversed_axes(op: Op) -> list[int]:
     return [axis for axis, flag in enumerate(flags) if "true" in flag]
 
 
+def _with_given_padding(op: Op, x: Value, layout: ops.Layout) -> tuple[Value, list[tuple[int, int]]]:
+    """The input and the padding of a `dynamic_conv`. Amounts that are known only at run time go into the input."""
+    amounts = scalars(op.operands[2])
+    numbers = [amount.scalar for amount in amounts]
+    if None in numbers:
+        require(set(op.attrs.get("lhs_dilation", ())) <= {1}, "it is transposed, with padding known only at run time")
+        zero, numbers = ops.constant(0, I32), [0] * len(numbers)
+        sides = ([[zero, zero, *amounts[side::2]][i] for i in ops.inverse(layout.input)] for side in (0, 1))
+        x = padded(x, ops.constant(0, x.dtype), *sides)
+    return x, list(zip(numbers[::2], numbers[1::2]))
+
+
 def _convolution(op: Op, x: Value, kernel: Value) -> Value:
     attrs, layout = op.attrs, read_layout(op.attrs["dimension_numbers"])
     kernel = ops.flip(kernel, [layout.kernel[2 + axis] for axis in _reversed_axes(op)])
     padding = read_padding(op, x.rank - 2)
     if op.name == "stablehlo.dynamic_conv":
-        amounts = known(ops.reshape(op.operands[2], [-1]), "padding amounts")
-        padding = list(zip(amounts[::2], amounts[1::2]))
+        x, padding = _with_given_padding(op, x, layout)
     if (batch_groups := attrs["batch_group_count"]) > 1:
         # Each part of the batch is one group of channels.
         batch, channels = layout.input[:2]
@@ -99,6 +110,8 @@ def _product(op: Op) -> Value:
     require(a.dtype is b.dtype and dtype is not BOOL, "its operands differ in type or are booleans")
     require(a.dtype is dtype or accumulates(a.dtype, dtype) or _narrows(op), "its result is of another kind")
     require(op.attrs.get("batch_group_count", 1) == 1 and not _reversed_axes(op), "it has batch groups or is reversed")
+    for padding in op.operands[2:]:
+        known(padding, "padding amounts")
     result = _product_of_any_types(op)
     if hints := _hints(op):
         for new in floating_ops([result.op]):

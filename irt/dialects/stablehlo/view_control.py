@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NoReturn
 
 from irt import ops
+from irt.dialects.dialect import Table
 from irt.dialects.stablehlo.composites import PREFIX
-from irt.dialects.stablehlo.spelling import EXPANSIONS, VIEWS, read_number
+from irt.dialects.stablehlo.spelling import CALL_EXPANSIONS, CALL_VIEWS, COMMUNICATION, EXPANSIONS, VIEWS, read_number
+from irt.dialects.stablehlo.view_dynamic import is_from_jax
+from irt.dialects.viewing import view_block
 from irt.errors import Decline, require
 from irt.ir import Op, Replacement, Value
-
-_IDENTITY_CALLS = ("Sharding", "LayoutConstraint", "annotate_device_placement", "xla.sdy.FuncResultSharding")
 
 
 @VIEWS("stablehlo.while")
 def _while(op: Op) -> list[Value]:
     require(op.results, "it carries no values")
+    if any(value.type != result.type for value, result in zip(op.operands, op.results)) and is_from_jax(op):
+        for region in op.regions:
+            for argument, value in zip(region.arguments, op.operands):
+                argument.type = value.type
     return ops.while_loop(*op.operands, condition=op.regions[0], body=op.regions[1])
 
 
 @VIEWS("stablehlo.case", "stablehlo.if")
 def _case(op: Op) -> list[Value]:
     require(op.results, "it gives no values")
+    for branch in op.regions:
+        view_block(branch)  # Now, since the sizes that it finds are those of the results.
     return ops.case(op.operands[0], branches=op.regions)
 
 
@@ -59,20 +66,20 @@ def _decomposition(op: Op) -> Op:
 
 
 @VIEWS("stablehlo.custom_call")
-def _custom_call(op: Op) -> Replacement:
+def _custom_call(op: Op, table: Table = CALL_VIEWS) -> Replacement:
     target = op.attrs["call_target_name"]
-    require(target.startswith("mhlo."), f"it calls '{target}', whose code is not in the module")
-    return _as_chlo(op, target, op.attrs.get("mhlo.attributes", {}))
+    if target.startswith("mhlo."):
+        return _as_chlo(op, target, op.attrs.get("mhlo.attributes", {}))
+    require(target in table, f"it calls '{target}', whose code is not in the module")
+    return table[target](op)
 
 
 @EXPANSIONS("stablehlo.custom_call")
-def _call_without_effect_on_values(op: Op) -> Replacement:
-    target = op.attrs["call_target_name"]
-    if target == "shape_assertion":
-        return []
-    return op.operands if target in _IDENTITY_CALLS else _custom_call(op)
+def _expanded_custom_call(op: Op) -> Replacement:
+    return _custom_call(op, CALL_EXPANSIONS if op.attrs["call_target_name"] in CALL_EXPANSIONS else CALL_VIEWS)
 
 
+@CALL_EXPANSIONS("Sharding", "LayoutConstraint", "annotate_device_placement", "xla.sdy.FuncResultSharding")
 @EXPANSIONS("sdy.sharding_constraint", "sdy.reshard", "sdy.propagation_barrier", "sdy.sharding_group")
 def _placement(op: Op) -> list[Value]:
     return op.operands[: len(op.results)]
@@ -82,4 +89,19 @@ def _placement(op: Op) -> list[Value]:
 def _get_tuple_element(op: Op) -> Value:
     if (whole := op.operands[0].producer("stablehlo.tuple")) is None:
         raise Decline("its tuple comes from an argument, a loop or a custom call")
-    return whole.operands[read_number(op.attrs["index"])]
+    return whole.operands[int(read_number(op.attrs["index"]))]
+
+
+_REASONS = {
+    "irt does not compute in complex numbers": "complex real imag fft",
+    "irt has no linear solvers": "cholesky triangular_solve",
+    "its random numbers are the compiler's own": "rng rng_bit_generator",
+    "it needs several devices or a host": " ".join(COMMUNICATION),
+    "irt does not compute on quantized types": "uniform_quantize uniform_dequantize",
+}
+_REASON_OF = {f"stablehlo.{name}": reason for reason, names in _REASONS.items() for name in names.split()}
+
+
+@EXPANSIONS(*_REASON_OF)
+def _inexpressible(op: Op) -> NoReturn:
+    raise Decline(_REASON_OF[op.name])

@@ -15,6 +15,7 @@ _DEFINITIONS |= {
     if len(definition.signature.parameters) == 2
 }
 _COMPARISONS = {direction: ops.DEFINITIONS[name] for name, direction in DIRECTIONS.items()}
+_ON_BOOLEANS: dict[ops.Definition[..., Value], ops.Definition[..., Value]]
 _ON_BOOLEANS = {ops.add: ops.bitwise_or, ops.maximum: ops.bitwise_or}
 _ON_BOOLEANS |= {ops.multiply: ops.bitwise_and, ops.minimum: ops.bitwise_and}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -11,8 +11,9 @@ import numpy as np
 from irt import ops
 from irt.dialects.stablehlo import bodies
 from irt.dialects.stablehlo.spelling import EXPANSIONS, VIEWS, read_struct
+from irt.dialects.stablehlo.view_dynamic import run_along, scalars
 from irt.dialects.stablehlo.view_elementwise import require_arithmetic
-from irt.dialects.stablehlo.view_shape import iota_axis, scalars, strided
+from irt.dialects.stablehlo.view_shape import iota_axis, uniform
 from irt.errors import require
 from irt.ir import BOOL, DYNAMIC, I32, I64, Op, Value, floating_ops
 
@@ -22,6 +23,7 @@ Label: TypeAlias = int | str
 _GATHER_FIELDS = "offset_dims collapsed_slice_dims operand_batching_dims start_indices_batching_dims start_index_map"
 _SCATTER_FIELDS = "update_window_dims inserted_window_dims input_batching_dims scatter_indices_batching_dims"
 _SCATTER_FIELDS += " scatter_dims_to_operand_dims"
+_FREE = ("constant", "reshape", "dynamic_reshape", "size_of")
 
 
 def _batch(axis: int) -> str:
@@ -48,8 +50,8 @@ class _Access:
         window_axes, collapsed, own, theirs, indexed = (numbers.get(field, ()) for field in fields.split())
         (x, indices), (vector,) = op.operands[:2], numbers.get("index_vector_dim", (0,))
         indices = ops.expand_dims(indices, vector) if vector == indices.rank else ops.move_axis(indices, vector, -1)
-        windows = (axis for axis in range(x.rank) if axis not in collapsed + own)
-        batches = map(_batch, range(indices.rank - 1))
+        windows: Iterator[Label] = (axis for axis in range(x.rank) if axis not in collapsed + own)
+        batches: Iterator[Label] = map(_batch, range(indices.rank - 1))
         labels = [next(windows if i in window_axes else batches) for i in range(len(window_axes) + indices.rank - 1)]
         paired = {axis: other - (other > vector) for axis, other in zip(own, theirs)}
         return _Access(x, indices, list(indexed), paired, labels)
@@ -63,37 +65,38 @@ class _Access:
         """Whether there is just one window."""
         return not self.paired and set(self.indices.shape[:-1]) <= {1}
 
-    def starts(self) -> list[Value]:
-        """Where the single window starts on each axis."""
-        given = {axis: ops.reshape(self.component(i), ()) for i, axis in enumerate(self.indexed)}
-        return [given.get(axis) or ops.constant(0, self.indices.dtype) for axis in range(self.x.rank)]
+    def starts(self) -> dict[int, Value]:
+        """Where the single window starts on each indexed axis."""
+        return {axis: ops.reshape(self.component(i), ()) for i, axis in enumerate(self.indexed)}
 
     def component(self, index: int) -> Value:
+        """One element of each index vector."""
+        joined = self.indices.producer("concat")
+        if joined and joined.attrs["axis"] == self.indices.rank - 1 and len(joined.operands) == len(self.indexed):
+            return joined.operands[index]
         return ops.slice_axis(self.indices, -1, index, index + 1)
+
+    def drop(self, axes: Collection[int]) -> None:
+        kept = {axis: self.component(index) for index, axis in enumerate(self.indexed) if axis not in axes}
+        self.indexed, self.indices = list(kept), ops.concat(*kept.values(), axis=-1)
 
     def pair_iotas(self, sizes: Sequence[int]) -> None:
         """Read an index that only counts along its axis as a batching axis, for which it is the older spelling."""
         if not self.indices.producer("concat") or not self.indices.tensor.is_static:
             return
-        kept = {}
+        found: dict[int, int] = {}
         for index, axis in enumerate(self.indexed):
-            component = self.component(index)
-            other = iota_axis(component)
-            if other in (None, *self.paired.values()) or axis in self.labels or sizes[axis] != 1:
-                kept[axis] = component
-            elif (
-                other is not None
-                and component.shape[other] == self.x.shape[axis]
-                and (kept or index + 1 < len(self.indexed))
-            ):
-                self.paired[axis] = other
-            else:
-                kept[axis] = component
-        if len(kept) < len(self.indexed):
-            self.indexed, self.indices = list(kept), ops.concat(*kept.values(), axis=-1)
+            other = iota_axis(self.component(index))
+            free = other not in (*self.paired.values(), *found.values()) and len(found) + 1 < len(self.indexed)
+            single = sizes[axis] == 1 and axis not in self.labels
+            if other is not None and free and single and self.indices.shape[other] == self.x.shape[axis]:
+                found[axis] = other
+        if found:
+            self.paired |= found
+            self.drop(found)
 
     def add_component(self, axis: int, positions: Value) -> None:
-        sizes = [*ops.sizes_of(self.indices)[:-1], 1]
+        sizes = [*ops.sizes_of(self.indices)[:-1], ops.constant(1, I32)]
         self.indices = ops.concat(self.indices, ops.dynamic_broadcast(positions, *sizes), axis=-1)
         self.indexed.append(axis)
 
@@ -102,13 +105,6 @@ class _Access:
         room = [ops.reshape(ops.size_of(self.x, axis) - sizes[axis], [1]) for axis in self.indexed]
         return ops.cast(ops.concat(*room, axis=0), self.indices.dtype)
 
-    def widen(self) -> None:
-        """Make the indices signed and wide enough to compute with."""
-        dtype = self.indices.dtype
-        if dtype.kind == "uint" and dtype.bits >= 32:
-            self.indices = ops.cast(ops.minimum(self.indices, I32.limits[1]), I32)
-        self.indices = ops.cast(self.indices, I32 if I32.holds(self.indices.dtype) else I64)
-
     def spread(self, starts: Value, sizes: Sequence[int]) -> tuple[Value, list[Label]]:
         """An index vector for each element of the windows at `starts`, and the labels of all but the last axis."""
         wide = [axis for axis in self.indexed if sizes[axis] != 1]
@@ -116,6 +112,13 @@ class _Access:
         offsets = offsets.reshape(*(sizes[axis] for axis in wide), len(self.indexed))
         starts = ops.expand_dims(starts, range(starts.rank - 1, starts.rank - 1 + len(wide)))
         return starts + ops.constant(offsets, starts.dtype), [*self.batches, *wide]
+
+
+def _signed(indices: Value) -> Value:
+    """`indices` in a type that is wide enough to compute with."""
+    if indices.dtype.kind == "uint" and indices.dtype.bits >= 32:
+        return ops.cast(ops.minimum(indices, I32.limits[1]), I32)
+    return ops.cast(indices, I32 if I32.holds(indices.dtype) else I64)
 
 
 def _relabel(x: Value, labels: Sequence[Label], wanted: Sequence[Label]) -> Value:
@@ -131,38 +134,47 @@ def _gather(op: Op) -> Value:
     access = _Access.of(op, "dimension_numbers", _GATHER_FIELDS)
     given = scalars(op.operands[2]) if op.operands[2:] else [ops.constant(n, I32) for n in op.attrs["slice_sizes"]]
     sizes = [DYNAMIC if size.scalar is None else size.scalar for size in given]
-    zero, one = ops.constant(0, I32), ops.constant(1, I32)
     for axis, size in enumerate(given):
         if axis not in (*access.indexed, *access.paired):
-            access.x = strided(access.x, axis, zero, size, one)
+            access.x = run_along(access.x, axis, ops.constant(0, I32), size)
     if access.is_single and ([sizes[axis] for axis in access.indexed] != [1] or access.indices.is_weight):
-        return _relabel(_window(access, given), range(access.x.rank), access.labels)
+        return _relabel(_window(access.x, access.starts(), given), range(access.x.rank), access.labels)
+    _take_shared_windows(access, given)
     require(access.indexed, "its index vectors are empty")
     require(DYNAMIC not in [sizes[axis] for axis in access.indexed], "it reads many windows of a dynamic size")
     access.pair_iotas(sizes)
     if all(sizes[axis] == 1 for axis in access.indexed):
         return _elements(access, access.indices, access.batches, "clamp")
-    access.widen()
+    access.indices = _signed(access.indices)
     starts = ops.minimum(ops.maximum(access.indices, 0), access.last_starts(sizes))
     return _elements(access, *access.spread(starts, sizes), "assume")
 
 
-def _window(access: _Access, sizes: Sequence[Value]) -> Value:
-    x = access.x
-    if x.tensor.is_static and all(size.scalar is not None for size in sizes):
-        return ops.dynamic_slice(x, *access.starts(), sizes=[size.scalar for size in sizes])
-    access.widen()
-    for axis, start in enumerate(access.starts()):
-        if axis in access.indexed:
-            size, start = sizes[axis], ops.maximum(start, 0)
-            if start.scalar != 0:
-                start = ops.minimum(start, ops.cast(ops.size_of(x, axis) - size, start.dtype))
-            start = ops.cast(start, I32)
-            if start.scalar is None:
-                x = ops.gather(x, ops.dynamic_arange(size, I32) + start, axis)
-            else:
-                x = strided(x, axis, start, start + size, ops.constant(1, I32))
+def _take_shared_windows(access: _Access, sizes: Sequence[Value]) -> None:
+    """Slice the axes on which all windows are wide and start at one place, so that they need no index."""
+    wide = [(axis, access.component(i)) for i, axis in enumerate(access.indexed) if sizes[axis].scalar != 1]
+    shared = {axis: start for axis, component in wide if (start := uniform(component))}
+    if shared and len(shared) < len(access.indexed):
+        access.x = _window(access.x, shared, sizes)
+        access.drop(shared)
+
+
+def _window(x: Value, starts: dict[int, Value], sizes: Sequence[Value]) -> Value:
+    """`x` cut to `sizes` along the axes of `starts`, which are clamped."""
+    shape = [sizes[axis].scalar if axis in starts else size for axis, size in enumerate(x.shape)]
+    if x.tensor.is_static and None not in shape:
+        return ops.dynamic_slice(x, *_on_each_axis(starts, x.rank), sizes=shape)
+    for axis, start in starts.items():
+        start = ops.maximum(_signed(start), 0)
+        if start.scalar != 0:
+            start = ops.minimum(start, ops.cast(ops.size_of(x, axis) - sizes[axis], start.dtype))
+        x = run_along(x, axis, ops.cast(start, I32), sizes[axis])
     return x
+
+
+def _on_each_axis(starts: dict[int, Value], rank: int) -> list[Value]:
+    zero = ops.constant(0, next((start.dtype for start in starts.values()), I32))
+    return [starts.get(axis, zero) for axis in range(rank)]
 
 
 def _elements(access: _Access, indices: Value, batches: list[Label], bounds: ops.Bounds) -> Value:
@@ -191,7 +203,7 @@ def _elements(access: _Access, indices: Value, batches: list[Label], bounds: ops
 
 def _as_one_op(result: Value) -> Value:
     """`result`, if it takes one new op besides reshapes, and so builds back no worse."""
-    made = [op for op in floating_ops([result.op]) if op.name not in ("reshape", "constant")]
+    made = [op for op in floating_ops([result.op]) if op.name not in _FREE]
     require(len(made) <= 1, "it would take several ops")
     return result
 
@@ -225,7 +237,7 @@ def _scatter(op: Op) -> Value:
     require(DYNAMIC not in [sizes[axis] for axis in access.indexed + partial], "it writes windows of a dynamic size")
     windowed = any(sizes[axis] != 1 for axis in access.indexed + partial)
     if windowed or access.paired:
-        access.widen()
+        access.indices = _signed(access.indices)
     for axis, other in access.paired.items():
         count = ops.dynamic_arange(ops.size_of(access.indices, other), access.indices.dtype)
         access.add_component(axis, ops.along(count, other, access.indices.rank))
@@ -247,9 +259,9 @@ def _fits(access: _Access, sizes: Sequence[int]) -> Value:
 
 
 def _update_window(op: Op, access: _Access, update: Value) -> Value:
-    access.widen()
+    access.indices = _signed(access.indices)
     fits = ops.reshape(_fits(access, update.shape), ()) if access.indexed else ops.constant(True, BOOL)
-    starts = access.starts()
+    starts = _on_each_axis(access.starts(), access.x.rank)
     old = ops.dynamic_slice(access.x, *starts, sizes=update.shape)
     new = ops.broadcast_to(bodies.apply(op.regions[0], old, update)[0], update.shape)
     return ops.dynamic_update_slice(access.x, ops.where(fits, new, old), *starts)

@@ -6,7 +6,7 @@ from irt import ops
 from irt.dialects.stablehlo import bodies
 from irt.dialects.stablehlo.spelling import VIEWS, read_padding
 from irt.dialects.stablehlo.view_elementwise import require_arithmetic
-from irt.dialects.stablehlo.view_shape import iota_axis
+from irt.dialects.stablehlo.view_shape import iota_axis, uniform
 from irt.errors import Decline, require
 from irt.ir import Op, Shape, Value
 
@@ -21,13 +21,9 @@ def plain_combiner(op: Op) -> ops.Combiner:
 
 
 def _counts_along(x: Value, axis: int) -> bool:
-    return iota_axis(x) == axis if x.shape[axis] != 1 else _is_zero(x)
-
-
-def _is_zero(x: Value) -> bool:
-    while op := x.producer("broadcast_to", "dynamic_broadcast", "reshape", "cast"):
-        x = op.operands[0]
-    return x.scalar == 0 or (x.producer("arange") is not None and x.size == 1)
+    if x.shape[axis] != 1:
+        return iota_axis(x) == axis
+    return (only := uniform(x)) is not None and only.scalar == 0
 
 
 def extreme_and_position(op: Op) -> list[Value]:
