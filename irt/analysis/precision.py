@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from irt.analysis.listing import Origin
 from irt.analysis.ranges import Ranges
 from irt.inputs import Arrays
-from irt.ir import F16, Array, Location, Module, Op, TensorType, Value, Weight
+from irt.ir import F16, Array, Module, Op, TensorType, Value, Weight
 
 LARGEST: float = F16.limits[1]
 SMALLEST_ACCURATE = 1e-5
@@ -123,16 +123,6 @@ def _exacting_chains(graph: Sequence[Op]) -> dict[Op, str]:
     return chains
 
 
-@dataclass(frozen=True)
-class _Origin(Location):
-    """Stands as the location of a copied op. Its expansion inherits it, which leads back to the op itself."""
-
-    op: Op
-
-    def __str__(self) -> str:
-        return str(self.op.location)
-
-
 def overflowing_ops(module: Module, inputs: Arrays) -> dict[Op, str]:
     """The ops that read or give a value too large for fp16 when the module runs on `inputs` in wide precision."""
     from irt.dialects import expand
@@ -140,7 +130,7 @@ def overflowing_ops(module: Module, inputs: Arrays) -> dict[Op, str]:
 
     copy, found = module.copy(), {}
     for original, twin in zip(module.ops(), copy.ops()):
-        twin.location = _Origin(original)
+        twin.location = Origin(original)
     expand(copy)
 
     def observe(op: Op, operands: Sequence[Array], results: Sequence[Array]) -> None:
@@ -151,7 +141,7 @@ def overflowing_ops(module: Module, inputs: Arrays) -> dict[Op, str]:
         ]
         peak = max(map(magnitude, arrays), default=0)
         # The Neural Engine's products overflow at half the range.
-        if isinstance(op.location, _Origin) and peak > (LARGEST / 2 if op.name in CONTRACTIONS else LARGEST):
+        if isinstance(op.location, Origin) and peak > (LARGEST / 2 if op.name in CONTRACTIONS else LARGEST):
             found[op.location.op] = f"it reaches {peak:.3g} on the sample inputs"
 
     Interpreter(copy.main)(inputs, wide=True, observe=observe)
