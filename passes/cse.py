@@ -1,5 +1,13 @@
-from irt import Context, Promise, define_pass
+from collections.abc import Callable
+
+from irt import Context, Op, Promise, define_pass
 from irt.ir import equal_ops
+
+
+def merge_repeats(context: Context, eligible: Callable[[Op], bool]) -> None:
+    for function in context.module.functions:
+        for op, earlier in equal_ops(function.body, eligible):
+            context.replace(op, earlier.results, "cse")
 
 
 @define_pass(Promise.EXACT)
@@ -8,6 +16,4 @@ def cse(context: Context) -> None:
 
     Reads of a state are never merged, and neither are unknown weights.
     """
-    for function in context.module.functions:
-        for op, earlier in equal_ops(function.body, lambda op: op.traits.pure):
-            context.replace(op, earlier.results)
+    merge_repeats(context, lambda op: op.traits.pure)

@@ -5,6 +5,10 @@ from irt.analysis import layout
 from irt.ir import Shape
 
 from .canonicalize import transpose_of_unit_axes
+from .cse import merge_repeats
+
+_MAX_ROUNDS = 8
+"""Each round merges neighbouring regions, so real models settle in two or three."""
 
 
 @rule(on=ops.transpose)
@@ -49,7 +53,10 @@ def choose_layouts(
 ) -> None:
     """Give each region of `permutable` ops the layout that saves most, until none saves anything."""
     changed = True
-    while changed:
+    for _ in range(_MAX_ROUNDS):
+        merge_repeats(context, lambda op: op.name in ("transpose", "reshape"))
+        if not changed:
+            return
         changed = False
         for region in layout.regions(context.module.ops(), permutable):
             if not all(op.block for op in region.members):

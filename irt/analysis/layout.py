@@ -9,10 +9,10 @@ from irt import ops
 from irt.errors import require
 from irt.ir import Op, Shape, TensorType, Value
 
-_PER_AXIS = ("starts", "stops", "steps", "low", "high", "interior", "repeats", "shape", "window", "strides", "padding")
+_PER_AXIS = ("starts", "stops", "steps", "low", "high", "interior", "repeats", "window", "strides", "padding")
 _NORMS = ("layer_norm", "rms_norm")
 _ALONG_AXES = (*_NORMS, "softmax", "log_softmax", "argmax", "argmin", "cumsum", "flip", "concat")
-_ANY_LAYOUT = (*_ALONG_AXES, "slice", "pad", "tile", "broadcast_to")
+_ANY_LAYOUT = (*_ALONG_AXES, "slice", "pad", "tile")
 _OP_COST = 16
 """What any op costs, in elements moved: of two layouts that move as much, the one with fewer ops wins."""
 
