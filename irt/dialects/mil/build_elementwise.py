@@ -128,14 +128,6 @@ def _log1p(x: Value) -> Value:
     return ops.where(ops.less(ops.abs(x), 0.5), ops.atanh(x / (x + 2)) * 2, ops.log(x + 1))
 
 
-def _erfc(x: Value) -> Value:
-    """In the tail, where `1 - erf(x)` cancels, Laplace's continued fraction."""
-    fraction = far = ops.maximum(x, 1.5)
-    for term in range(16, 0, -1):
-        fraction = far + (term / 2) / fraction
-    return ops.where(ops.less(x, 1.5), 1 - ops.erf(x), ops.exp(-(far * far)) / (fraction * math.sqrt(math.pi)))
-
-
 def _beyond(x: Value, threshold: float, near: Value) -> Value:
     """`near`, or where the square of `x` would overflow, the limit of both asinh and acosh."""
     return ops.where(ops.greater(x, threshold), ops.log(x) + math.log(2), near)
@@ -166,7 +158,6 @@ def _round_away(x: Value) -> Value:
 _COMPOSED: dict[ops.Definition[..., Any], Callable[..., Value]] = {
     ops.expm1: _expm1,
     ops.log1p: _log1p,
-    ops.erfc: _erfc,
     ops.asinh: _asinh,
     ops.acosh: _acosh,
     ops.atan2: _atan2,

@@ -16,6 +16,7 @@ from irt.ir import BOOL, DTYPES, F16, F32, I32, DType, Op, Value
 
 _POWERS = (1 << np.arange(32)).astype(np.int32)
 """The value of each bit of an int32. The last is negative."""
+_ZERO_FILLING = ("shift_left", "shift_right_logical")
 _SHIFTED_AS = {"shift_right_logical": "ui", "shift_right_arithmetic": "i"}
 
 
@@ -89,11 +90,19 @@ def _bits(x: Value, count: int) -> Value:
     return bits if count < 32 else ops.concat(bits, ops.cast(ops.less(x, 0), I32), axis=-1)
 
 
+def _are_disjoint(x: Value, y: Value) -> bool:
+    """Whether two shifts leave no bit in common, as the halves of a rotation do."""
+    counts = {op.name: op.operands[1].scalar for value in (x, y) if (op := value.producer(*_ZERO_FILLING))}
+    return len(counts) == 2 and None not in counts.values() and sum(counts.values()) >= 32
+
+
 @builds(ops.bitwise_and, ops.bitwise_or, ops.bitwise_xor)
 def bitwise(op: Op, mil: Writer) -> Value:
     x, y = op.operands
     if x.dtype is BOOL:
         return binary(op, mil)
+    if op.name != "bitwise_and" and _are_disjoint(x, y):
+        return x + y
     if op.name != "bitwise_and":
         return x + y - (x & y) * (2 if op.name == "bitwise_xor" else 1)
     if (mask := y.scalar) is not None and 0 <= mask < I32.limits[1] and not mask & (mask + 1):

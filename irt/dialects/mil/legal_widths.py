@@ -7,6 +7,7 @@ use needs the value to be *exact*: equal to its carrier.
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -58,6 +59,19 @@ class _Exactness:
         for op in function.body.walk(opaque=False):
             if op.results and _is_wide(op.result) and self._stays_small(op):
                 self._derived.add(op.result)
+            self._derived.update(self._handed_on(op))
+
+    def _handed_on(self, op: Op) -> Iterator[Value]:
+        """The exact values that a loop leaves alone, or that each branch gives, once `op` has been seen."""
+        if op.name == "while_loop":
+            condition, body = op.regions
+            for start, *same, new in zip(op.operands, op.results, condition.arguments, body.arguments, body.results):
+                if new is same[-1] and start in self:
+                    yield from same
+        elif op.next is None and op.block and (owner := op.block.owner) and owner.name == "case":
+            for result, *given in zip(owner.results, *(branch.results for branch in owner.regions)):
+                if all(value in self for value in given):
+                    yield result
 
     def _stays_small(self, op: Op) -> bool:
         signed = op.result.dtype.kind == "int"

@@ -10,7 +10,7 @@ from irt.dialects.mil.build_elementwise import fits_uint16
 from irt.dialects.mil.build_reduction import top_k
 from irt.dialects.mil.build_writer import Writer, extra_ones
 from irt.dialects.mil.builders import WRITER
-from irt.dialects.mil.legal_interface import CONVERTED, unfit_interface
+from irt.dialects.mil.legal_interface import CONVERTED, fit_interface
 from irt.dialects.mil.legal_types import narrow_types
 from irt.ir import DYNAMIC, I32, U16, Function, Module, Op, Value, substitute
 
@@ -24,7 +24,7 @@ def prepare(module: Module) -> dict[Op, str]:
         mil = Writer(form.opset(function))
         function.op.hints = {WRITER: mil}
         if converted:
-            refused |= unfit_interface(function) | _break_ties(function)
+            refused |= fit_interface(function) | _break_ties(function)
         _merge_slices(function, mil)
         _merge_index_casts(function, mil)
     return refused
