@@ -92,7 +92,8 @@ def _require_profit(op: Op, reshape: Op, sunk: Value, goal: str, for_iree: bool)
     saved, swaps = _reshapes_saved(op, sunk)
     if for_iree:
         require(not any(map(_splits_kernel, _new_inputs(sunk))), "that would part an op from one that can fuse with it")
-        require(saved > 0 or not _widens(op), "a reshape after a widening cast would keep it out of its users' kernels")
+        if _widens(op) and saved <= 0:
+            require(_meets_reshape(op), "a reshape after a widening cast would keep it out of its users' kernels")
         if goal == "sink" and _splits_kernel(reshape.result) and reshape.result.only_user and _joins(op, reshape):
             return
     require(saved >= swaps, "that would leave no fewer reshapes")

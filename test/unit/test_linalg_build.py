@@ -48,7 +48,7 @@ def elementwise():
     def body(x, y, odd, i, j):
         u, v, small = ops.cast(i, U32), ops.cast(j, U32), ops.abs(x) / (ops.abs(x) + 1)
         floats = [getattr(ops, name)(small) for name in SMOOTH.split()] + [ops.acosh(small + 1), ops.atan2(x, y)]
-        floats += [getattr(ops, name)(odd) for name in "sign floor ceil round_even round_away sigmoid negative".split()]
+        floats += [getattr(ops, name)(odd) for name in TOTAL.split()]
         floats += [ops.maximum(odd, x), ops.minimum(odd, x), ops.fmod(x, y), small**y, ops.gelu(x), ops.cast(u, F32)]
         floats += [ops.cast(ops.cast(ops.cast(ops.floor(x * 8), F16), BF16), F32)]
         integers = [getattr(ops, name)(a, b) for name in BINARY.split() for a, b in ((i, j), (u, v))]
@@ -62,6 +62,7 @@ def elementwise():
 
 
 SMOOTH = "sqrt rsqrt cbrt exp expm1 log log1p sin cos tan asin acos atan sinh cosh tanh asinh atanh erf erfc"
+TOTAL = "sign floor ceil round_even round_away sigmoid negative"
 BINARY = "divide fmod maximum shift_left shift_right_logical shift_right_arithmetic"
 
 

@@ -8,8 +8,7 @@ from irt import ops
 from irt.dialects.dialect import Dialect, Table, owner
 from irt.dialects.linalg import globals
 from irt.dialects.state import states_to_outputs
-from irt.errors import Decline
-from irt.ir import Module, Op, Traits, substitute
+from irt.ir import Module, Op, Traits, erase_dead, replacement_parts, substitute
 
 _WITHOUT_EFFECT = ("linalg.", "tensor.", "arith.", "math.", "iree_linalg_ext.", "scf.")
 _SCAFFOLDING = ("arith.constant", "tensor.empty", "tensor.dim", "linalg.fill")
@@ -18,8 +17,8 @@ _OF_STRUCTURED_OPS = {
     *("cast", "kind", "dilations", "strides", "dimension", "dimensions", "permutation"),
 }
 _COMPILED_BY_IREE = {
-    f"stablehlo.{name}"
-    for name in "cholesky count_leading_zeros fft popcnt reduce_precision rng_bit_generator select_and_scatter".split()
+    *("stablehlo.cholesky", "stablehlo.count_leading_zeros", "stablehlo.fft", "stablehlo.popcnt"),
+    *("stablehlo.reduce_precision", "stablehlo.rng_bit_generator", "stablehlo.select_and_scatter"),
 }
 """Ops that the vocabulary lacks, and that IREE lowers where it finds them among linalg's."""
 
@@ -54,11 +53,9 @@ class Linalg(Dialect):
 
     def is_annotated(self, op: Op) -> bool:
         """IREE's annotations, such as `lowering_config`, have no dot in their names."""
-        return (
-            not op.attrs.keys() <= _OF_STRUCTURED_OPS
-            if op.name.startswith("linalg.") and op.regions
-            else super().is_annotated(op)
-        )
+        if op.name.startswith("linalg.") and op.regions:
+            return not op.attrs.keys() <= _OF_STRUCTURED_OPS
+        return super().is_annotated(op)
 
     def is_scaffolding(self, op: Op) -> bool:
         return op.name in _SCAFFOLDING
@@ -71,18 +68,13 @@ class Linalg(Dialect):
 
         boundary.drop_assertions(module)
         boundary.drop_calling_convention(module)
-        for op in list(module.body.walk()):
-            if op.name in globals.LOADS:
-                try:
-                    weight = globals.loaded_weight(op, leaving=True)
-                except Decline:
-                    continue
-                substitute(op, [weight], [weight.op])
+        globals.inline_weights(module)
 
     def enter(self, module: Module) -> None:
         states_to_outputs(module)
 
     def tidy(self, module: Module) -> None:
+        erase_dead([result for op in module.ops() if not op.traits.vocabulary for result in op.results])
         globals.erase_unused_globals(module)
 
     def prepare(self, module: Module) -> None:
@@ -90,16 +82,16 @@ class Linalg(Dialect):
         pending = list(module.ops())
         while pending:
             op = pending.pop()
-            if op.block and op.traits.vocabulary and op.name not in self.builders:
-                if ops.DEFINITIONS[op.name].decomposition:
-                    values = ops.decompose(op)
-                    pending += substitute(op, values, [value.op for value in values])
+            definition = ops.DEFINITIONS.get(op.name)
+            if op.block and definition and definition.decomposition and op.name not in self.builders:
+                pending += substitute(op, *replacement_parts(ops.decompose(op)))
 
     def finish(self, module: Module) -> None:
-        for op in list(module.body.walk()):
-            if op.name == "tensor.bitcast" and op.block and (earlier := op.operands[0].producer(op.name)):
-                if earlier.operands[0].type == op.result.type:
-                    substitute(op, earlier.operands, [])
+        """Cancel the casts to and from unsigned types that builders leave between each other."""
+        for op in [op for op in module.body.walk() if op.name == "tensor.bitcast"]:
+            earlier = op.operands[0].producer(op.name)
+            if op.block and earlier and earlier.operands[0].type == op.result.type:
+                substitute(op, earlier.operands, [])
 
 
 DIALECT = Linalg()

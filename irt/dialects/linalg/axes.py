@@ -29,7 +29,10 @@ def aligned(x: Value, loops: Loops, order: Loops) -> Value:
 def broadcastable(x: Value, loops: Loops, order: Loops) -> Value:
     """As `aligned`, but without the leading axes that broadcasting adds by itself."""
     first = next((axis for axis, loop in enumerate(order) if loop is not None and loop in loops), len(order))
-    return aligned(x, loops, order[max(min(first, len(order) - x.rank), 0) :])
+    x = aligned(x, loops, order[max(min(first, len(order) - x.rank), 0) :])
+    # A reduction whose leading axes were dropped is read as it was, with them.
+    source = reshape.operands[0] if (reshape := x.producer("reshape")) else x
+    return source if source.rank <= len(order) and source.shape == ops.padded_to(x.shape, source.rank) else x
 
 
 def _narrowest(indices: Value) -> Value:

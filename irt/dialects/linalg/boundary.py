@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-
 from irt.ir import NAME, Function, Module, Op, OpaqueType, substitute
 from irt.ir.calls import erase_unused_functions, inline_calls
 

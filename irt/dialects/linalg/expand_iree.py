@@ -59,7 +59,7 @@ def _mmt4d(op: Op) -> Value:
     """A plain matmul between an unpacking and a packing, which cancel with those around the op."""
     require(all(operand.tensor.is_static for operand in op.operands), "it is dynamic")
     a, b, start = op.operands
-    product = ops.matmul(*(ops.cast(_untiled(x), start.dtype) for x in (a, b)), transpose_b=True)
+    product = ops.matmul(ops.cast(_untiled(a), start.dtype), ops.cast(_untiled(b), start.dtype), transpose_b=True)
     *batch, rows, columns, height, width = start.shape
     product = _interleaved(ops.reshape(product, (*batch, rows, height, columns, width)))
     return product if start.scalar == 0 else product + start

@@ -58,6 +58,14 @@ def _drops_reduced_axes(x: Value, source: Value) -> bool:
     return bool(source.producer(*_COMBINERS, "argmax", "argmin") and source.only_user and x.rank < source.rank)
 
 
+def _without_reduced_axes(x: Value, access: Access) -> Element:
+    """A reduction that only this generic reads can drop its axes, as IREE's own patterns expect."""
+    if (reduction := x.producer(*_COMBINERS)) and x.only_user and x.tensor.is_static:
+        axes = reduction.attrs["axes"]
+        return ops.squeeze(x, axes), tuple([at for axis, at in enumerate(access) if axis not in axes])
+    return x, access
+
+
 def _reads(op: Op, access: Access) -> list[Element] | None:
     """The elements that one element of `op` is computed from; None if a body cannot compute it."""
     if not op.traits.vocabulary or len(op.results) != 1:
@@ -120,7 +128,7 @@ class Fusion:
             if moved := _moved(x, access):
                 x, access = moved
             else:
-                self._scalars[x, access] = self.take(x, access)
+                self._scalars[x, access] = self.take(*_without_reduced_axes(x, access))
         return self._scalars[x, access]
 
     def take(self, x: Value, access: Access) -> Value:

@@ -2,9 +2,22 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from irt import ops
 from irt.errors import Decline, require
-from irt.ir import Function, Module, Op, ParameterWeight, Symbol, Value, Weight, attribute_leaves
+from irt.ir import (
+    Function,
+    Module,
+    Op,
+    ParameterWeight,
+    Symbol,
+    Value,
+    Weight,
+    attribute_leaves,
+    replacement_parts,
+    substitute,
+)
 
 LOADS = ("util.global.load", "ml_program.global_load", "ml_program.global_load_const")
 _VALUE = {"util.global": "initial_value", "ml_program.global": "value"}
@@ -30,6 +43,13 @@ def loaded_weight(load: Op, leaving: bool = False) -> Value:
         require(leaving, "its global is a parameter that IREE loads at run time")
         weight = weight.plain
     return ops.constant(weight)
+
+
+def inline_weights(module: Module) -> None:
+    """Make a constant of each load of a weight, parameters included."""
+    for load in [op for op in module.body.walk() if op.name in LOADS]:
+        with suppress(Decline):
+            substitute(load, *replacement_parts(loaded_weight(load, leaving=True)))
 
 
 def erase_unused_globals(module: Module) -> None:

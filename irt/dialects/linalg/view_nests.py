@@ -96,9 +96,11 @@ def _contracts(nest: Nest, product: Op, reduced: list[int]) -> bool:
 
 
 def _contraction(nest: Nest, output: Value, product: Op, reduced: list[int]) -> tuple[Value, Loops]:
-    terms = [nest.loops(factor) for factor in product.operands]
-    a, b = (nest.spread(nest.lift(factor, loops), loops) for factor, loops in zip(product.operands, terms))
-    result = [loop for loop in nest.written_loops(output) if loop is not None and loop in terms[0] + terms[1]]
+    written = nest.written_loops(output)
+    factors = sorted(product.operands, key=lambda factor: bool(written) and written[-1] in nest.loops(factor))
+    terms = [nest.loops(factor) for factor in factors]
+    a, b = (nest.spread(nest.lift(factor, loops), loops) for factor, loops in zip(factors, terms))
+    result = [loop for loop in written if loop is not None and loop in terms[0] + terms[1]]
     equation = ops.Equation(*("".join(string.ascii_letters[loop] for loop in loops) for loops in (*terms, result)))
     return ops.einsum(a, b, str(equation)), result
 
