@@ -12,7 +12,7 @@ from irt import ops
 from irt.dialects.mil import form
 from irt.dialects.mil.schema import MIL_DTYPES
 from irt.dialects.mil.view_binding import Site, expands
-from irt.dialects.mil.view_sizes import Size, as_value, counting, elements, sizes, with_row
+from irt.dialects.mil.view_sizes import Size, as_value, counting, elements, row_of, sizes, with_row
 from irt.errors import require
 from irt.ir import DYNAMIC, ArrayWeight, Function, OpaqueType, TensorType, Value, Weight
 
@@ -89,7 +89,7 @@ def list_length(ls: Value) -> Value:
 
 @expands("list_read")
 def list_read(ls: Value, index: Value) -> Value:
-    return ops.gather(filled(ls), ops.reshape(index, ()))
+    return row_of(filled(ls), ops.reshape(index, ()))
 
 
 @expands("list_gather")
@@ -104,4 +104,7 @@ def list_write(ls: Value, index: Value, value: Value, grows: bool = True) -> Val
 
 @expands("list_scatter")
 def list_scatter(ls: Value, indices: Value, value: Value, grows: bool = True) -> Value:
-    return ops.scatter_nd(_fitted(ls, sizes(value)[1:], indices, grows), ops.expand_dims(indices, 1), value)
+    ls = _fitted(ls, sizes(value)[1:], indices, grows)
+    if indices.weight and elements(indices) == list(range(ls.shape[0])):  # How a tensor is usually made a list.
+        return value
+    return ops.scatter_nd(ls, ops.expand_dims(indices, 1), value)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from irt import ops
 from irt.dialects.mil.view_binding import choose, expands
-from irt.dialects.mil.view_sizes import Size, as_value, sizes, with_row
+from irt.dialects.mil.view_sizes import Size, as_value, row_of, sizes, with_row
 from irt.errors import require
 from irt.ir import DYNAMIC, Value
 
@@ -51,7 +51,7 @@ def _unfolded(
 ) -> list[Value]:
     """The outputs come in the order in which they are computed, also when the inputs are read `backwards`."""
     inputs = ops.flip(inputs, 0) if backwards else inputs
-    return scan(sizes(inputs)[0], lambda at, *state: cell(ops.gather(inputs, at), *state), state, output_sequence)
+    return scan(sizes(inputs)[0], lambda at, *state: cell(row_of(inputs, at), *state), state, output_sequence)
 
 
 def _parts(x: Value, count: int, axis: int = -1) -> list[Value]:

@@ -96,6 +96,13 @@ def reshaped(x: Value, shape: Sequence[Size]) -> Value:
     return ops.reshape(x, static) if static.count(DYNAMIC) <= 1 else ops.dynamic_reshape(x, *shape)
 
 
+def row_of(x: Value, position: Value) -> Value:
+    """What `x` holds at the scalar `position` of its first axis."""
+    if not x.tensor.is_static:
+        return ops.gather(x, position)
+    return ops.squeeze(ops.dynamic_slice(x, position, *[as_value(0)] * (x.rank - 1), sizes=(1, *x.shape[1:])), 0)
+
+
 def with_row(x: Value, position: Value, row: Value) -> Value:
     """`x` with `row` at the scalar `position` of its first axis."""
     if x.tensor.is_static and row.tensor.is_static:
