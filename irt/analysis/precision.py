@@ -144,5 +144,5 @@ def overflowing_ops(module: Module, inputs: Arrays) -> dict[Op, str]:
         if isinstance(op.location, Origin) and peak > (LARGEST / 2 if op.name in CONTRACTIONS else LARGEST):
             found[op.location.op] = f"it reaches {peak:.3g} on the sample inputs"
 
-    Interpreter(copy.main)(inputs, wide=True, observe=observe)
+    Interpreter(copy.main, wide=True, observe=observe)(inputs)
     return found
