@@ -1,0 +1,9 @@
+from collections.abc import Iterator
+
+from irt import Settings, define_pipeline
+
+
+@define_pipeline
+def iree(settings: Settings) -> Iterator[str]:
+    """Convert to StableHLO, unless the module is linalg, and rewrite what IREE runs slowly."""
+    yield from ("convert{to=stablehlo keep=linalg}", "cleanup")

@@ -1,0 +1,9 @@
+from collections.abc import Iterator
+
+from irt import Settings, define_pipeline
+
+
+@define_pipeline
+def xla(settings: Settings) -> Iterator[str]:
+    """Convert to StableHLO, and rewrite what XLA runs slowly."""
+    yield from ("convert{to=stablehlo}", "cleanup")
