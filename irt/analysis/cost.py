@@ -7,8 +7,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from irt import ops
-from irt.analysis.listing import CONTROL_FLOW, bare_name, is_constant, listed_ops, meanings
-from irt.ir import Function, Op, TensorType, Value, Weight
+from irt.analysis.listing import CONTROL_FLOW, bare_name, is_constant
+from irt.ir import Op, TensorType, Value, Weight
 from irt.ops.contraction import as_einsum
 
 _RESHAPES = ("reshape", "reshape_like", "squeeze", "expand_dims", "flatten2d", "expand_shape", "collapse_shape")
@@ -28,15 +28,19 @@ class Cost(NamedTuple):
     """The part of `bytes_moved` that is due to transposes, tiles and concats."""
 
 
-def costs(function: Function) -> dict[Op, Cost]:
-    """The cost of each op of a function in any dialect form, in execution order."""
-    meaning, found = meanings(function, expand=True), {}
-    for op in listed_ops(function.body):
-        steps = meaning[op]
-        kind = steps[0].name if op.name == "linalg.generic" and len(steps) == 1 else bare_name(op)
-        moved = _bytes_moved(op, kind)
-        found[op] = Cost(sum(map(flops, steps)), moved, moved if kind in _SHUFFLES else 0)
-    return found
+def cost(op: Op, meaning: list[Op]) -> Cost:
+    """The cost of an op of any dialect, given its entry in `meanings`."""
+    kind = meaning[0].name if op.name == "linalg.generic" and len(meaning) == 1 else bare_name(op)
+    moved = _bytes_moved(op, kind)
+    return Cost(sum(flops(step) * _repeats(step, op) for step in meaning), moved, moved if kind in _SHUFFLES else 0)
+
+
+def _repeats(step: Op, op: Op) -> int:
+    """A recurrent op may expand into a loop over its sequence."""
+    if bare_name(op) not in ("lstm", "gru", "rnn") or not (step.block and (loop := step.block.owner)):
+        return 1
+    in_own_loop = loop.name == "while_loop" and loop.location == step.location
+    return max(op.operands[op.attrs["params"].index("x")].shape[0], 1) if in_own_loop else 1
 
 
 def _bytes_moved(op: Op, kind: str) -> int:
@@ -63,7 +67,7 @@ def _stored_bytes(x: Value) -> int:
 def flops(op: Op) -> int:
     """The float operations of a vocabulary op."""
     types = [x.type for x in (*op.operands, *op.results) if isinstance(x.type, TensorType)]
-    counts = op.traits.pure and not op.traits.movement and op.name != "cast"
+    counts = op.traits.pure and not (op.traits.movement or op.traits.weight or op.name == "cast")
     if not (counts and all(type.is_static for type in types) and any(type.dtype.is_float for type in types)):
         return 0
     if count := _FLOPS.get(op.name):

@@ -6,13 +6,11 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from irt.analysis.chips import Chip
-from irt.analysis.listing import meanings
+from irt.analysis.listing import Meanings
 from irt.analysis.precision import LARGEST, is_float, magnitude
 from irt.analysis.ranges import Ranges
-from irt.ir import F16, Function, Op, Value
+from irt.ir import F16, Op, Value
 
 _SAFE = "--safe-fp16"
 _SMALLEST = 2.0**-25
@@ -35,19 +33,22 @@ class _Facts(NamedTuple):
         return not self.ranges[x].within(-limit if low is None else low, limit)
 
 
-def hazards(function: Function, chip: Chip) -> dict[Op, Hazard]:
-    """The hazard of each op of a dialect form that has one and whose operands' ranges do not rule it out.
+_Test = Callable[[Op, _Facts], bool]
+
+
+def hazards(meanings: Meanings, chip: Chip) -> dict[Op, Hazard]:
+    """The hazard of each op that has one, unless the ranges of its operands rule it out.
 
     In a model that uses fp16 anywhere, an op in a wider type is taken to be meant so, and has none.
     """
-    steps = [(op, step) for op, each in meanings(function).items() for step in each if step.results]
+    steps = [(op, step) for op, each in meanings.items() for step in each if step.results]
     floats = [(op, step) for op, step in steps if is_float(step.result)]
     narrow = [(op, step) for op, step in floats if step.result.dtype is F16]
     facts, found = _Facts(Ranges(), chip), dict[Op, Hazard]()
     for op, step in narrow or floats:
-        for hazard, (names, applies) in _HAZARDS.items():
-            if op not in found and step.name in names and applies(step, facts):
-                found[op] = hazard
+        for entry in _HAZARDS:
+            if op not in found and step.name in entry.on and entry.applies(step, facts):
+                found[op] = Hazard(entry.rule, entry.reason, entry.fix)
     return found
 
 
@@ -57,14 +58,17 @@ def _squares(op: Op, facts: _Facts) -> bool:
     return squares and facts.may_exceed(x, math.sqrt(LARGEST))
 
 
-def _exceeds(limit: float) -> Callable[[Op, _Facts], bool]:
+def _exceeds(limit: float) -> _Test:
     return lambda op, facts: facts.may_exceed(op.operands[0], limit, -math.inf)
 
 
 def _is_never_positive(x: Value) -> bool:
     """Whether `x` is spelt as `y - max(y)`, `-abs(y)` or `-y * y`, as the stable forms are."""
     if shift := x.producer("subtract"):
-        return bool(shift.operands[1].producer("reduce_max", "maximum", "where"))
+        peak = shift.operands[1]
+        while peak.op and peak.op.name in ("reshape", "broadcast_to", "cast"):
+            peak = peak.op.operands[0]
+        return bool(peak.producer("reduce_max", "maximum", "where"))
     scaled = x.producer("negative", "multiply")
     if not scaled or not (scaled.name == "negative" or (scaled.operands[1].scalar or 0) < 0):
         return False
@@ -72,13 +76,40 @@ def _is_never_positive(x: Value) -> bool:
     return bool(scaled.operands[0].producer("abs") or (square and square.operands[0] is square.operands[1]))
 
 
-def _masks(op: Op, facts: _Facts) -> bool:
-    for x in op.operands:
-        if (weight := x.weight) and weight.known and is_float(x) and 0 < x.size <= _LARGEST_MASK_READ:
-            values = weight.array() if weight.splat is None else weight.splat
-            if np.float64(values.min()) < -LARGEST / 2:
-                return True
-    return False
+def _is_logistic(op: Op) -> bool:
+    """Whether the exponential is that of `x / (1 + exp(y))`, which is right even where it overflows."""
+    total = op.result.only_user
+    return (
+        total is not None
+        and total.name == "add"
+        and all(user.name == "divide" and user.operands[0] is not total.result for user in total.result.users)
+    )
+
+
+def _exponential(op: Op, facts: _Facts) -> bool:
+    return _exceeds(11.09)(op, facts) and not _is_never_positive(op.operands[0]) and not _is_logistic(op)
+
+
+def _least_constant(op: Op) -> float:
+    weights = [x.weight for x in op.operands if x.weight and x.weight.known and is_float(x)]
+    arrays = (
+        weight.array() if weight.splat is None else weight.splat
+        for weight in weights
+        if weight.splat is not None or 0 < weight.type.size <= _LARGEST_MASK_READ
+    )
+    return min((float(array.min()) for array in arrays), default=0)
+
+
+def _infinite_mask(op: Op, facts: _Facts) -> bool:
+    return _least_constant(op) == -math.inf
+
+
+def _large_mask(op: Op, facts: _Facts) -> bool:
+    return _least_constant(op) < -LARGEST / 2
+
+
+def _is_approximated(op: Op, facts: _Facts) -> bool:
+    return facts.chip.has_trigonometry
 
 
 def _vanishes(op: Op, facts: _Facts) -> bool:
@@ -98,37 +129,26 @@ def _slices_inside(op: Op, facts: _Facts) -> bool:
     return facts.chip.slices_overflow and any(op.attrs["starts"][-1:]) and facts.may_exceed(op.operands[0], 4094)
 
 
+class _Entry(NamedTuple):
+    rule: str
+    reason: str
+    on: tuple[str, ...]
+    applies: _Test
+    fix: str | None = None
+
+
+_MASKING = ("add", "multiply", "where", "attention")
 _NORMS = ("layer_norm", "rms_norm", "group_norm", "batch_norm")
-_HAZARDS: dict[Hazard, tuple[tuple[str, ...], Callable[[Op, _Facts], bool]]] = {
-    Hazard("square", "a sum of squares overflows once an element passes 255", _SAFE): (
-        ("multiply", "rms_norm"),
-        _squares,
-    ),
-    Hazard("softplus", "softplus drops to 0 above 10.4", _SAFE): (("softplus",), _exceeds(10.4)),
-    Hazard("logsumexp", "it drops to 0 once the sum of exponentials passes 65,504", _SAFE): (
-        ("logsumexp",),
-        _exceeds(0),
-    ),
-    Hazard("exp", "exp is infinite above 11.09"): (
-        ("exp",),
-        lambda op, facts: _exceeds(11.09)(op, facts) and not _is_never_positive(op.operands[0]),
-    ),
-    Hazard("mask", "its mask value is infinite in fp16, or becomes so when two masks are added", _SAFE): (
-        ("add", "multiply", "where", "attention"),
-        _masks,
-    ),
-    Hazard("epsilon", "its epsilon rounds to 0", _SAFE): (("add", "maximum", *_NORMS), _vanishes),
-    Hazard("constant", "a constant of it is too large for fp16"): (
-        ("add", "subtract", "multiply", "divide"),
-        _too_large,
-    ),
-    Hazard("rounded-integer", "integers above 2,048 are rounded"): (("cast",), _rounds_integers),
-    Hazard("slice", "a slice that starts inside the last axis turns values above 4,094 infinite"): (
-        ("slice",),
-        _slices_inside,
-    ),
-    Hazard("trigonometry", "sin and cos are off by up to 0.12"): (
-        ("sin", "cos"),
-        lambda op, facts: facts.chip.has_trigonometry,
-    ),
-}
+_HAZARDS = (
+    _Entry("square", "its squares overflow once an element passes 255", ("multiply", "rms_norm"), _squares, _SAFE),
+    _Entry("softplus", "softplus drops to 0 above 10.4", ("softplus",), _exceeds(10.4), _SAFE),
+    _Entry("logsumexp", "it drops to 0 once its sum passes 65,504", ("logsumexp",), _exceeds(0), _SAFE),
+    _Entry("exp", "exp is infinite above 11.09", ("exp",), _exponential),
+    _Entry("infinite-mask", "a mask of -inf is reported to misbehave", _MASKING, _infinite_mask),
+    _Entry("mask", "its mask value overflows, alone or added to another", _MASKING, _large_mask, _SAFE),
+    _Entry("epsilon", "its epsilon rounds to 0", ("add", "maximum", *_NORMS), _vanishes, _SAFE),
+    _Entry("constant", "a constant of it is too large", ("add", "subtract", "multiply", "divide"), _too_large),
+    _Entry("rounded-integer", "integers above 2,048 are rounded", ("cast",), _rounds_integers),
+    _Entry("slice", "slicing into the last axis makes values above 4,094 infinite", ("slice",), _slices_inside),
+    _Entry("trigonometry", "sin and cos are off by up to 0.12", ("sin", "cos"), _is_approximated),
+)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from irt.dialects import view
 from irt.ir import Block, Function, Location, Op, Value
+
+Meanings = dict[Op, list[Op]]
 
 CONTROL_FLOW = ("cond", "while_loop", "while", "case", "if", "for")
 
@@ -42,17 +43,17 @@ class Origin(Location):
         return str(self.op.location)
 
 
-def meanings(function: Function, expand: bool = False) -> defaultdict[Op, list[Op]]:
-    """For each op of `function`, the vocabulary ops that stand for it in a viewed copy, leaving out constants."""
+def meanings(function: Function) -> Meanings:
+    """Each listed op of `function`, with the vocabulary ops that stand for it in an expanded copy."""
     copy = function.module.copy()
     twin = next(each for each in copy.functions if each.name == function.name)
     for original, op in zip(function.body.walk(), twin.body.walk()):
         op.location = Origin(original)
-    view(copy, expand=expand)
-    found = defaultdict(list)
+    view(copy, expand=True)
+    found: Meanings = {op: [] for op in listed_ops(function.body)}
     for op in twin.body.walk(opaque=False):
         if op.traits.vocabulary and not op.traits.weight and isinstance(op.location, Origin):
-            found[op.location.op].append(op)
+            found.get(op.location.op, []).append(op)
     return found
 
 

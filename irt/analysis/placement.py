@@ -15,7 +15,7 @@ from irt.analysis.listing import bare_name, computed, is_constant, listed_ops
 from irt.dialects.mil import form
 from irt.dialects.mil.schema import DTYPE_NAMES, first_opset
 from irt.formats.coreml.features import SHAPES
-from irt.ir import BOOL, F16, U16, Function, Op, Shape, TensorType, Value, Weight
+from irt.ir import BOOL, F16, F32, U16, DType, Function, Op, Shape, TensorType, Value, Weight
 
 
 class Obstacle(NamedTuple):
@@ -51,8 +51,8 @@ class _Graph:
         ]
 
     @cached_property
-    def uses_fp16(self) -> bool:
-        return any(type.dtype is F16 for op in self.ops for type in _tensors(op))
+    def dtypes(self) -> set[DType]:
+        return {type.dtype for op in self.ops for type in _tensors(op)}
 
     @cached_property
     def sizing(self) -> set[Op]:
@@ -138,7 +138,7 @@ def _newer_chip(what: str, chip: Chip, has: Callable[[Chip], bool]) -> _Finding:
 _GATHERS = ("gather", "gather_along_axis", "gather_nd")
 _CONVOLUTIONS = ("conv", "conv_transpose", "conv_quantized")
 _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
-_WITHOUT_FORM = (
+WITHOUT_FORM = (
     *("lstm", "gru", "rnn", "scatter", "scatter_along_axis", "scatter_nd", "topk", "argsort", "cumsum"),
     *("mod", "reduce_prod", "one_hot", "band_part", "non_zero", "sliding_windows", "reverse_sequence"),
     *("tan", "asin", "acos", "sinh", "cosh", "atanh", "random_normal", "non_maximum_suppression", "classify"),
@@ -166,7 +166,7 @@ def _no_form(op: Op, graph: _Graph) -> _Finding:
     name = bare_name(op)
     if first_opset(name) is None:
         return f"irt does not know {name}"
-    return f"the Neural Engine has no {name}" if name in _WITHOUT_FORM else None
+    return f"the Neural Engine has no {name}" if name in WITHOUT_FORM else None
 
 
 @_rule("reduce_argmax", "reduce_argmin")
@@ -180,23 +180,29 @@ def _gather_indices(op: Op, graph: _Graph) -> _Finding:
     assert indices is not None and isinstance(indices.type, TensorType)
     if indices.type.dtype is U16:
         return None
-    source = indices.op if isinstance(indices, Value) else None
-    while source and bare_name(source) in ("cast", "reshape", "expand_dims", "squeeze"):
-        moved = _argument(source, "x")
-        source = moved.op if isinstance(moved, Value) else None
-    fix = "--gathered-maximum" if source and source.name == "mil.reduce_argmax" else "--int16-gather"
+    fix = "--gathered-maximum" if _follows_argmax(op, "indices") else "--int16-gather"
     return f"its indices are {DTYPE_NAMES[indices.type.dtype]}, not uint16", fix
+
+
+def _follows_argmax(op: Op, argument: str = "x") -> bool:
+    while isinstance(x := _argument(op, argument), Value) and x.op:
+        op, argument = x.op, "x"
+        if bare_name(op) not in ("cast", "reshape", "expand_dims", "squeeze"):
+            return op.name == "mil.reduce_argmax"
+    return False
 
 
 def _is_wide_integer(type: TensorType) -> bool:
     return type.dtype.is_integer and type.dtype.bits > 16
 
 
-def _crosses_interface(op: Op, graph: _Graph) -> bool:
-    """Whether `op` is a cast of an input, or one that gives an output."""
-    return op.name == "mil.cast" and (
-        any(x.op is None for x in op.operands) or graph.function.body.last in op.result.users
-    )
+def _interface_cast(op: Op, graph: _Graph) -> str | None:
+    """The reason, if `op` is the cast of an input, or one that gives an output."""
+    if op.name != "mil.cast":
+        return None
+    if isinstance(x := _argument(op, "x"), Value) and x.op is None:
+        return f"it converts an {DTYPE_NAMES[x.dtype]} input"
+    return f"it gives an {DTYPE_NAMES[op.result.dtype]} output" if graph.function.body.last in op.result.users else None
 
 
 @_rule()
@@ -216,10 +222,11 @@ def _integer(op: Op, graph: _Graph) -> _Finding:
     if not (wide := next(filter(_is_wide_integer, _tensors(op)), None)):
         return None
     name = DTYPE_NAMES[wide.dtype]
-    if _crosses_interface(op, graph):
-        return f"it converts the model's {name} input or output"
+    if reason := _interface_cast(op, graph):
+        return reason
     if op in graph.indexing:
-        return f"it prepares a gather's indices in {name}", "--assume-range"
+        fix = "--gathered-maximum" if _follows_argmax(op) else "--int16-gather --assume-range"
+        return f"it prepares a gather's indices in {name}", fix
     return f"it works on {name} data", "--float-masks" if bare_name(op) in _COMPARISONS else None
 
 
@@ -229,10 +236,10 @@ def _wide_float(op: Op, graph: _Graph) -> _Finding:
     if not dtypes - {F16}:
         return None
     name = max(DTYPE_NAMES[dtype] for dtype in dtypes - {F16})
-    if F16 in dtypes and _crosses_interface(op, graph):
-        return f"it converts the model's {name} input or output", "--fp16-interface"
+    if F16 in dtypes and (reason := _interface_cast(op, graph)):
+        return reason, "--fp16-interface"
     # Beside fp16 ops it is often wide for a reason, which the pass can tell.
-    return f"it computes in {name}, not fp16", "--to-fp16 --explain" if graph.uses_fp16 else "--to-fp16"
+    return f"it computes in {name}, not fp16", "--to-fp16 --explain" if F16 in graph.dtypes else "--to-fp16"
 
 
 @_rule("tile", "logical_and", "logical_or", "logical_xor")
@@ -311,3 +318,9 @@ def _slice_update(op: Op, graph: _Graph) -> _Finding:
     reads = isinstance(x, Value) and x.producer("mil.read_state", "mil.coreml_update_state")
     writes = any(bare_name(user) in ("write_state", "coreml_update_state") for user in op.result.users)
     return None if reads and writes else "a slice_update is eligible only between the read and the write of a state"
+
+
+@_rule()
+def _fp32_program(op: Op, graph: _Graph) -> _Finding:
+    all_wide = F32 in graph.dtypes and F16 not in graph.dtypes
+    return ("no op of an fp32 model is eligible", "--to-fp16") if all_wide else None

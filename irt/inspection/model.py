@@ -9,16 +9,16 @@ from typing import Any
 
 from irt.analysis import placement
 from irt.analysis.chips import DEFAULT_CHIP, Chip, chip_named
-from irt.analysis.cost import Cost, costs
+from irt.analysis.cost import Cost, cost
 from irt.analysis.hazards import Hazard, hazards
-from irt.analysis.listing import bare_name
+from irt.analysis.listing import bare_name, listed_ops, meanings
 from irt.analysis.placement import Obstacle
 from irt.dialects import written
 from irt.dialects.mil.schema import DTYPE_NAMES
 from irt.errors import Error, unknown_name
 from irt.formats.coreml.features import DEFAULT_FUNCTION
 from irt.inspection.page import Device, Page, Panel, Presentable, Row, Table, quantity
-from irt.ir import DYNAMIC, Function, Module, Op, StateType, TensorType, Type
+from irt.ir import DYNAMIC, Function, Module, StateType, TensorType, Type
 from irt.ir.calls import erase_unused_functions, inline_calls
 from irt.rewrite.report import Census
 
@@ -155,18 +155,16 @@ def inspect(
 ) -> Inspection:
     """Inspect `function`, or else the entry point, of a module in either form. The module is not changed."""
     limits, own = chip_named(chip), _entry(written(module), function)
-    own_costs, unplaced = costs(own), None
-    notes = _notes(own, own_costs)
-    if module.dialect == "mil":
-        sequence = _sequence(own, own_costs, limits)
-    else:
+    sequence = own_ops = _sequence(own, limits)
+    notes, unplaced = _notes(own), None
+    if module.dialect != "mil":
         try:
-            mil = _entry(written(own.module, "mil"), own.name)
+            converted = written(own.module, "mil")
         except Error as error:
-            unplaced, sequence = str(error), _sequence(own, own_costs, limits)
+            unplaced = str(error)
         else:
             notes.append("Placement is that of the model converted to MIL as it stands, with no pass run.")
-            sequence = _sequence(mil, costs(mil), limits)
+            sequence = _sequence(_entry(converted, None if own == own.module.main else own.name), limits)
     return Inspection(
         name=name,
         dialect=module.dialect,
@@ -174,9 +172,9 @@ def inspect(
         chip=limits.name,
         inputs={name: _spelt(x.type) for name, x in zip(own.input_names, own.inputs)},
         outputs={name: _spelt(x.type) for name, x in zip(own.output_names, own.outputs)},
-        ops=Counter(map(_type, own_costs)),
+        ops=Counter(op.type for op in own_ops),
         weight_bytes=Census.of(own.module).weight_bytes,
-        cost=Cost(*map(sum, zip(*own_costs.values()))),
+        cost=Cost(*map(sum, zip(*(op.cost for op in own_ops)))),
         sequence=sequence,
         unplaced=unplaced,
         notes=notes,
@@ -197,7 +195,8 @@ def _entry(module: Module, name: str | None) -> Function:
     return functions[name]
 
 
-def _notes(function: Function, ops: dict[Op, Cost]) -> list[str]:
+def _notes(function: Function) -> list[str]:
+    ops = list(listed_ops(function.body))
     others = [each.name for each in function.module.functions if each.is_public and each != function]
     types = [x.type for op in ops for x in op.results if isinstance(x.type, TensorType)]
     notes = {
@@ -205,30 +204,31 @@ def _notes(function: Function, ops: dict[Op, Cost]) -> list[str]:
         "Work on tensors whose shape is not fixed is not counted; --input-shape fixes an input.": any(
             not type.is_static for type in types
         ),
+        "Weights that are arguments count as inputs; --weights makes constants of them.": (
+            function.module.dialect != "mil" and len(function.inputs) > _SHOWN
+        ),
         "The ops of a loop, and of each branch, count once.": any(op.block is not function.body for op in ops),
     }
     return [note for note, applies in notes.items() if applies]
 
 
-def _sequence(function: Function, ops: dict[Op, Cost], chip: Chip) -> list[InspectedOp]:
+def _sequence(function: Function, chip: Chip) -> list[InspectedOp]:
     obstacles = placement.predict(function, chip) if function.module.dialect == "mil" else {}
-    found = hazards(function, chip)
+    ops = meanings(function)
+    # What could go wrong inside an op that the Neural Engine never runs is of no interest.
+    found = hazards({op: ops[op] for op in ops if bare_name(op) not in placement.WITHOUT_FORM}, chip)
     return [
         InspectedOp(
             name=(op.results and op.result.name) or f"{bare_name(op)}_{position}",
-            type=_type(op),
+            type=op.name.removeprefix("mil."),
             result=", ".join(_spelt(x.type) for x in op.results),
-            cost=cost,
+            cost=cost(op, meaning),
             device=None if op not in obstacles else "cpu" if obstacles[op] else "ane",
             obstacle=obstacles.get(op),
             hazard=found.get(op),
         )
-        for position, (op, cost) in enumerate(ops.items())
+        for position, (op, meaning) in enumerate(ops.items())
     ]
-
-
-def _type(op: Op) -> str:
-    return op.name.removeprefix("mil.")
 
 
 def _spelt(type: Type) -> str:
