@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from irt import dialects, targets
+from irt import dialects, ops, targets
 from irt.dialects.mil import form
 from irt.dialects.mil.verifier import verify
 from irt.errors import UnsupportedError
+from irt.ir import F32, Block, DType, Function, Module, TensorType
+
+RNG = np.random.default_rng(0)
 
 
 def converted(module, opset=18):
@@ -38,3 +41,37 @@ def outcome(case, opset=18):
     except AssertionError as error:
         return "wrong", str(error)
     return "right", ""
+
+
+def floats(*shape):
+    return RNG.standard_normal(shape).astype(np.float32)
+
+
+def weight(*shape):
+    return ops.constant(np.sin(np.arange(np.prod(shape)) + 1.0).reshape(shape), F32)
+
+
+def traced(function, *types):
+    """A viewed module, not of MIL, whose inputs have `types` or are like those arrays."""
+    types = [type if isinstance(type, TensorType) else TensorType(type.shape, DType.of(type.dtype)) for type in types]
+    module = Module("stablehlo")
+    body = Block.trace(types, lambda *inputs: ops.as_values(function(*inputs)), "func.return")
+    module.add(Function.create("main", body))
+    module.viewed = True
+    return module
+
+
+def names(module):
+    written = [op.name for op in module.main.body.walk() if op.name not in ("mil.const", "mil.yield", "func.return")]
+    return " ".join(name.removeprefix("mil.") for name in written)
+
+
+def assert_same_values(original, module, arrays):
+    for actual, expected in zip(run(module, arrays), run(original, arrays), strict=True):
+        assert actual.shape == expected.shape
+        if expected.dtype.kind in "biu":
+            np.testing.assert_array_equal(actual, expected)
+        else:
+            tolerance = {"float16": 4e-3, "bfloat16": 2e-2}.get(expected.dtype.name, 2e-5)
+            floor = 0 if expected.ndim == 1 else tolerance
+            np.testing.assert_allclose(actual.astype(float), expected.astype(float), rtol=tolerance, atol=floor)

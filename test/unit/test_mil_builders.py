@@ -3,76 +3,28 @@
 import numpy as np
 import pytest
 from coreml_support import judged, package
-from mil_conversion import converted, run
+from mil_conversion import RNG, assert_same_values, converted, floats, traced, weight
 
-from irt import dialects, ops
-from irt.errors import UnsupportedError
+from irt import ops
 from irt.ir import (
     BF16,
-    BOOL,
-    DTYPES,
-    DYNAMIC,
-    F16,
     F32,
     F64,
     I8,
-    I16,
     I32,
     I64,
-    U8,
     U16,
     U32,
-    Block,
-    DType,
-    Function,
-    Module,
-    TensorType,
-    Value,
-)  # fmt: skip
+)
 
-RNG = np.random.default_rng(0)
 SPECIAL = np.float32(
     [0, -0.0, 1e-30, -1e-6, 0.3, 0.5, -0.5, 1, -1, 1.5, 2.5, -3.7, 9, 80, 1e25, np.inf, -np.inf, np.nan]
 )
 EDGES = np.int32([0, 1, -1, 2, 7, -7, 30, 31, 32, 65536, 2**31 - 1, -(2**31), -123456789])
 
 
-def floats(*shape):
-    return RNG.standard_normal(shape).astype(np.float32)
-
-
 def ints(low, high, *shape, dtype=np.int32):
     return RNG.integers(low, high, shape).astype(dtype)
-
-
-def weight(*shape):
-    return ops.constant(np.sin(np.arange(np.prod(shape)) + 1.0).reshape(shape), F32)
-
-
-def traced(function, *types):
-    """A viewed module, not of MIL, whose inputs have `types` or are like those arrays."""
-    types = [type if isinstance(type, TensorType) else TensorType(type.shape, DType.of(type.dtype)) for type in types]
-    module = Module("stablehlo")
-    body = Block.trace(types, lambda *inputs: ops.as_values(function(*inputs)), "func.return")
-    module.add(Function.create("main", body))
-    module.viewed = True
-    return module
-
-
-def names(module):
-    written = [op.name for op in module.main.body.walk() if op.name not in ("mil.const", "mil.yield", "func.return")]
-    return " ".join(name.removeprefix("mil.") for name in written)
-
-
-def assert_same_values(original, module, arrays):
-    for actual, expected in zip(run(module, arrays), run(original, arrays), strict=True):
-        assert actual.shape == expected.shape
-        if expected.dtype.kind in "biu":
-            np.testing.assert_array_equal(actual, expected)
-        else:
-            tolerance = {"float16": 4e-3, "bfloat16": 2e-2}.get(expected.dtype.name, 2e-5)
-            floor = 0 if expected.ndim == 1 else tolerance
-            np.testing.assert_allclose(actual.astype(float), expected.astype(float), rtol=tolerance, atol=floor)
 
 
 def high(x, *shape):
@@ -100,12 +52,34 @@ def choice(selector, x, count):
     return ops.case(selector, branches=[lambda i=i: [x * (i + 2.0), x] for i in range(count)])
 
 
-UNARY = ["expm1", "log1p", "erfc", "asinh", "acosh", "cbrt", "round_away", "is_finite", "negative", "log", "rsqrt"]
-BITWISE = ["bitwise_and", "bitwise_or", "bitwise_xor", "shift_left", "shift_right_logical", "shift_right_arithmetic", "divide", "fmod"]
+UNARY = [
+    "expm1",
+    "log1p",
+    "erfc",
+    "asinh",
+    "acosh",
+    "cbrt",
+    "round_away",
+    "round_even",
+    "is_finite",
+    "negative",
+    "log",
+    "rsqrt",
+]
+BITWISE = [
+    "bitwise_and",
+    "bitwise_or",
+    "bitwise_xor",
+    "shift_left",
+    "shift_right_logical",
+    "shift_right_arithmetic",
+    "divide",
+    "fmod",
+]
 IMAGE, ROWS, FLAT = floats(1, 4, 6, 5), floats(5, 4), floats(144)
 CASES = {
     **{name: (ops.DEFINITIONS[name], SPECIAL) for name in UNARY},
-    **{name: (ops.DEFINITIONS[name], SPECIAL[:, None], SPECIAL) for name in ("atan2",)},
+    "atan2": (ops.atan2, SPECIAL[:, None], SPECIAL),
     "float fmod": (ops.fmod, np.float32([[5.5], [-5.5], [-1e-20], [np.inf]]), np.float32([2, -2, np.inf, 0])),
     **{
         f"{name} of {dtype}": (ops.DEFINITIONS[name], EDGES.astype(dtype.numpy)[:, None], EDGES.astype(dtype.numpy))
@@ -125,7 +99,10 @@ CASES = {
     "bfloat16": (lambda x: ops.tanh(x * 3) @ ops.cast(weight(4, 2), BF16), ROWS.astype(BF16.numpy)),
     "f64 statistics": (lambda x: ops.cast(ops.reduce_mean(ops.cast(x, F64), 1), F32), ROWS),
     "i64 ids and mask": (
-        lambda ids, mask: (ops.gather(weight(9, 2), ids + ops.cumsum(mask, 0) * mask, bounds="clamp"), ops.cast(1 - mask, F32)),
+        lambda ids, mask: (
+            ops.gather(weight(9, 2), ids + ops.cumsum(mask, 0) * mask, bounds="clamp"),
+            ops.cast(1 - mask, F32),
+        ),
         np.int64([1, 2, 30, -9]),
         np.int64([1, 1, 1, 0]),
     ),
@@ -135,18 +112,44 @@ CASES = {
     "pad of nothing": (lambda x: ops.pad(ops.slice_axis(x, 0, 0, 0), 2, (1, 0), (0, 0)), ROWS),
     "sum of nothing": (lambda x: ops.reduce_sum(ops.slice_axis(x, 0, 0, 0), 0), ROWS),
     "long arange": (lambda x: x + ops.arange(2000, F32), floats(1, 1)),
-    "channels-last pool": (lambda x: ops.reduce_window(x, "minimum", (1, 2, 3, 1), padding=[(0, 0), (1, 0), (1, 2), (0, 0)]), IMAGE),
+    "channels-last pool": (
+        lambda x: ops.reduce_window(x, "minimum", (1, 2, 3, 1), padding=[(0, 0), (1, 0), (1, 2), (0, 0)]),
+        IMAGE,
+    ),
     "window sum": (lambda x: ops.reduce_window(x, "add", (2, 3), (2, 1), [(1, 1), (0, 0)]), ROWS),
-    "general window": (lambda x: ops.reduce_window(x, "multiply", (1, 2, 7, 3), (1, 1, 2, 1), [(0, 0), (-1, 2), (6, 0), (1, 1)], (1, 2, 1, 2)), IMAGE),
-    "average": (lambda x: ops.average_pool(x, (1, 3, 1, 2), (1, 2, 1, 1), ((0, 0), (1, 1), (0, 0), (0, 1)), False), IMAGE),
+    "general window": (
+        lambda x: ops.reduce_window(
+            x, "multiply", (1, 2, 7, 3), (1, 1, 2, 1), [(0, 0), (-1, 2), (6, 0), (1, 1)], (1, 2, 1, 2)
+        ),
+        IMAGE,
+    ),
+    "average": (
+        lambda x: ops.average_pool(x, (1, 3, 1, 2), (1, 2, 1, 1), ((0, 0), (1, 1), (0, 0), (0, 1)), False),
+        IMAGE,
+    ),
     "channels-last conv": (lambda x: ops.conv(x, weight(2, 3, 5, 2), layout=ops.Layout.channels_last(4)), IMAGE),
     "cropping conv": (lambda x: conv(x, 2, 2, 2, 2, bias=True, groups=2, padding=[(-1, 1), (0, -1)]), IMAGE),
-    "transposed conv": (lambda x: conv(x, 6, 2, 3, 2, bias=True, groups=2, input_dilation=(2, 3), padding=[(1, 2), (0, 1)]), IMAGE),
-    "padded transposed conv": (lambda x: conv(x, 2, 4, 2, 2, bias=True, input_dilation=(2, 2), padding=[(3, 0), (-1, 2)]), IMAGE),
+    "transposed conv": (
+        lambda x: conv(x, 6, 2, 3, 2, bias=True, groups=2, input_dilation=(2, 3), padding=[(1, 2), (0, 1)]),
+        IMAGE,
+    ),
+    "padded transposed conv": (
+        lambda x: conv(x, 2, 4, 2, 2, bias=True, input_dilation=(2, 2), padding=[(3, 0), (-1, 2)]),
+        IMAGE,
+    ),
     "strided transposed conv": (lambda x: conv(x, 2, 4, 2, 2, input_dilation=(2, 2), strides=(3, 1)), IMAGE),
     "run-time kernel": (lambda x, k, b: ops.conv(x, k, b, dilation=(2, 1)), IMAGE, floats(3, 4, 2, 2), floats(3)),
-    "integer conv": (lambda x, k: ops.conv(x, k, groups=2, strides=[2], padding=[(1, 0)]), ints(-9, 9, 2, 4, 7), ints(-9, 9, 6, 2, 3)),
-    "run-time linear": (lambda x, w, b: (ops.linear(x, w, b), ops.linear(x, weight(3, 4), b)), ROWS, floats(3, 4), floats(3)),
+    "integer conv": (
+        lambda x, k: ops.conv(x, k, groups=2, strides=[2], padding=[(1, 0)]),
+        ints(-9, 9, 2, 4, 7),
+        ints(-9, 9, 6, 2, 3),
+    ),
+    "run-time linear": (
+        lambda x, w, b: (ops.linear(x, w, b), ops.linear(x, weight(3, 4), b)),
+        ROWS,
+        floats(3, 4),
+        floats(3),
+    ),
     "einsum": (lambda q, k: ops.einsum(q, k, "bchq,bkhc->bkhq"), IMAGE, floats(1, 3, 6, 4)),
     "run-time norm": (lambda x, g, b: ops.layer_norm(x, g, b, axes=1, epsilon=1e-5), IMAGE, floats(4), floats(4)),
     "group norms": (lambda x: [ops.group_norm(x, weight(4), groups=n, epsilon=1e-5) for n in (2, 4)], IMAGE),
@@ -154,25 +157,63 @@ CASES = {
     "decomposed": (lambda x: (ops.rms_norm(x, weight(4), axes=1, epsilon=1e-6), ops.log_softmax(x, 0)), ROWS),
     "attention": (lambda x, mask: ops.attention(x, x, x, mask, scale=0.3), IMAGE, np.tril(np.ones((6, 6), bool))),
     "grouped attention": (lambda x, kv: ops.attention(x, kv, kv, scale=1.0), IMAGE, floats(1, 1, 3, 5)),
-    "bounds": (lambda x, i: (ops.gather(x, i, bounds="clamp"), ops.gather(x, ops.fmod(i, 4), 1, bounds="wrap")), ROWS, EDGES),
+    "bounds": (
+        lambda x, i: (ops.gather(x, i, bounds="clamp"), ops.gather(x, ops.fmod(i, 4), 1, bounds="wrap")),
+        ROWS,
+        EDGES,
+    ),
     "narrow indices": (lambda x, i: ops.gather(x, i, bounds="clamp"), ROWS, np.uint16([65535, 1])),
     "batched gather": (lambda x, i: ops.gather(x, i, 3, 1), floats(2, 3, 4, 5), ints(0, 5, 2, 3)),
     "batched gather_nd": (lambda x, i: ops.gather_nd(x, i, 1, "wrap"), floats(2, 5), np.int32([[-1], [-2]])),
-    "dropping scatter": (lambda x, i, u: ops.scatter_nd(x, i, u, "add", "drop"), ROWS, np.int32([[1, 1], [5, 0], [0, -1], [1, 1]]), floats(4)),
+    "dropping scatter": (
+        lambda x, i, u: ops.scatter_nd(x, i, u, "add", "drop"),
+        ROWS,
+        np.int32([[1, 1], [5, 0], [0, -1], [1, 1]]),
+        floats(4),
+    ),
     "one scatter": (lambda x, i, u: ops.scatter_nd(x, i, u, None, "clamp"), ROWS, np.int32([9]), floats(4)),
-    "slices": (lambda x, i, j: (ops.dynamic_slice(x, i, j, sizes=(2, 3)), ops.dynamic_update_slice(x, weight(2, 1), i, j)), ROWS, np.int32(9), np.int32(-1)),
+    "slices": (
+        lambda x, i, j: (ops.dynamic_slice(x, i, j, sizes=(2, 3)), ops.dynamic_update_slice(x, weight(2, 1), i, j)),
+        ROWS,
+        np.int32(9),
+        np.int32(-1),
+    ),
     "sort with ties": (lambda x: (ops.argsort(x, 1), ops.argsort(x, 1, True)), ints(0, 3, 2, 40).astype(np.float32)),
     "loop": (loop, ROWS, np.int32(3)),
-    **{f"branch {i} of {n}": (lambda s, x, n=n: choice(s, x, n), np.int32(i), ROWS) for n, i in [(1, 0), (2, -1), (5, 1), (5, -1)]},
-    "high broadcast": (flat(lambda x, y: high(x, 2, 1, 2, 1, 3, 1) * high(y, 1, 3, 1, 2, 1, 2)), floats(12), floats(12)),
-    "high transpose": (flat(lambda x: [ops.transpose(high(x), perm) for perm in ([5, 3, 1, 4, 2, 0], [0, 1, 4, 5, 2, 3])]), FLAT),
-    "high reductions": (flat(lambda x: (ops.reduce_max(high(x), (0, 2, 4)), ops.argmax(high(x), 4), ops.flip(high(x), (1, 2)))), FLAT),
+    **{
+        f"branch {i} of {n}": (lambda s, x, n=n: choice(s, x, n), np.int32(i), ROWS)
+        for n, i in [(1, 0), (2, -1), (5, 1), (5, -1)]
+    },
+    "high broadcast": (
+        flat(lambda x, y: high(x, 2, 1, 2, 1, 3, 1) * high(y, 1, 3, 1, 2, 1, 2)),
+        floats(12),
+        floats(12),
+    ),
+    "high transpose": (
+        flat(lambda x: [ops.transpose(high(x), perm) for perm in ([5, 3, 1, 4, 2, 0], [0, 1, 4, 5, 2, 3])]),
+        FLAT,
+    ),
+    "high reductions": (
+        flat(lambda x: (ops.reduce_max(high(x), (0, 2, 4)), ops.argmax(high(x), 4), ops.flip(high(x), (1, 2)))),
+        FLAT,
+    ),
     "high moves": (flat(lambda x: ops.pad(ops.slice(high(x), [0, 1] * 3, [2, 2] * 3), 1, [1, 0] * 3, [0] * 6)), FLAT),
     "high products": (flat(lambda x: (high(x) @ high(x, 2, 3, 2, 2, 2, 3), ops.linear(high(x), weight(3, 2)))), FLAT),
-    "high norms": (flat(lambda x: (ops.softmax(high(x), 1), ops.layer_norm(high(x), weight(3, 2), axes=(4, 5), epsilon=0.1))), FLAT),
+    "high norms": (
+        flat(lambda x: (ops.softmax(high(x), 1), ops.layer_norm(high(x), weight(3, 2), axes=(4, 5), epsilon=0.1))),
+        FLAT,
+    ),
     "high gathers": (flat(lambda x, i: (ops.gather(high(x), i, 4), ops.gather_nd(high(x), i))), FLAT, ints(0, 2, 3, 2)),
-    "high slices": (flat(lambda x, i: ops.dynamic_update_slice(high(x), ops.dynamic_slice(high(x), *[i] * 6, sizes=[1, 2] * 3), *[i - 1] * 6)), FLAT, np.int32(1)),
-}  # fmt: skip
+    "high slices": (
+        flat(
+            lambda x, i: ops.dynamic_update_slice(
+                high(x), ops.dynamic_slice(high(x), *[i] * 6, sizes=[1, 2] * 3), *[i - 1] * 6
+            )
+        ),
+        FLAT,
+        np.int32(1),
+    ),
+}
 
 
 @pytest.mark.parametrize("opset", [15, 18])
@@ -191,119 +232,3 @@ def test_any_transpose_of_a_high_rank_is_split_rightly():
         x = floats(np.prod(shape))
         original = traced(flat(lambda x, shape=shape, perm=perm: ops.transpose(high(x, *shape), perm)), x)
         assert_same_values(original, converted(original), [x])
-
-
-def thirds(x):
-    return [ops.relu(ops.slice_axis(x, 1, start, stop)) for start, stop in ((0, 1), (1, 3), (3, 4))]
-
-
-@pytest.mark.parametrize(
-    ("function", "expected"),
-    [
-        (lambda x: ops.squeeze(ops.reduce_sum(x, 1), 1), "reduce_sum"),
-        (lambda x: ops.cast(ops.squeeze(ops.argmax(x, 1), 1), U16), "reduce_argmax"),
-        (lambda x: ops.cast(ops.top_k(x, 2)[1], U16), "topk"),
-        (lambda x: ops.squeeze(ops.slice_axis(x, 0, 1, 2), 0), "slice_by_index"),
-        (thirds, "split relu relu relu"),
-        (lambda x: thirds(x)[:2], "slice_by_index relu slice_by_index relu"),
-        (lambda x: ops.concat(ops.expand_dims(x, 1), ops.expand_dims(-x, 1), axis=1), "mul stack"),
-        (lambda x: (ops.rsqrt(x * x + 1e-3), 1 / (x + 0.25), ops.log(x + 9)), "square rsqrt inverse add log"),
-        (lambda x: x + ops.broadcast_to(weight(4), (5, 4)), "add"),
-        (lambda x: (x, ops.full((100, 100), 2, F32)), "fill"),
-        (lambda x: ops.linear(x, ops.transpose(weight(4, 500), (1, 0))), "linear"),
-        (lambda x: ops.linear(x, ops.full((500, 4), 2, F32)), "linear"),
-        (lambda x: ops.gather(x, ops.squeeze(ops.argmax(x, 1), 1), 1, bounds="clamp"), "reduce_argmax gather"),
-        (lambda x: ops.gather_along_axis(x, ops.argsort(x, 1), 1), "argsort gather_along_axis"),
-    ],
-)
-def test_op_counts(function, expected):
-    original = traced(function, ROWS)
-    module = converted(original)
-    assert names(module) == expected
-    assert_same_values(original, module, [ROWS])
-    dialects.view(module)
-    dialects.build(module)
-    assert names(module) == expected
-
-
-def test_an_epsilon_is_always_given_and_never_rounds_to_zero():
-    module = converted(
-        traced(lambda x: (ops.log(x), ops.layer_norm(x, axes=1, epsilon=1e-12)), ROWS.astype(np.float16))
-    )
-    assert [op.attrs["epsilon"].array() for op in module.main.body if "epsilon" in op.attrs] == [0, np.float16(6e-8)]
-
-
-def test_flexible_shapes(tmp_path):
-    def model(x):
-        positions = ops.dynamic_arange(ops.size_of(x, 1), F32)
-        ones = ops.broadcast_like(ops.constant(1, F32), x)
-        heads = ops.dynamic_reshape(x + ops.expand_dims(positions, 1), *ops.sizes_of(x)[:2], 2, 2)
-        return heads, ones, ops.expand_dims(x, 1), ops.slice_axis(x, 1, 1, DYNAMIC), ops.broadcast_like(weight(4), x)
-
-    original = traced(model, TensorType((DYNAMIC, DYNAMIC, 4), F32))
-    module = converted(original)
-    for shape in ((1, 2, 4), (3, 5, 4)):
-        assert_same_values(original, module, [floats(*shape)])
-    judged(package(module, tmp_path / "model.mlpackage"))
-
-
-@pytest.mark.parametrize(
-    ("function", "dtype", "reason"),
-    [
-        (lambda x: ops.cast(ops.cast(x, I64) * ops.cast(x, I64), F32), I32, "may not fit in i32"),
-        (lambda x: ops.cast(x * x, F32), I64, "may not fit in i32"),
-        (lambda x: x + 1, I64, "may not fit in i32"),
-        (lambda x: ops.less(x, 2**40), I64, "may not fit in i32"),
-        (lambda x: ops.gather(weight(9), ops.mod(x * 2654435761, 9)), I64, "may not fit in i32"),
-        (lambda x: ops.cast(ops.shift_right_logical(x, 3), I32), I64, "high bits"),
-        (lambda x: ops.less(x - 1, 5), U32, "may not fit in i32"),
-        (lambda x: x * 1e300, F64, "beyond the range of f32"),
-        (ops.sin, F64, "phase"),
-        (lambda x: ops.cast(ops.cast(x, F64) * 0.5, I32), I32, "each integer"),
-        (lambda x: ops.cast(ops.cast(x, DTYPES["f8E5M2"]), F32), F32, "cannot round"),
-        (lambda x: ops.bitcast(x, I16), BF16, "bits of bf16"),
-        (lambda x: ops.slice_axis(x, 0, 0, 0), F32, "empty"),
-        (lambda x: x + x, DTYPES["complex<f32>"], "complex"),
-    ],
-)
-def test_what_would_be_wrong_is_refused(function, dtype, reason):
-    with pytest.raises(UnsupportedError, match=reason):
-        converted(traced(function, TensorType((4,), dtype)))
-
-
-def test_all_refusals_come_in_one_error():
-    module = traced(lambda x, y: (x * x, y + y), TensorType((4,), I64), TensorType((4,), DTYPES["complex<f32>"]))
-    with pytest.raises(UnsupportedError) as error:
-        converted(module)
-    assert "may not fit in i32" in error.value.cause
-    assert "add at" in error.value.cause
-
-
-def test_the_interface_gets_legal_names_and_notes():
-    original = traced(lambda ids, flag: (ops.cast(ids, F32), flag, flag), TensorType((2,), I64), TensorType((2,), BOOL))
-    original.main.inputs[0].name = "batch['input ids']"
-    original.main.op.attrs["res_attrs"] = [{"jax.result_info": f"result{path}"} for path in ("['a.b']", "[1]", "")]
-    original.attrs["mhlo.num_replicas"] = 1
-    module = converted(original)
-    assert module.main.input_names == ["batch_input_ids", "arg1"]
-    assert module.main.output_names == ["a_b", "output1", "output2"]
-    assert module.main.inputs[0].dtype is I32
-    assert not module.attrs
-    assert [note.split(",")[0].split()[-1] for note in module.notes] == ["i64", "i1"]
-
-
-def test_an_interface_of_too_high_a_rank_gets_fewer_axes():
-    x = floats(2, 3, 1, 2, 2, 3, 2)
-    module = converted(traced(lambda x: ops.transpose(x, range(6, -1, -1)), x))
-    (result,) = run(module, [x.reshape(6, 2, 2, 3, 2)])
-    np.testing.assert_array_equal(result, x.T.reshape(6, 2, 2, 3, 2))
-    assert len(module.notes) == 2
-
-
-def test_lacks_depends_on_the_opset():
-    x = Value(TensorType((2, 3, 4), F16))
-    gather, attention = ops.gather(x, Value(TensorType((2,), U8))).op, ops.attention(x, x, x, scale=0.5).op
-    for opset, expected in ((16, [True, True, True, False]), (18, [False, False, True, False])):
-        function = converted(traced(ops.relu, ROWS), opset).main
-        asked = (gather, attention, ops.rms_norm(x, axes=2, epsilon=0.1).op, ops.gelu(x).op)
-        assert [bool(dialects.dialect_named("mil").lacks(op, function)) for op in asked] == expected

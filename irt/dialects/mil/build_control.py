@@ -22,12 +22,11 @@ def while_loop(op: Op, mil: Writer) -> Op:
 
 
 def _inlined(branch: Block) -> list[Value]:
-    """The results of a floating copy of `branch`, whose every op must be needed by them."""
+    """The results of a floating copy of `branch`."""
+    require(all(op.name != "mil.write_state" for op in branch.walk()), "a state is written in one of many branches")
     mapping: dict[Value, Value] = {}
     for op in branch:
-        if op is not branch.last:
-            require(op.results, "Core ML cannot write a state in one of more than two branches")
-            op.clone(mapping)
+        op.clone(mapping)
     return [mapping.get(value, value) for value in branch.results]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from irt import ops
 from irt.dialects.mil import op_names, schema
-from irt.dialects.mil.build_writer import Writer, builds, drops, static_size, vector
+from irt.dialects.mil.build_writer import Writer, builds, static_size, vector
 from irt.errors import require
 from irt.ir import BOOL, I32, Op, Value
 
@@ -66,7 +66,7 @@ def scatter_nd(op: Op, mil: Writer) -> Value:
         return _with_spare_row(op)
     where, mode = _indices(op, mil), _MODES[op.attrs["combine"]]
     column = indices.producer("reshape") if where["indices"] is indices else None
-    if column and indices.shape[1:] == (1,) and drops(indices, [1], column.operands[0]):
+    if column and indices.shape[1:] == (1,) and column.operands[0].rank == 1:
         return mil("scatter", op, data=x, updates=updates, axis=0, mode=mode, **where | {"indices": column.operands[0]})
     return mil("scatter_nd", op, data=x, updates=updates, mode=mode, **where)
 

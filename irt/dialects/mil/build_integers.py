@@ -24,7 +24,7 @@ def wrapped(x: Value, dtype: DType, ranges: Ranges) -> Value:
     """The int32 `x` as the narrower integer type `dtype` would hold it, still in int32."""
     if dtype.bits >= 32 or not dtype.is_integer or ranges[x].fits(dtype):
         return x
-    low, _ = dtype.limits
+    low: int = dtype.limits[0]
     return ops.mod(x - low, 1 << dtype.bits) + low
 
 
@@ -35,7 +35,7 @@ def in_int32(op: Op, operands: Sequence[Value], dtype: DType, ranges: Ranges) ->
     if op.name == "bitcast":
         return list(operands)
     if op.name == "clip" and dtype.is_integer:
-        return [ops.clip(*operands, *(min(max(end, I32.limits[0]), I32.limits[1]) for end in op.attrs.values()))]
+        return [ops.clip(operands[0], *(min(max(end, I32.limits[0]), I32.limits[1]) for end in op.attrs.values()))]
     attrs = op.attrs | {"dtype": I32} if "arange" in op.name else op.attrs
     return ops.as_values(ops.DEFINITIONS[op.name](*operands, **attrs))
 

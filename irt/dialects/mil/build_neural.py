@@ -11,7 +11,7 @@ import numpy as np
 from irt import ops
 from irt.dialects.mil.build_writer import Writer, builds, epsilon, settled, static_size
 from irt.errors import require
-from irt.ir import DYNAMIC, Op, TensorType, Value
+from irt.ir import DYNAMIC, SMALL, Op, TensorType, Value
 
 _EINSUMS = ("nchw,nwhu->nchu", "chw,whu->chu")
 _MAX_TAPS = 256
@@ -48,6 +48,8 @@ def einsum(op: Op, mil: Writer) -> Value:
 def linear(op: Op, mil: Writer) -> Value:
     """Apple documents `linear` up to rank 3, and its own converter writes it at any rank."""
     x, weight, *bias = op.operands
+    if (swap := weight.producer("transpose")) and weight.size > SMALL:
+        require(len(swap.operands[0].users) == 1, "its weight would be stored twice")
     if stored := _weights(mil, weight, *bias):
         return mil("linear", op, x=x, **dict(zip(("weight", "bias"), stored)))
     require(bias and _weights(mil, weight), "Core ML's linear needs a constant weight")

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
 
 from irt import ops
 from irt.dialects.mil import schema
@@ -14,13 +13,13 @@ from irt.dialects.mil.build_writer import (
     Writer,
     WrongType,
     builds,
-    drops,
     extra_ones,
     number,
     private,
     settled,
     static_size,
     vector,
+    without,
 )
 from irt.errors import require
 from irt.ir import DYNAMIC, I32, SMALL, Op, TensorType, Traits, Value
@@ -58,28 +57,35 @@ def arange(op: Op, mil: Writer) -> Value:
     return ops.cast(mil("range_1d", TensorType(shape, I32), start=0, end=end, step=1), dtype)
 
 
-def _resized(op: Op, mil: Writer, old: Sequence[Any], new: Sequence[Any], shape: Any) -> Value:
-    x = op.operands[0]
-    if axes := extra_ones(old, new):
-        return mil("squeeze", op, x=x, axes=axes)
-    if axes := extra_ones(new, old):
-        return mil("expand_dims", op, x=x, axes=axes)
-    return mil("reshape", op, x=x, shape=shape) if new else mil("squeeze", op, x=x)
+def _name_of(size: Value, x: Value) -> Hashable:
+    """`size` as a number, as the first axis of `x` that is as long, or else as itself."""
+    if size.scalar is not None:
+        return int(size.scalar)
+    return next((("axis", axis) for axis in range(x.rank) if ops.is_size_of(size, x, axis)), size)
 
 
-@builds(ops.reshape)
+def _named_sizes(x: Value) -> list[Hashable]:
+    return [_name_of(size, x) for size in ops.sizes_of(x)]
+
+
+@builds(ops.reshape, ops.dynamic_reshape)
 def reshape(op: Op, mil: Writer) -> Value:
     """The op before it may be able to drop axes itself."""
-    (x,), result = op.operands, op.result
-    if x.weight and len(x.users) <= 1:
+    (x, *sizes), result = op.operands, op.result
+    if x.weight and len(x.users) <= 1 and not sizes:
         return settled(result)
-    if (inner := private(x, *REDUCTIONS)) and drops(x, inner.attrs["axes"], result) and _is_native(inner):
-        return reduction(inner, mil, result)
-    if (inner := private(x, "argmax", "argmin")) and drops(x, [inner.attrs["axis"]], result) and _is_native(inner):
-        return position(inner, mil, result)
-    if (inner := private(x, "slice")) and _is_native(inner) and (axes := extra_ones(x.shape, result.shape)):
-        return slice(inner, mil, result, axes)
-    return _resized(op, mil, x.shape, result.shape, result.shape)
+    old, new = (_named_sizes(x), [_name_of(size, x) for size in sizes]) if sizes else (x.shape, result.shape)
+    dropped = extra_ones(old, new)
+    if dropped and (inner := private(x, *REDUCTIONS, "argmax", "argmin", "slice")) and _is_native(inner):
+        if inner.name == "slice":
+            return slice(inner, mil, result, dropped)
+        if without(old, inner.attrs.get("axes") or [inner.attrs.get("axis")]) == tuple(new):
+            return (reduction if inner.name in REDUCTIONS else position)(inner, mil, result)
+    if dropped or not new:
+        return mil("squeeze", op, x=x, axes=dropped)
+    if added := extra_ones(new, old):
+        return mil("expand_dims", op, x=x, axes=added)
+    return mil("reshape", op, x=x, shape=vector(sizes) if sizes else new)
 
 
 def _is_native(op: Op) -> bool:
@@ -87,20 +93,6 @@ def _is_native(op: Op) -> bool:
     (x,) = op.operands
     fits = x.dtype.is_float or op.name == "slice" or (x.dtype is I32 and op.name not in ("reduce_mean", "logsumexp"))
     return fits and x.rank <= schema.MAX_RANK and 0 not in x.shape
-
-
-def _name_of(size: Value, x: Value) -> Any:
-    """`size` as a number, as the axis of `x` that it measures, or else as itself."""
-    if (measure := size.producer("size_of")) and measure.operands[0] is x:
-        return "axis", measure.attrs["axis"]
-    return size if size.scalar is None else size.scalar
-
-
-@builds(ops.dynamic_reshape)
-def dynamic_reshape(op: Op, mil: Writer) -> Value:
-    x, *sizes = op.operands
-    old = [("axis", axis) if size == DYNAMIC else size for axis, size in enumerate(x.shape)]
-    return _resized(op, mil, old, [_name_of(size, x) for size in sizes], vector(sizes))
 
 
 def _shape_of(x: Value, mil: Writer) -> Value:
@@ -171,7 +163,7 @@ def _unexpanded(piece: Value, axis: int) -> Value | None:
     if piece.weight:
         return ops.squeeze(piece, axis)
     inner = piece.producer("reshape")
-    return inner.operands[0] if inner and drops(piece, [axis], inner.operands[0]) else None
+    return inner.operands[0] if inner and without(piece.shape, [axis]) == inner.operands[0].shape else None
 
 
 @builds(ops.concat)
@@ -187,9 +179,7 @@ def concat(op: Op, mil: Writer) -> Value:
     # MIL joins scalars as it does vectors of one element.
     pieces = [scalar or piece for scalar, piece in zip(bare, op.operands)]
     measured = next((measure.operands[0] for piece in pieces if (measure := piece.producer("size_of"))), None)
-    if measured and [_name_of(size, measured) for size in ops.sizes_of(measured)] == [
-        _name_of(piece, measured) if piece.rank == 0 else None for piece in pieces
-    ]:
+    if measured and _named_sizes(measured) == [None if piece.rank else _name_of(piece, measured) for piece in pieces]:
         return _shape_of(measured, mil)
     return mil("concat", op, values=pieces, axis=0, interleave=False)
 

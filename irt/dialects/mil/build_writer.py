@@ -14,6 +14,8 @@ from irt.errors import Decline, require
 from irt.ir import (
     BOOL,
     DYNAMIC,
+    F16,
+    F32,
     I32,
     STRING,
     ArrayWeight,
@@ -75,7 +77,7 @@ class Writer:
         casts = [weight.producer("cast") for weight in weights]
         stored = [cast.operands[0] for cast in casts if cast and cast.operands[0].is_weight]
         alike = len(stored) == len(weights) and len({weight.dtype for weight in stored}) == 1
-        if self.opset >= 17 and alike and schema.accepts("relu", "x", stored[0].dtype, self.opset):
+        if self.opset >= 17 and alike and (stored[0].dtype is F16 or (stored[0].dtype is F32 and not stored[0].weight)):
             return stored
         return list(weights)
 
@@ -153,9 +155,8 @@ def extra_ones(longer: Sequence[Any], shorter: Sequence[Any]) -> list[int] | Non
     return None if rest else axes
 
 
-def drops(source: Value, axes: Sequence[int], result: Value) -> bool:
-    """Whether `result`, a reshape of `source`, is `source` without `axes`."""
-    return result.shape == tuple([size for axis, size in enumerate(source.shape) if axis not in axes])
+def without(sizes: Sequence[Any], axes: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple([size for axis, size in enumerate(sizes) if axis not in axes])
 
 
 def static_size(x: Value, axis: int) -> int:

@@ -86,7 +86,7 @@ class _Exactness:
 
 def _counters(function: Function) -> dict[Value, Range]:
     """The range of each loop variable that starts from a constant and takes small steps, or none."""
-    found = {}
+    found: dict[Value, Range] = {}
     for loop in (op for op in function.body.walk(opaque=False) if op.name == "while_loop"):
         condition, body = loop.regions
         for start, seen, old, new, last in zip(

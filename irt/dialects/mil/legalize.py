@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 
 from irt import ops
@@ -12,6 +13,7 @@ from irt.dialects.mil.build_writer import Writer, extra_ones
 from irt.dialects.mil.builders import WRITER
 from irt.dialects.mil.legal_interface import CONVERTED, fit_interface
 from irt.dialects.mil.legal_types import narrow_types
+from irt.errors import Decline, require
 from irt.ir import DYNAMIC, I32, U16, Function, Module, Op, Value, substitute
 
 
@@ -31,26 +33,42 @@ def prepare(module: Module) -> dict[Op, str]:
 
 
 def _break_ties(function: Function) -> dict[Op, str]:
-    """MIL's argsort may give equal elements in any order. A second sort, by run and then by position, settles it."""
+    """Spell out what the source promises of ties, and MIL does not."""
     refused = {}
-    for op in [op for op in function.body.walk(opaque=False) if op.name == "argsort"]:
-        (x,), axis = op.operands, op.attrs["axis"]
-        size, users = x.shape[axis], op.result.users
-        if 0 <= size <= 1 or all(user.name == "gather_along_axis" and user.operands[0] is x for user in users):
-            continue
-        if size == DYNAMIC or size * size > I32.limits[1]:
-            refused[op] = "Core ML's sort is not stable, and irt can make it so only for a fixed length up to 46,340"
-            continue
-        order = ops.rebuild(op)
-        values = ops.gather_along_axis(x, order, axis)
-        previous = ops.concat(ops.slice_axis(values, axis, 0, 1), ops.slice_axis(values, axis, 0, size - 1), axis=axis)
-        differs = ops.not_equal(values, previous)
-        if x.dtype.is_float:  # All NaNs are one run.
-            differs &= ops.equal(values, values) | ops.equal(previous, previous)
-        run = ops.cumsum(ops.cast(differs, I32), axis)
-        stable = ops.gather_along_axis(order, ops.argsort(run * size + order, axis), axis)
-        substitute(op, [stable], [stable.op])
+    for op in [op for op in function.body.walk(opaque=False) if op.name in _TIE_BREAKERS]:
+        try:
+            if exact := _TIE_BREAKERS[op.name](op):
+                substitute(op, [exact], [exact.op])
+        except Decline as declined:
+            refused[op] = declined.cause
     return refused
+
+
+def _stable_argsort(op: Op) -> Value | None:
+    """Equal elements may come in any order. A second sort, by run and then by position, settles it."""
+    (x,), axis = op.operands, op.attrs["axis"]
+    size = x.shape[axis]
+    if 0 <= size <= 1 or all(user.name == "gather_along_axis" and user.operands[0] is x for user in op.result.users):
+        return None
+    longest = math.isqrt(I32.limits[1])
+    require(0 < size <= longest, f"Core ML's sort can be made stable only for a fixed length of up to {longest:,}")
+    order = ops.rebuild(op)
+    values = ops.gather_along_axis(x, order, axis)
+    previous = ops.concat(ops.slice_axis(values, axis, 0, 1), ops.slice_axis(values, axis, 0, size - 1), axis=axis)
+    differs = ops.not_equal(values, previous)
+    if x.dtype.is_float:  # All NaNs are one run.
+        differs &= ops.equal(values, values) | ops.equal(previous, previous)
+    run = ops.cumsum(ops.cast(differs, I32), axis)
+    return ops.gather_along_axis(order, ops.argsort(run * size + order, axis), axis)
+
+
+def _round_to_even(op: Op) -> Value:
+    """Which way a tie goes depends on the compute unit, but half of a tie is no tie."""
+    (x,), nearest = op.operands, ops.rebuild(op)
+    return ops.where(ops.equal(ops.abs(nearest - x), 0.5), ops.round_even(x * 0.5) * 2, nearest)
+
+
+_TIE_BREAKERS = {"argsort": _stable_argsort, "round_even": _round_to_even}
 
 
 def _merge_index_casts(function: Function, mil: Writer) -> None:
@@ -85,8 +103,7 @@ def _merge_slices(function: Function, mil: Writer) -> None:
         while end in by_start:
             pieces.append(by_start[end])
             end += pieces[-1].result.shape[axis]
-        # A slice drops an axis for free, and a split does not.
-        saved = sum(not _is_squeezed(op.result) for op in pieces) - 1
+        saved = sum(_needs_an_op(op.result) for op in pieces) - 1
         fits = x.rank <= schema.MAX_RANK and schema.accepts("split", "x", x.dtype, mil.opset)
         if end == x.shape[axis] and saved > 0 and fits and not x.weight:
             sizes = [op.result.shape[axis] for op in pieces]
@@ -98,6 +115,8 @@ def _merge_slices(function: Function, mil: Writer) -> None:
                 substitute(op, [result], ())
 
 
-def _is_squeezed(value: Value) -> bool:
-    user = value.only_user
-    return bool(user and user.name == "reshape" and extra_ones(value.shape, user.result.shape))
+def _needs_an_op(piece: Value) -> bool:
+    """A slice merges with a squeeze or another slice that follows it, and a split does not."""
+    if (user := piece.only_user) is None:
+        return True
+    return not (user.name == "slice" or (user.name == "reshape" and extra_ones(piece.shape, user.result.shape)))
