@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from irt import Op, Rule, Value, ops, require, rule
-from irt.ir import SMALL, Shape
+from irt.ir import SMALL, DType, Shape
 
-from ._moves import before, replayed, source_of
+from ._moves import moved_back, replayed, source_of
 from ._parameters import baked, is_fixed, is_own_weight, is_parameter
 
 _SAFE_FACTOR = 1024
@@ -35,10 +35,17 @@ def _by_channel(term: Value, producer: Op, axes: Shape) -> Value:
     shape = ops.padded_to(term.shape, result.rank)
     along_axes = all(size == 1 for axis, size in enumerate(shape) if axis not in axes)
     require(along_axes, f"the term of shape {term.shape} does not run along axes {axes} of the {producer.name}")
-    require(result.dtype.holds(term.dtype), f"the term is {term.dtype}, wider than the {producer.name}")
     sizes = ops.permuted(result.shape, axes)
     require(term.size in (1, ops.product(sizes)) or ops.product(sizes) <= SMALL, "the term would have to be repeated")
     return baked(ops.broadcast_to(ops.reshape(ops.cast(term, result.dtype), ops.permuted(shape, axes)), sizes))
+
+
+def _is_rounded_to(dtype: DType, op: Op, reach: int = 4) -> bool:
+    """Whether the result of `op` is soon cast to `dtype`, so that its own precision is of no use."""
+    user = op.result.only_user
+    if not (user and user.traits.elementwise and reach):
+        return False
+    return user.result.dtype is dtype or _is_rounded_to(dtype, user, reach - 1)
 
 
 def _times(x: Value, factor: Value) -> Value:
@@ -102,12 +109,13 @@ def absorbing(name: str, view: Callable[[Op], Affine]) -> Rule:
             return None
         if x.shape != op.result.shape or x.size == 0:
             return None
+        if not source.dtype.holds(x.dtype):
+            narrowed = all(map(is_fixed, others)) and _is_rounded_to(source.dtype, op)
+            require(narrowed, f"the {op.name} is in {x.dtype}, wider than the {name}")
         affine = view(producer)
         for absorb, term in zip((_scaled, _shifted), _as_scale_and_shift(op, x)):
             if term is not None:
-                for move in moves:
-                    term = before(move, term)
-                affine = absorb(affine, _by_channel(term, producer, affine.axes))
+                affine = absorb(affine, _by_channel(moved_back(moves, term), producer, affine.axes))
         require(all(each.result.only_user for each in (producer, *moves)), f"the {name} has other users")
         return replayed(moves, affine.build(affine.weight, affine.bias))
 

@@ -26,7 +26,7 @@ _MAX_INPUTS = 10
 """How many of the nearest values that alone decide a result are tried as its input."""
 _ZOOMS, _ZOOM = 6, np.linspace(0, 1, 49)
 _MAX_POINTS = 1 << 15
-_PROBES = np.array([-1024, -2.5, -1, 0, 2**-6, 1, 1024], np.float64)
+_PROBES = np.array([-1e30, -2.5, -1, 0, 2**-6, 1, 1e30], np.float64)
 
 
 class Curve:
@@ -51,7 +51,7 @@ class Curve:
         return self._applied([each.probes if isinstance(each, Curve) else each for each in self.operands])
 
     def __call__(self, probe: float) -> float:
-        """The value at one of -1024, -2.5, -1, 0, 1/64, 1 and 1024."""
+        """The value at one of -1e30, -2.5, -1, 0, 1/64, 1 and 1e30."""
         return float(self.probes[_PROBES.searchsorted(probe)])
 
     def trace(self, grid: Array, steps: dict[Curve, Array]) -> Array:
@@ -179,15 +179,13 @@ def fuse_curves(context: Context, candidates: Candidates) -> None:
     The work is bounded for each op, and the values are computed once for each distinct formula.
     """
     recogniser = _Recogniser(candidates)
-    for op in list(context.module.ops()):
-        if not op.traits.elementwise or not op.block:
-            continue
-        curves = recogniser.follow(op)
-        if op.name == "cast" or not op.result.dtype.is_float:
-            continue
-        for x, curve in curves.items():
-            if (found := recogniser.verdict(curve)) and curve.names != {found.definition.name}:
-                for new in context.replace(op, computed_as(op.result.dtype, found, x), found.definition.name) or ():
-                    recogniser.follow(new)
-                break
+    followed = [(op, recogniser.follow(op)) for op in context.module.ops() if op.traits.elementwise]
+    # Outermost first, so that the parts of a function are gone before they are looked at.
+    for op, curves in reversed(followed):
+        if op.block and op.name != "cast" and op.result.dtype.is_float:
+            for x, curve in curves.items():
+                if found := recogniser.verdict(curve):
+                    if curve.names != {found.definition.name}:
+                        context.replace(op, computed_as(op.result.dtype, found, x), found.definition.name)
+                    break
     context.apply(needless_widening)

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from irt import Op, Value, is_float_cast, ops, require
-from irt.ir import Shape, floating_ops
-
-from .sink_reshapes import beside_source
+from irt.ir import DYNAMIC, Shape, floating_ops
 
 _MAX_MOVES = 12
 
@@ -29,14 +27,38 @@ def replayed(moves: Sequence[Op], x: Value) -> Value:
     return x
 
 
-def before(move: Op, term: Value) -> Value:
-    """A term that broadcast against the result of `move`, made to broadcast against its operand."""
-    if move.name == "transpose":
-        return ops.transpose(ops.to_rank(term, move.result.rank), ops.inverse(move.attrs["perm"]))
+def regrouped(x: Value, old: Shape, new: Shape, repeat: bool = False) -> Value:
+    """`x`, whose leading axes broadcast against the shape `old`, made to do so against `new`.
+
+    Where axes merge and it varies along only some of them, it has to grow, which only `repeat` allows.
+    """
+    before, after = list(x.shape), [1] * len(new)
+    for old_axes, new_axes in ops.reshape_groups(old, new):
+        if any(x.shape[axis] != 1 for axis in old_axes):
+            before[old_axes.start : old_axes.stop] = old[old_axes.start : old_axes.stop]
+            after[new_axes.start : new_axes.stop] = new[new_axes.start : new_axes.stop]
+    require(repeat or tuple(before) == x.shape, f"the reshape from {old} to {new} mixes axes that must stay apart")
+    return ops.reshape(ops.broadcast_to(x, before), (*after, *x.shape[len(old) :]))
+
+
+def moved(x: Value, move: Op, back: bool = False) -> Value:
+    """`x`, whose leading axes broadcast against the operand of `move`, made to fit its result; or `back` again."""
+    old, new = (move.operands[0].shape, move.result.shape)[:: -1 if back else 1]
+    if move.name == "cast":
+        return x
+    x = ops.to_rank(x, len(old))
     if move.name == "reshape":
-        require(move.result.tensor.is_static, "it follows a reshape of dynamic size")
-        return beside_source(move, term)
-    return term
+        require(DYNAMIC not in old + new, "a reshape of dynamic size is in the way")
+        return regrouped(x, old, new)
+    perm = ops.inverse(move.attrs["perm"]) if back else move.attrs["perm"]
+    return ops.transpose(x, (*perm, *range(len(perm), x.rank)))
+
+
+def moved_back(moves: Sequence[Op], x: Value) -> Value:
+    """`x`, which fits the end of the chain `moves`, made to fit its source."""
+    for move in moves:
+        x = moved(x, move, back=True)
+    return x
 
 
 class _Run(NamedTuple):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from irt import Decline, Op, Value, ops, require
 from irt.ir import BOOL, Shape
 
-from ._moves import replayed, source_of
+from ._moves import moved, regrouped, replayed, source_of
 
 _MAX_STEPS = 6
 
@@ -34,27 +34,8 @@ class Scores(NamedTuple):
         return self._replace(a=moved(self.a, move), b=moved(self.b, move), mask=self.mask and moved(self.mask, move))
 
 
-def regrouped(x: Value, old: Shape, new: Shape, repeat: bool = False) -> Value:
-    """`x`, aligned with the shape `old`, aligned with `new`. Only with `repeat` may it grow for that."""
-    before, after = list(x.shape), [1] * len(new)
-    for old_axes, new_axes in ops.reshape_groups(old, new):
-        if any(x.shape[axis] != 1 for axis in old_axes):
-            before[old_axes.start : old_axes.stop] = old[old_axes.start : old_axes.stop]
-            after[new_axes.start : new_axes.stop] = new[new_axes.start : new_axes.stop]
-    require(repeat or tuple(before) == x.shape, "a reshape mixes the axes of the queries with those of the keys")
-    return ops.reshape(ops.broadcast_to(x, before), (*after, x.shape[-1]))
-
-
-def moved(x: Value, move: Op, back: bool = False) -> Value:
-    """`x`, aligned with the operand of `move`, aligned with its result; or the other way, with `back`."""
-    if move.name == "transpose":
-        return ops.transpose(x, (*(ops.inverse(move.attrs["perm"]) if back else move.attrs["perm"]), -1))
-    old, new = move.operands[0].shape, move.result.shape
-    return regrouped(x, *((new, old) if back else (old, new)))
-
-
 def aligned_with(letters: str, x: Value, own: str, last: str) -> Value:
-    """`x`, whose axes are `own`, aligned with a tensor whose axes are `letters`. The axes `last` become the last one."""
+    """`x`, whose axes are `own`, aligned with scores whose axes are `letters`. The axes `last` become the last one."""
     x = ops.aligned(x, own, letters + last)
     return ops.reshape(x, (*x.shape[: len(letters)], -1))
 
@@ -99,7 +80,8 @@ def _scaled(scores: Scores, factor: float) -> Scores:
 
 def _of_sum(op: Op, steps: int) -> Scores:
     reason = Decline("the mask adds axes to the scores")
-    for x, term in (op.operands, op.operands[::-1]):
+    a, b = op.operands
+    for x, term in ((a, b), (b, a)) if op.name == "add" else ((a, -b),):
         if x.shape == op.result.shape:
             try:
                 scores, mask = read_scores(x, steps), _as_mask(term, x.rank)
@@ -123,17 +105,20 @@ def _of_choice(op: Op, steps: int) -> Scores:
     return scores._replace(mask=mask, fill=fill.scalar)
 
 
+_MASKINGS = {"add": _of_sum, "subtract": _of_sum, "where": _of_choice}
+
+
 def read_scores(x: Value, steps: int = _MAX_STEPS) -> Scores:
     """What `x` is made of, aligned with it."""
     source, moves = source_of(x)
     op = source.op
-    if not (op and steps and (op.name in ("matmul", "einsum", "add", "where") or _factor(op))):
+    if not (op and steps and (op.name in ("matmul", "einsum", *_MASKINGS) or _factor(op))):
         raise Decline(f"the scores come from {op.name if op else 'an input'}, not from a scaled and masked product")
     require_unshared(source, moves)
     if factor := _factor(op):
         scores = _scaled(read_scores(op.operands[0], steps - 1), factor)
-    elif op.name in ("add", "where"):
-        scores = (_of_sum if op.name == "add" else _of_choice)(op, steps - 1)
+    elif op.name in _MASKINGS:
+        scores = _MASKINGS[op.name](op, steps - 1)
     else:
         scores = _of_product(op)
     for move in reversed(moves):

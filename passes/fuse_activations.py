@@ -4,21 +4,25 @@ from irt import Context, Promise, Rewrite, Value, define_pass, either, ops, rule
 
 from ._curves import Candidate, Curve, fuse_curves
 
+_FAR = 1e30
+
 
 def candidates(curve: Curve) -> Iterator[Candidate]:
     """What a few values of the curve leave possible, with the parameters that they imply."""
-    low, high = curve(-1024), curve(1024)
-    if curve(0) == 0 and curve(1) == 1 and high == 1024:
+    low, high = curve(-_FAR), curve(_FAR)
+    if curve(0) == 0 and curve(1) == 1 and high == _FAR:
         yield Candidate(ops.relu)
-        yield Candidate(ops.leaky_relu, (-curve(-1),))
-        yield Candidate(ops.elu, (-low,))
+        if -1 < curve(-1) < 0:
+            yield Candidate(ops.leaky_relu, (-curve(-1),))
+        if -_FAR < low < 0:
+            yield Candidate(ops.elu, (-low,))
     if curve(0) == 0 and 0.7 < curve(1) < 0.75:
         yield Candidate(ops.silu, gated=True)
     if curve(0) == 0.5:
         yield Candidate(ops.sigmoid)
     if 0.69 < curve(0) < 0.7:
         yield Candidate(ops.softplus)
-    if -1024 < low < high < 1024:
+    if -_FAR < low < high < _FAR:
         yield Candidate(ops.clip, (low, high))
     if low == 0 < curve(0) < curve(1 / 64):
         yield Candidate(ops.hard_sigmoid, ((curve(1 / 64) - curve(0)) * 64, curve(0)))

@@ -3,10 +3,10 @@ import math
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
 from irt.ir import BOOL, Shape
 
-from ._moves import shortest, source_of
+from ._moves import moved, moved_back, regrouped, shortest, source_of
 from ._parameters import is_fixed
 from ._precision import computed_as
-from ._scores import Scores, aligned_with, moved, read_scores, regrouped, require_unshared
+from ._scores import Scores, aligned_with, read_scores, require_unshared
 from .fuse_masks import guarded_softmax
 from .fuse_softmax import softmax
 
@@ -14,10 +14,12 @@ _HIDING_FILL = -1e9
 """Beside any real score, one this low gets a weight of exactly zero. So does the lowest number of a narrow type."""
 
 
-def _unrepeated(x: Value) -> Value:
-    x = shortest(x)
-    repeat = x.producer("broadcast_to")
-    return ops.to_rank(repeat.operands[0], x.rank) if repeat else x
+def _unrepeated(x: Value, axis: int) -> Value:
+    """Aligned keys or values before any broadcast, except along the keys and the last axis."""
+    if not (repeat := shortest(x).producer("broadcast_to")):
+        return x
+    core = ops.to_rank(repeat.operands[0], x.rank)
+    return ops.broadcast_to(core, (*ops.with_size(core.shape, axis, x.shape[axis])[:-1], x.shape[-1]))
 
 
 def _with_groups(key: Value, shape: Shape, axis: int) -> Shape:
@@ -27,29 +29,37 @@ def _with_groups(key: Value, shape: Shape, axis: int) -> Shape:
         for heads, size in enumerate(shape[:axis]):
             if size > copies > 1 and size % copies == 0 and key.shape[heads] == size:
                 split = (*shape[:heads], size // copies, copies, *shape[heads + 1 :])
-                if _unrepeated(regrouped(key, shape, split)).shape[heads + 1] == 1:
+                if _unrepeated(regrouped(key, shape, split), axis + 1).shape[heads + 1] == 1:
                     return split
     return shape
 
 
-def _without_empty_rows(query: Value, mask: Value, fill: float) -> tuple[Value, Value]:
-    """A row that is all `fill` gets equal weights, as a query of zeros does that sees every key."""
-    require(fill <= max(_HIDING_FILL, query.dtype.limits[0]), f"scores filled with {fill} may still get weight")
-    any_shown = ops.reduce_max(mask, -1)
+def _fused(query: Value, key: Value, value: Value, mask: Value | None, scores: Scores) -> Value:
+    usual = query.shape[-1] ** -0.5
+    scale = usual if math.isclose(scores.scale, usual, rel_tol=2 * query.dtype.epsilon) else scores.scale
+    if mask is None or mask.dtype is not BOOL:
+        operands = filter(None, (query, key, value, mask))
+        return computed_as(value.dtype, lambda *operands: ops.attention(*operands, scale=scale), *operands)
+
+    def where(shown: Value) -> Value:
+        return computed_as(value.dtype, lambda *qkv: ops.attention(*qkv, shown, scale=scale), query, key, value)
+
+    fill, any_shown = scores.fill, ops.reduce_max(mask, -1)
+    require(fill <= max(_HIDING_FILL, query.dtype.limits[0]), f"scores that are filled with {fill} may get weight")
     if fill == -math.inf or (is_fixed(mask) and ops.known_weight(any_shown).array().all()):
-        return query, mask
-    return ops.where(any_shown, query, 0), mask | ops.bitwise_not(any_shown)
+        return where(mask)
+    # A row that is all `fill` weighs every value alike. It is shown all keys so that it makes no NaN on the way.
+    return ops.where(any_shown, where(mask | ops.bitwise_not(any_shown)), ops.reduce_mean(value, -2))
 
 
 def _attend(scores: Scores, value: Value, shape: Shape, axis: int) -> Value:
     """The result, aligned with scores of `shape` whose keys run along `axis`."""
     query, key = (scores.a, scores.b) if scores.a.shape[axis] == 1 else (scores.b, scores.a)
-    require(query.shape[axis] == 1, "the softmax does not run along the keys")
+    require(query.shape[axis] == 1 and key.shape[axis] == shape[axis], "the softmax does not run along the keys")
     if (split := _with_groups(key, shape, axis)) != shape:
         grouped = _attend(scores.reshaped(shape, split), regrouped(value, shape, split), split, axis + 1)
         return regrouped(grouped, split, shape)
-    key, value = (ops.broadcast_to(x, (*x.shape[:axis], shape[axis], *x.shape[axis + 1 : -1], whole.shape[-1]))
-                  for x, whole in ((_unrepeated(key), key), (_unrepeated(value), value)))  # fmt: skip
+    key, value = _unrepeated(key, axis), _unrepeated(value, axis)
     # Queries that share their keys and values, as the heads of a group do, are rows of one matrix.
     others = [each for each in range(len(shape)) if each != axis]
     rows = [i for i in others if key.shape[i] == value.shape[i] == 1 and (shape[i] != 1 or i == others[-1])]
@@ -61,15 +71,9 @@ def _attend(scores: Scores, value: Value, shape: Shape, axis: int) -> Value:
         return shortest(ops.reshape(ops.transpose(x, order), (*ops.permuted(x.shape, batch), -1, columns)))
 
     query, key, value = (arranged(x, batch, x.shape[-1]) for x in (query, key, value))
-    flags, addends = [], []
     if (mask := scores.mask) is not None:
         mask = arranged(mask, [axis, *rows] if any(mask.shape[i] != 1 for i in rows) else [axis], shape[axis])
-        if mask.dtype is BOOL:
-            query, mask = _without_empty_rows(query, mask, scores.fill)
-        (flags if mask.dtype is BOOL else addends).append(mask)
-    usual = query.shape[-1] ** -0.5
-    scale = usual if math.isclose(scores.scale, usual, rel_tol=2 * query.dtype.epsilon) else scores.scale
-    result = computed_as(value.dtype, lambda *xs: ops.attention(*xs, *flags, scale=scale), query, key, value, *addends)
+    result = _fused(query, key, value, mask, scores)
     sizes = (*ops.with_size(shape, axis, 1), value.shape[-1])
     return ops.transpose(ops.reshape(result, ops.permuted(sizes, order)), ops.inverse(order))
 
@@ -97,12 +101,10 @@ def attention(op: Op) -> Value | None:
     shape, axis, letters, own = weights.result.shape, weights.attrs["axis"], terms[side], terms[1 - side]
     require(operands[side].shape == op.operands[side].shape, "one set of weights serves several sets of values")
     columns = "".join(letter for letter in own if letter not in letters)
-    value = aligned_with(letters, operands[1 - side], own, columns)
+    value = moved_back(moves, aligned_with(letters, operands[1 - side], own, columns))
     kept = [1 if letter in terms.contracted else size for letter, size in zip(letters, operands[side].shape)]
-    marker = Value(value.tensor._replace(shape=(*kept, 1)))
-    for move in moves:
-        value, marker = moved(value, move, back=True), moved(marker, move, back=True)
-    require(marker.shape[:-1] == ops.with_size(shape, axis, 1), "the product does not run along the softmax's axis")
+    summed = moved_back(moves, Value(value.tensor._replace(shape=tuple(kept)))).shape
+    require(summed == ops.with_size(shape, axis, 1), "the product does not run along the softmax's axis")
     result = _attend(read_scores(weights.operands[0]), value, shape, axis)
     if hidden is not None:
         result = ops.where(hidden, 0, ops.reshape(ops.move_axis(result, -1, axis), ops.with_size(shape, axis, -1)))

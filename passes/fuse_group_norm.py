@@ -18,7 +18,7 @@ from irt import (
 from irt.ir import Array
 
 from ._affine import absorbing
-from ._moves import before, replayed, shortest, source_of
+from ._moves import moved, moved_back, replayed, shortest, source_of
 from ._norms import as_affine, normalised, standardised, with_terms
 from ._parameters import is_parameter
 from ._precision import needless_widening
@@ -53,6 +53,17 @@ def _spread(pattern: Value) -> Value:
     return behind(pattern, lambda op: op.name in ("reshape", "transpose", "broadcast_to") or is_float_cast(op))
 
 
+@rule(on=(ops.reshape, ops.transpose))
+def scale_last(op: Op) -> Value | None:
+    """Sinking layouts takes the scale in among the statistics. It belongs after them."""
+    if (product := op.operands[0].producer("multiply")) and product.result.only_user:
+        for inverse, scale in (product.operands, product.operands[::-1]):
+            source = source_of(inverse, "broadcast_to")[0]
+            if source.producer("rsqrt") and source.size < op.result.size and is_parameter(scale):
+                return ops.rebuild(op, ops.broadcast_to(inverse, product.result.shape)) * moved(scale, op)
+    return None
+
+
 @rule
 def repeated_statistics(x: Value, grouped: Value, axes: Axes, epsilon: Scalar, scale: Value, bias: Value) -> Rewrite:
     """Flax takes the statistics of a reshaped copy, and repeats them for each channel."""
@@ -63,9 +74,7 @@ def repeated_statistics(x: Value, grouped: Value, axes: Axes, epsilon: Scalar, s
         require(base is other and x.shape == root.shape, "the statistics are those of another value")
         labels = np.broadcast_to(_numbered(grouped.shape, axes), grouped.shape)
         result = normalised(ops.layer_norm, grouped, axes, epsilon, root)
-        for move in to_grouped:
-            result = before(move, result)
-        result = replayed([move for move in to_x if move.name != "cast"], ops.reshape(result, base.shape))
+        result = replayed([move for move in to_x if move.name != "cast"], moved_back(to_grouped, result))
         for move in source_of(result, casts=False)[1][::-1]:
             labels = _moved(labels, move)
         leaves: dict[Value, Array | None] = dict.fromkeys(filter(None, (x, base, scale, bias)))
@@ -134,5 +143,5 @@ def fuse_group_norm(context: Context) -> None:
 
     `group_norm` takes its channels first, so another layout gets transposes, which cancel in a network made so.
     """
-    context.apply(mean, layer_norm, repeated_statistics)
+    context.apply(mean, layer_norm, scale_last, repeated_statistics)
     context.apply(scaled_by_channel, between_reshapes, absorbing("group_norm", as_affine), needless_widening)

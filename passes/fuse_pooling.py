@@ -4,7 +4,7 @@ import numpy as np
 
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
 
-from ._moves import before, replayed, source_of
+from ._moves import moved_back, replayed, source_of
 from ._parameters import is_fixed
 from .fuse_conv import summed_padding
 from .fuse_reductions import divides_by
@@ -29,14 +29,21 @@ def average(op: Op) -> Value | None:
     window, strides, padding, dilation = (total.attrs[key] for key in ("window", "strides", "padding", "dilation"))
     require(max(dilation) == 1 and min(map(min, padding)) >= 0, "the window is dilated or crops")
     if not (count_padding := divides_by(op, math.prod(window))):
-        divisor = op.operands[1]
-        for move in moves:
-            divisor = before(move, divisor)
+        divisor = moved_back(moves, op.operands[1])
         comparable = (
             op.name == "divide" and total.operands[0].tensor.is_static and op.operands[0].shape == op.result.shape
         )
         require(comparable and _counts_own_elements(divisor, total), "the sum is not divided by a count")
     return replayed(moves, ops.average_pool(total.operands[0], window, strides, padding, count_padding))
+
+
+@rule(on=ops.average_pool, dynamic=True)
+def global_average(op: Op) -> Value | None:
+    (x,), window = op.operands, op.attrs["window"]
+    axes = [axis for axis, size in enumerate(window) if size > 1]
+    unpadded = not any(map(any, op.attrs["padding"]))
+    whole = unpadded and all(window[axis] == x.shape[axis] for axis in axes)
+    return mean if whole and (mean := ops.reduce_mean(x, axes)).type == op.result.type else None
 
 
 def _ignores(op: Op, x: Value, fill: float | None, amounts: ops.Padding) -> bool:
@@ -65,5 +72,8 @@ def padding(op: Op) -> Value | None:
 
 @define_pass(Promise.REASSOCIATING)
 def fuse_pooling(context: Context) -> None:
-    """Fuse average pools, which may or may not count their padding, and fold pads into pools of any kind."""
-    context.apply(padding, average)
+    """Fuse average pools, which may or may not count their padding, and fold pads into pools of any kind.
+
+    An average over whole axes becomes a mean.
+    """
+    context.apply(padding, average, global_average)

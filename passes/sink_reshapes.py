@@ -21,7 +21,7 @@ def _source_axes(reshape: Op, axes: Shape) -> list[int]:
     return found
 
 
-def beside_source(reshape: Op, x: Value) -> Value:
+def _beside_source(reshape: Op, x: Value) -> Value:
     """An operand that broadcast against the result of `reshape`, made to broadcast against its operand."""
     source, sizes = reshape.operands[0].shape, ops.padded_to(x.shape, reshape.result.rank)
     varying = _source_axes(reshape, tuple(axis for axis, size in enumerate(sizes) if size != 1))
@@ -36,7 +36,7 @@ def beside_source(reshape: Op, x: Value) -> Value:
 def _on_source(op: Op, reshape: Op) -> Value:
     source, others = reshape.operands[0], op.operands[1:]
     if op.traits.elementwise:
-        return ops.rebuild(op, *(beside_source(reshape, operand) for operand in op.operands))
+        return ops.rebuild(op, *(_beside_source(reshape, operand) for operand in op.operands))
     if op.traits.reduction:
         return ops.rebuild(op, source, axes=_source_axes(reshape, op.attrs["axes"]))
     if op.name in _BY_ROWS:
