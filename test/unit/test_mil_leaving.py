@@ -203,3 +203,13 @@ def test_every_real_model_expands_fully(corpus):
         module = formats.load(path)
         dialects.expand(module)
         assert not [op.name for op in module.ops() if op.name.startswith("mil.")], path.name
+
+
+@pytest.mark.parametrize("name", ["pkg_dtln_aec_128_part1.mlpackage", "silero_vad_pruned_int8.mlmodelc"])
+def test_recurrent_models_agree_on_numpy_and_xla(corpus, name):
+    module, rng = formats.load(corpus / "mil" / name), np.random.default_rng(0)
+    named = zip(module.main.input_names, module.main.inputs)
+    inputs = {name: rng.random([max(size, 1) for size in value.shape], np.float32) for name, value in named}
+    reference = targets.run(module, inputs, "numpy", wide=True)
+    for output, values in targets.run(module, inputs, "xla").items():
+        np.testing.assert_allclose(values, reference[output], rtol=1e-3, atol=1e-4)
