@@ -90,6 +90,12 @@ def _exponential(op: Op, facts: _Facts) -> bool:
     return _exceeds(11.09)(op, facts) and not _is_never_positive(op.operands[0]) and not _is_logistic(op)
 
 
+def _follows_softmax(op: Op, facts: _Facts) -> bool:
+    x = op.operands[0]
+    shift = x.producer("add")  # MIL's log adds an epsilon, which helps only if fp16 can hold it.
+    return bool((shift.operands[0] if shift and _vanishes(shift, facts) else x).producer("softmax"))
+
+
 def _least_constant(op: Op) -> float:
     weights = [x.weight for x in op.operands if x.weight and x.weight.known and is_float(x)]
     arrays = (
@@ -144,6 +150,7 @@ _HAZARDS = (
     _Entry("softplus", "softplus drops to 0 above 10.4", ("softplus",), _exceeds(10.4), _SAFE),
     _Entry("logsumexp", "it drops to 0 once its sum passes 65,504", ("logsumexp",), _exceeds(0), _SAFE),
     _Entry("exp", "exp is infinite above 11.09", ("exp",), _exponential),
+    _Entry("log-softmax", "small probabilities round to 0 before the log", ("log",), _follows_softmax),
     _Entry("infinite-mask", "a mask of -inf is reported to misbehave", _MASKING, _infinite_mask),
     _Entry("mask", "its mask value overflows, alone or added to another", _MASKING, _large_mask, _SAFE),
     _Entry("epsilon", "its epsilon rounds to 0", ("add", "maximum", *_NORMS), _vanishes, _SAFE),

@@ -141,7 +141,8 @@ _COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_
 WITHOUT_FORM = (
     *("lstm", "gru", "rnn", "scatter", "scatter_along_axis", "scatter_nd", "topk", "argsort", "cumsum"),
     *("mod", "reduce_prod", "one_hot", "band_part", "non_zero", "sliding_windows", "reverse_sequence"),
-    *("tan", "asin", "acos", "sinh", "cosh", "atanh", "random_normal", "non_maximum_suppression", "classify"),
+    *("tan", "asin", "acos", "sinh", "cosh", "atanh", "non_maximum_suppression", "classify"),
+    *("random_bernoulli", "random_categorical", "random_normal", "random_uniform"),
     *("make_list", "list_length", "list_read", "list_write", "list_gather", "list_scatter", "shape", "range_1d"),
 )
 
@@ -307,7 +308,7 @@ def _trigonometry(op: Op, graph: _Graph) -> _Finding:
     return _newer_chip(bare_name(op), graph.chip, lambda chip: chip.has_trigonometry)
 
 
-@_rule("crop_resize", "resample", "affine")
+@_rule("crop_resize", "resample", "affine", "gather_nd")
 def _sampling(op: Op, graph: _Graph) -> _Finding:
     return _newer_chip(bare_name(op), graph.chip, lambda chip: chip.has_sampler)
 

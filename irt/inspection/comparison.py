@@ -109,7 +109,7 @@ class Agreement(Presentable):
             Table("Prediction against record", ("outcome", "ops"), outcomes),
             Table("The costliest differences", ("cost", "type", "name", "recorded", "predicted"), rows, range(1, 5)),
         ]
-        return Page({"Prediction": self.prediction.panel(), "Record": self.record.panel()}, tables)
+        return Page({"Prediction": self.prediction.panel(), "Record": self.record.panel()}, [], tables)
 
 
 def compare(first: Inspection | Record, second: Inspection | Record) -> Comparison | Agreement:

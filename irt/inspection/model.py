@@ -58,6 +58,8 @@ class Inspection(Presentable):
     """By type, with calls inlined and constants left out. MIL's ops go by their bare names."""
     weight_bytes: int
     cost: Cost
+    is_static: bool
+    """Whether every shape is fixed. If not, the cost is only a lower bound."""
     sequence: list[InspectedOp]
     """In execution order. If the model has no MIL form, these are its own ops, with no device."""
     unplaced: str | None
@@ -105,12 +107,13 @@ class Inspection(Presentable):
             figures |= {"Ops in MIL": f"{len(self.sequence):,}"} if self.dialect != "mil" else {}
             figures["Ops eligible for the Neural Engine"] = f"{len(self.sequence) - len(self.cpu_ops):,}"
             figures |= {"Ops on the CPU": f"{len(self.cpu_ops):,}", "Hand-overs": f"{self.hand_overs:,}"}
+        bound = "" if self.is_static else "at least "
         figures |= {
             "fp16 hazards": f"{len(self.hazards):,}",
             "Weights": quantity(self.weight_bytes, "B"),
-            "Arithmetic": quantity(self.cost.flops, "FLOP"),
-            "Bytes moved": quantity(self.cost.bytes_moved, "B"),
-            "By transposes, tiles and concats": quantity(self.cost.bytes_shuffled, "B"),
+            "Arithmetic": bound + quantity(self.cost.flops, "FLOP"),
+            "Bytes moved": bound + quantity(self.cost.bytes_moved, "B"),
+            "By transposes, tiles and concats": bound + quantity(self.cost.bytes_shuffled, "B"),
         }
         interface = [*_first_few("input", self.inputs), *_first_few("output", self.outputs)]
         return Panel(
@@ -175,6 +178,7 @@ def inspect(
         ops=Counter(op.type for op in own_ops),
         weight_bytes=Census.of(own.module).weight_bytes,
         cost=Cost(*map(sum, zip(*(op.cost for op in own_ops)))),
+        is_static=_is_static(own),
         sequence=sequence,
         unplaced=unplaced,
         notes=notes,
@@ -195,19 +199,19 @@ def _entry(module: Module, name: str | None) -> Function:
     return functions[name]
 
 
+def _is_static(function: Function) -> bool:
+    return all(x.type.is_static for op in function.body.walk() for x in op.results if isinstance(x.type, TensorType))
+
+
 def _notes(function: Function) -> list[str]:
-    ops = list(listed_ops(function.body))
-    others = [each.name for each in function.module.functions if each.is_public and each != function]
-    types = [x.type for op in ops for x in op.results if isinstance(x.type, TensorType)]
+    others = ", ".join(each.name for each in function.module.functions if each.is_public and each != function)
+    takes_weights = function.module.dialect != "mil" and len(function.inputs) > _SHOWN
+    loops = any(op.block is not function.body for op in listed_ops(function.body))
     notes = {
-        f"This is the function {function.name}; --function chooses among the others: {', '.join(others)}.": others,
-        "Work on tensors whose shape is not fixed is not counted; --input-shape fixes an input.": any(
-            not type.is_static for type in types
-        ),
-        "Weights that are arguments count as inputs; --weights makes constants of them.": (
-            function.module.dialect != "mil" and len(function.inputs) > _SHOWN
-        ),
-        "The ops of a loop, and of each branch, count once.": any(op.block is not function.body for op in ops),
+        f"This is the function {function.name}; --function chooses among the others: {others}.": others,
+        "Work on tensors of no fixed shape is not counted; --input-shape fixes an input.": not _is_static(function),
+        "Weights that are arguments count as inputs; --weights makes constants of them.": takes_weights,
+        "The ops of a loop, and of each branch, count once.": loops,
     }
     return [note for note, applies in notes.items() if applies]
 

@@ -57,7 +57,9 @@ class Page:
     panels: dict[str, Panel]
     """By role, such as `Before`. The role of an only panel is empty."""
     tables: list[Table]
-    """Those that belong to no one panel."""
+    """Those that belong to no one panel, and come last."""
+    verdicts: list[Table] = field(default_factory=list)
+    """Those that come before the panels."""
 
     @property
     def figures(self) -> Table:
@@ -86,6 +88,7 @@ class Presentable(ABC):
         parts = {
             "title": _escaped(" and ".join(Path(panel.name).name for panel in page.panels.values())),
             "summary": _html_table(page.figures),
+            "verdicts": "".join(map(_html_table, page.verdicts)),
             "panels": "".join(_html_panel(role, panel) for role, panel in page.panels.items()),
             "tables": "".join(map(_html_table, page.tables)),
             "data": _html_data(page),
@@ -115,16 +118,17 @@ def _printable(cell: object) -> str:
 
 def _paragraphs(page: Page) -> Iterator[str]:
     roles = {f"{role}: " if role else "": panel for role, panel in page.panels.items()}
-    yield "\n".join(_printable(f"{role}{panel.name} ({panel.caption})") for role, panel in roles.items())
-    titled = [(role, each) for role, panel in roles.items() for each in panel.tables]
-    for role, each in [("", page.figures), *titled, *(("", each) for each in page.tables)]:
-        if each.rows:
-            rows = [each.columns, *each.rows] if any(each.columns) else each.rows
-            lines = table([list(map(_printable, row)) for row in rows], each.words).split("\n")
-            yield "\n  ".join([role + each.title, *lines])
-    notes = [role + note for role, panel in roles.items() for note in panel.notes]
-    if notes:
-        yield "\n".join(_printable(line) for note in notes for line in note.split("\n"))
+    heads = [f"{role}{panel.name} ({panel.caption})" for role, panel in roles.items()]
+    notes = [line for role, panel in roles.items() for note in panel.notes for line in (role + note).split("\n")]
+    yield "\n".join(map(_printable, heads + notes))
+    groups = [("", [page.figures, *page.verdicts]), *((role, panel.tables) for role, panel in roles.items())]
+    for role, tables in [*groups, ("", page.tables)]:
+        yield from (role + _text_table(each) for each in tables if each.rows)
+
+
+def _text_table(each: Table) -> str:
+    rows = [each.columns, *each.rows] if any(each.columns) else each.rows
+    return "\n  ".join([each.title, *table([list(map(_printable, row)) for row in rows], each.words).split("\n")])
 
 
 def _escaped(cell: object) -> str:
@@ -145,13 +149,13 @@ def _html_table(each: Table) -> str:
 
 def _html_panel(role: str, panel: Panel) -> str:
     notes = "".join(f"<p class=note>{_escaped(line)}</p>" for note in panel.notes for line in note.split("\n"))
-    return f"<div>{role and f'<h2>{role}</h2>'}{''.join(map(_html_table, panel.tables))}{notes}</div>"
+    return f"<div>{role and f'<h2>{role}</h2>'}{notes}{''.join(map(_html_table, panel.tables))}</div>"
 
 
 def _html_data(page: Page) -> str:
     """JSON with no `<` in it, so that nothing can end the element that holds it."""
     models = [
-        {"role": role, "name": panel.name, "caption": panel.caption, "rows": panel.rows}
+        {"role": role, "name": Path(panel.name).name, "caption": panel.caption, "rows": panel.rows}
         for role, panel in page.panels.items()
     ]
     return json.dumps({"devices": DEVICE_NAMES, "models": models}, separators=(",", ":")).replace("<", "\\u003c")
