@@ -95,6 +95,11 @@ CASES = {
     "narrow sums": (lambda x: (ops.greater(x + x, x), ops.cumsum(x, 0), -x), np.uint8([200, 100, 0, 255])),
     "narrow moves": (lambda x: (ops.concat(x, x, axis=0), ops.broadcast_to(x, (2, 3))), np.int8([-128, 0, 127])),
     "booleans": (lambda a, b: (a + b, ops.less(a, b), ops.reduce_min(a, 0)), ROWS > 0, ROWS.T[0, :4] > 0),
+    "select wider than its choices": (
+        lambda c, x: (ops.where(c, ops.constant(0, F32), -np.inf), ops.where(c, x, 2), ops.where(c, x, -x)),
+        floats(3, 500, 1) > 0,
+        floats(4),
+    ),
     "boolean gather": (ops.gather, ROWS > 0, np.int32([4, 0])),
     "bfloat16": (lambda x: ops.tanh(x * 3) @ ops.cast(weight(4, 2), BF16), ROWS.astype(BF16.numpy)),
     "f64 statistics": (lambda x: ops.cast(ops.reduce_mean(ops.cast(x, F64), 1), F32), ROWS),

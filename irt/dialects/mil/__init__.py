@@ -35,7 +35,7 @@ class Mil(Dialect):
         return traits(op)
 
     def is_scaffolding(self, op: Op) -> bool:
-        return op.name in ("mil.const", "mil.shape", "mil.fill")
+        return op.name in ("mil.const", "mil.shape", "mil.fill", "mil.range_1d")
 
     def leave(self, module: Module) -> None:
         from irt.dialects.mil.expansions import leave

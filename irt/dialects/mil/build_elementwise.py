@@ -10,7 +10,7 @@ from irt import ops
 from irt.dialects.mil import op_names, schema
 from irt.dialects.mil.build_writer import Writer, WrongType, builds, epsilon, number, private, settled, without
 from irt.errors import Decline, require
-from irt.ir import F16, F32, I32, U16, Op, Value
+from irt.ir import F16, F32, I32, U16, Op, Shape, Value
 
 _UNARY = {name: mil for mil, name in op_names.UNARY.items()}
 _BINARY = {name: mil for mil, name in op_names.BINARY.items()}
@@ -78,8 +78,20 @@ def float_divide(op: Op, mil: Writer) -> Value:
 
 @builds(ops.where)
 def where(op: Op, mil: Writer) -> Value:
+    """coremltools takes the shape of a select from its two choices, so they must also cover the condition's."""
     condition, a, b = op.operands
+    if (covered := ops.broadcast_shapes(a.shape, b.shape)) != op.result.shape:
+        if b.scalar is None and (a.scalar is not None or a.size <= b.size):
+            a = _covering(a, condition, ops.padded_to(covered, op.result.rank))
+        else:
+            b = _covering(b, condition, ops.padded_to(covered, op.result.rank))
     return mil("select", op, cond=condition, a=a, b=b)
+
+
+def _covering(choice: Value, condition: Value, covered: Shape) -> Value:
+    """`choice`, broadcast along the axes where only `condition` is longer than 1."""
+    own, needed = ([ops.constant(1, I32)] * (len(covered) - x.rank) + ops.sizes_of(x) for x in (choice, condition))
+    return ops.dynamic_broadcast(choice, *(new if size == 1 else old for old, new, size in zip(own, needed, covered)))
 
 
 @builds(ops.cast)

@@ -76,7 +76,8 @@ def reshape(op: Op, mil: Writer) -> Value:
         return settled(result)
     old, new = (_named_sizes(x), [_name_of(size, x) for size in sizes]) if sizes else (x.shape, result.shape)
     dropped = extra_ones(old, new)
-    if dropped and (inner := private(x, *REDUCTIONS, "argmax", "argmin", "slice")) and _is_native(inner):
+    is_private = all(user is op or (user.name == "size_of" and user.result.only_user is op) for user in x.users)
+    if dropped and is_private and (inner := x.producer(*REDUCTIONS, "argmax", "argmin", "slice")) and _is_native(inner):
         if inner.name == "slice":
             return slice(inner, mil, result, dropped)
         if without(old, inner.attrs.get("axes") or [inner.attrs.get("axis")]) == tuple(new):
@@ -124,6 +125,8 @@ def tile(op: Op, mil: Writer) -> Value:
 def broadcast(op: Op, mil: Writer) -> Value:
     x, *sizes = op.operands
     sizes = sizes or [ops.constant(size, I32) for size in op.result.shape]
+    if x.weight and 0 < op.result.size <= SMALL and x.weight.known:
+        return ops.constant(ops.folded(op))
     if x.scalar is not None and x.size == 1:
         return mil("fill", op, shape=vector(sizes), value=ops.reshape(x, ()))
     x = ops.to_rank(x, op.result.rank)
