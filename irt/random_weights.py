@@ -11,7 +11,20 @@ import numpy as np
 
 from irt.analysis.roles import Role, role_of
 from irt.dialects import expand
-from irt.ir import Array, Module, TensorType, UnknownWeight, Value, Weight, attribute_leaves
+from irt.dialects.mil.form import arguments
+from irt.ir import (
+    F32,
+    Array,
+    DerivedWeight,
+    DType,
+    Module,
+    Op,
+    TensorType,
+    UnknownWeight,
+    Value,
+    Weight,
+    attribute_leaves,
+)
 
 _SMALL = 0.1
 """The spread of a bias, or of anything else with no role."""
@@ -22,10 +35,10 @@ class RandomWeight(Weight):
 
     def __init__(self, type: TensorType, seed: int, name: str, low: float, high: float) -> None:
         super().__init__(type)
-        self._seed, self._range = (abs(seed), zlib.crc32(name.encode())), (low, high)
+        self._seed, self._range = (seed, name), (low, high)
 
     def array(self) -> Array:
-        random, (low, high), (shape, dtype) = np.random.default_rng(self._seed), self._range, self.type
+        random, (low, high), (shape, dtype) = _generator(*self._seed), self._range, self.type
         if dtype.kind in ("bool", "int", "uint"):
             return np.asarray(random.integers(int(low), int(high), shape, dtype.numpy, endpoint=True))
         return np.asarray(random.random(shape, np.float32) * (high - low) + low).astype(dtype.numpy, copy=False)
@@ -42,11 +55,17 @@ def fill_unknown_weights(module: Module, seed: int) -> None:
     expanded = module.copy()
     expand(expanded)
     ranges: dict[str, tuple[float, float]] = {}
+    masks: dict[str, int] = {}
+    for op in module.body.walk():
+        if op.name.startswith("mil.constexpr_"):
+            _plan_compressed(op, ranges, masks)
     for op in expanded.ops():
         if op.name == "constant" and isinstance(weight := op.attrs["value"], UnknownWeight) and op.result.users:
             ranges.setdefault(weight.name, _sensible_range(op.result))
 
     def filled(item: Any) -> Any:
+        if isinstance(item, UnknownWeight) and item.name in masks:
+            return _random_mask(item, seed, masks[item.name])
         if isinstance(item, UnknownWeight):
             low, high = ranges.get(item.name) or weight_range(item.type, Role())
             return RandomWeight(item.type, seed, item.name, low, high)
@@ -75,6 +94,51 @@ def weight_range(type: TensorType, role: Role) -> tuple[float, float]:
     return -bound, bound
 
 
+def _plan_compressed(op: Op, ranges: dict[str, tuple[float, float]], masks: dict[str, int]) -> None:
+    """Choose the parts of one of MIL's compressed weights so that they fit, and give a weight of the usual scale."""
+    parts = {
+        name: item if isinstance(item, Weight) else (item[0].op and item[0].op.attrs.get("val")) or item[0]
+        for name, item in arguments(op).items()
+    }
+    types = {name: part.type for name, part in parts.items() if isinstance(part.type, TensorType)}
+    shape, dtype = op.results[-1].tensor
+    _, bound = weight_range(TensorType(shape, F32), Role(fan_in=math.prod(shape[1:]) if len(shape) > 1 else None))
+    data = next((type for name, type in types.items() if name.endswith("data")), None)
+    for name, part in parts.items():
+        if not isinstance(part, UnknownWeight):
+            continue
+        if name == "scale" and data:
+            scale = 1 if data.dtype.is_float else bound / 2 ** (data.dtype.bits - 1)
+            ranges[part.name] = scale / 2, scale
+        elif name in ("offset", "zero_point") and data:
+            ranges[part.name] = (0, 0) if data.dtype.is_float else (_middle(data.dtype),) * 2
+        elif name.endswith("mask") and data:
+            masks[part.name] = data.size
+        elif part.type.dtype.is_float and dtype.is_float:
+            ranges[part.name] = -bound, bound
+
+
+def _random_mask(mask: UnknownWeight, seed: int, ones: int) -> Weight:
+    """A mask with a one for each stored element. Before iOS 18 its bits are packed into bytes."""
+    is_packed = mask.type.dtype.bits == 8
+
+    def draw() -> Array:
+        bits = np.zeros(mask.type.size * (8 if is_packed else 1), np.uint8)
+        usable = max(bits.size - 7, ones) if is_packed else bits.size  # The last byte may not be full.
+        bits[_generator(seed, mask.name).choice(usable, ones, replace=False)] = 1
+        return (np.packbits(bits, bitorder="little") if is_packed else bits).reshape(mask.type.shape)
+
+    return DerivedWeight(mask.type, draw, [], (seed, mask.name))
+
+
+def _generator(seed: int, name: str) -> np.random.Generator:
+    return np.random.default_rng([abs(seed), zlib.crc32(name.encode())])
+
+
+def _middle(dtype: DType) -> int:
+    return int(sum(dtype.limits) + 1) // 2
+
+
 def _sensible_range(value: Value) -> tuple[float, float]:
     """A quantised weight is `(integers - offset) * scale`, whose scale has to make up for the size of the integers."""
     role = role_of(value)
@@ -83,8 +147,7 @@ def _sensible_range(value: Value) -> tuple[float, float]:
         scale = weight_range(result.tensor, Role(fan_in=role_of(result).fan_in))[1] / 2 ** (bits - 1)
         return scale / 2, scale
     if value.dtype.is_integer and value.dtype.bits <= 8 and _is_offset(value):
-        middle = (sum(value.dtype.limits) + 1) // 2
-        return middle, middle
+        return _middle(value.dtype), _middle(value.dtype)
     return weight_range(value.tensor, role)
 
 

@@ -102,8 +102,8 @@ def _integers(
         low, high = (low, high) if role.table_size or np.isinf(bounds).any() else (least, greatest)
     low, high = (int(min(max(end, least), greatest)) for end in (low, high))
     values = _with_ends(random, random.integers(low, high, shape, endpoint=True), low, high)
-    if role.is_mask and is_free and style == "normal" and values.size > 1:
-        values[..., 0] = high  # A causal row whose first token is masked would see nothing.
+    if role.is_mask and is_free and style == "normal" and shape and shape[-1] > 1:
+        values[..., 0], values[..., -1] = high, low  # A causal row whose first token is masked would see nothing.
     if is_free and style == "large" and (edges := [edge for edge in _INTEGER_EDGES if least <= edge <= greatest]):
         values = np.where(random.random(shape) < 0.3, random.choice(edges, shape), values)
     return values

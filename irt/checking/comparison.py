@@ -9,11 +9,12 @@ from irt.checking.closeness import OutputError, tolerance
 from irt.checking.subject import Subject
 from irt.checking.trial import Trial
 from irt.errors import InputError, UnsupportedError
-from irt.inputs import match_inputs
+from irt.inputs import match_inputs, with_shapes_of
 from irt.ir import Array, Function, Module
 from irt.rewrite.passes import Promise
-from irt.samples import STYLES, generate_inputs
+from irt.samples import STYLES, generate_inputs, sample_inputs
 from irt.settings import Settings
+from irt.tables import table
 from irt.targets.numpy import expanded
 
 _ORDINARY = ("normal", "normal", "positive")
@@ -43,17 +44,25 @@ class Comparison:
         return self.failure is None
 
     def __str__(self) -> str:
-        width = max((len(row.name) for row in self.outputs), default=0)
-        lines = [f"{'output':{max(width, 6)}}  relative L2  max absolute  ({self.promise.name.lower()})"]
-        for row in self.outputs:
-            lines.append(
-                f"{row.name:{max(width, 6)}}  {row.relative_l2:11.2e}  {row.max_absolute:12.2e}  {row.verdict}"
-            )
-        return "\n".join(lines)
+        rows = [(row.name, f"{row.relative_l2:.2e}", f"{row.max_absolute:.2e}", row.verdict) for row in self.outputs]
+        return table([("output", "relative L2", "max absolute", self.promise.name.lower()), *rows])
 
 
 def check(before: Module, after: Module, promise: Promise, settings: Settings | None = None) -> Comparison:
     """Run each public function of both modules, which stay as they are, and hold the results to `promise`."""
+    settings = settings or Settings()
+    try:
+        return _check(before, after, promise, settings)
+    except UnsupportedError:
+        # Some ops, such as a resize, can be run only once their shapes are known.
+        inputs = match_inputs(before.main, settings.inputs or sample_inputs(before, settings))
+        if (fixed := with_shapes_of(before, inputs)) is before:
+            raise
+        renamed = dict(zip(after.main.input_names, inputs.values()))
+        return _check(fixed, with_shapes_of(after, renamed), promise, settings)
+
+
+def _check(before: Module, after: Module, promise: Promise, settings: Settings) -> Comparison:
     comparison = Comparison(promise)
     olds, news = _entry_points(expanded(before)), _entry_points(expanded(after))
     by_name = {function.name: function for function in news}
@@ -62,7 +71,7 @@ def check(before: Module, after: Module, promise: Promise, settings: Settings | 
         new = by_name.get(old.name) or (news[0] if len(olds) == 1 and news else None)
         if new is None:
             return replace(comparison, failure=f"the function '{old.name}' is gone", function=old.name)
-        found = _compare(*_subjects(before, old, after, new), promise, settings or Settings())
+        found = _compare(*_subjects(before, old, after, new), promise, settings)
         prefix = f"{old.name}:" if len(olds) > 1 else ""
         comparison.outputs += [replace(row, name=prefix + row.name) for row in found.outputs]
         if comparison.passed and not found.passed:

@@ -10,7 +10,7 @@ import numpy as np
 from irt import ops
 from irt.dialects import build, view
 from irt.inputs import held_tensor
-from irt.ir import Array, DType, Function, Module, Op, TensorType
+from irt.ir import Array, DType, Function, Module, Op, Shape, TensorType
 from irt.targets import Executable
 from irt.targets.numpy import Evaluate, Interpreter, evaluate_wide, expanded
 
@@ -65,13 +65,19 @@ class Subject:
         return found[0] if found else None
 
     def _fitted(self, inputs: Sequence[Array]) -> list[Array]:
-        """Conversion may narrow the type of an input, or give a scalar an axis."""
+        """Conversion may narrow the type of an input, or change its rank."""
         types = map(held_tensor, self.function.inputs, self.function.input_names)
         with np.errstate(all="ignore"):
             return [
-                (array.reshape(shape) if shape in ((), (1,)) else array).astype(dtype.numpy, copy=False)
-                for array, (shape, dtype) in zip(inputs, types)
+                with_axes(array, shape).astype(dtype.numpy, copy=False) for array, (shape, dtype) in zip(inputs, types)
             ]
+
+
+def with_axes(array: Array, shape: Shape) -> Array:
+    """`array` in `shape`, if the two differ only because Core ML has no scalars and no rank above 5."""
+    ranks = {array.ndim, len(shape)}
+    beyond_core_ml = len(ranks) > 1 and (0 in ranks or max(ranks) > 5)
+    return array.reshape(shape) if beyond_core_ml and array.size == ops.product(shape) else array
 
 
 def _real(dtype: DType) -> DType:

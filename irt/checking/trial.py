@@ -19,7 +19,7 @@ from irt.checking.closeness import (
     is_inexact,
     relative_l2,
 )
-from irt.checking.subject import Subject
+from irt.checking.subject import Subject, with_axes
 from irt.ir import Array, Op
 from irt.rewrite.passes import Promise
 from irt.targets.numpy import Evaluate, evaluate_wide, widest
@@ -48,8 +48,7 @@ class Trial:
         arrays = [as_wide(array) for array in subject.run(self.inputs, evaluate)]
         if subject.module.dialect == self.before.module.dialect:
             return arrays
-        # Core ML has no scalar outputs.
-        return [new.reshape(old.shape) if new.size == old.size == 1 else new for new, old in zip(arrays, self.original)]
+        return [with_axes(new, old.shape) for new, old in zip(arrays, self.original)]
 
     @functools.cached_property
     def original(self) -> list[Array]:

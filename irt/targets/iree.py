@@ -22,9 +22,9 @@ from irt.formats.mlir.syntax import dictionary_entries, list_items, read_type, u
 from irt.inputs import require_known_weights
 from irt.ir import NAME, Array, Block, DType, Function, Location, Module, Op, Type, Value
 from irt.targets.executable import Executable
-from irt.targets.iree_indexing import with_safe_indices
+from irt.targets.iree_repairs import repaired
 
-_DIAGNOSTIC = re.compile(r"^(?:(.*:\d+:\d+): |<unknown>:0: |iree-compile: )(?:error: )(.*)|^iree-compile: (.*)", re.M)
+_DIAGNOSTIC = re.compile(r"^(?:(?P<place>\S*:\d+:\d+): error|.*\berror|iree-compile): (?P<cause>.*)", re.MULTILINE)
 _ELEMENT_TYPES = {"i1": "BOOL_8", "bf16": "BFLOAT_16", "index": "INT_64"}
 _ELEMENT_KINDS = {"int": "INT", "uint": "UINT", "float": "FLOAT", "complex": "COMPLEX"}
 
@@ -49,17 +49,27 @@ def compile(module: Module, target: str = "llvm-cpu", flags: Sequence[str] = ())
     """
     from iree.compiler.tools.binaries import find_tool
 
-    module = written(module) if module.dialect == "linalg" else with_safe_indices(written(module, "stablehlo"))
+    module = written(module) if module.dialect == "linalg" else repaired(written(module, "stablehlo"))
     require_known_weights(module)
+    module = _with_stated_names(module)
     chosen = {flag.partition("=")[0] for flag in flags}
     defaults = [flag for flag in default_flags(module, target) if flag.partition("=")[0] not in chosen]
     command = [find_tool("iree-compile"), "-", "--mlir-print-op-on-diagnostic=false", *defaults, *flags]
     done = subprocess.run(command, input=dumps(module, "mlirbc"), capture_output=True, check=False)
     if done.returncode:
         found = _DIAGNOSTIC.search(done.stderr.decode(errors="replace"))
-        cause = (found[2] or found[3])[:500] if found else f"iree-compile crashed with status {done.returncode}"
-        raise Error(f"IREE cannot compile the model: {cause}", (found and found[1]) or module.location)
+        cause = found["cause"][:500] if found else f"iree-compile crashed with status {done.returncode}"
+        raise Error(f"IREE cannot compile the model: {cause}", (found and found["place"]) or module.location)
     return done.stdout
+
+
+def _with_stated_names(module: Module) -> Module:
+    """A `.vmfb` keeps the attributes of an input, but not a name that it has only from its location."""
+    if all(NAME in attrs or not value.name for value, attrs in zip(module.main.inputs, module.main.input_attrs)):
+        return module
+    module = module.copy()
+    module.main.name_inputs(module.main.input_names)
+    return module
 
 
 def load(compiled: bytes | str | os.PathLike[str], location: Location | str | None = None) -> Executable:

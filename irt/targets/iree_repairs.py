@@ -1,0 +1,129 @@
+"""Respelling the StableHLO ops that IREE gets wrong, so that they give StableHLO's answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from irt import ops
+from irt.dialects import build
+from irt.dialects.stablehlo.spelling import hlo, read_layout, read_padding, read_struct, spell_padding, struct
+from irt.ir import DYNAMIC, I32, I64, Module, Op, Replacement, Shape, Value, replacement_parts, substitute
+
+
+def repaired(module: Module) -> Module:
+    """`module`, which is StableHLO in dialect form, or a copy in which only those ops have changed."""
+    if not any(op.name in _REPAIRS for op in module.body.walk()):
+        return module
+    module = module.copy()
+    for op in [op for op in module.body.walk() if op.name in _REPAIRS]:
+        if (replacement := _REPAIRS[op.name](op)) is not None:
+            substitute(op, *replacement_parts(replacement))
+    module.viewed = True
+    build(module)
+    return module
+
+
+def _with_operands(op: Op, operands: Sequence[Value]) -> Op:
+    copy = op.clone({})
+    copy.operands = list(operands)
+    return copy
+
+
+def _signed(indices: Value) -> Value:
+    """IREE reads an unsigned index as signed."""
+    if indices.dtype.kind == "uint" and not I32.holds(indices.dtype):
+        indices = ops.minimum(indices, I32.limits[1])
+    return ops.cast(indices, I64 if indices.dtype is I64 else I32)
+
+
+def _as_index_vector(items: Sequence[Value], indices: Value, vector_axis: int) -> Value:
+    items = [ops.cast(item, indices.dtype) for item in items]
+    if len(items) == 1:
+        return items[0]
+    return ops.along(ops.concat(*(ops.reshape(item, [1]) for item in items), axis=0), vector_axis, indices.rank)
+
+
+def _clamped(indices: Value, x: Value, axes: Shape, window: Sequence[int], vector_axis: int) -> Value:
+    last = _as_index_vector([ops.size_of(x, axis) - window[axis] for axis in axes], indices, vector_axis)
+    return ops.minimum(ops.maximum(indices, 0), last)
+
+
+def _gather(op: Op) -> Replacement | None:
+    """IREE does not clamp."""
+    (x, indices), numbers = op.operands, read_struct(op.attrs["dimension_numbers"])
+    (vector_axis,), axes = numbers.get("index_vector_dim", (0,)), numbers.get("start_index_map", ())
+    if not axes:
+        return None
+    return _with_operands(op, [x, _clamped(_signed(indices), x, axes, op.attrs["slice_sizes"], vector_axis)])
+
+
+def _scatter(op: Op) -> Replacement | None:
+    """IREE writes outside the tensor where it should drop the update. Such updates go to a margin that is cut off."""
+    numbers, count = read_struct(op.attrs["scatter_dimension_numbers"]), len(op.results)
+    (vector_axis,), axes = numbers.get("index_vector_dim", (0,)), numbers.get("scatter_dims_to_operand_dims", ())
+    targets, given, updates = op.operands[:count], op.operands[count], op.operands[count + 1 :]
+    x, indices = targets[0], _signed(given)
+    if not axes or not x.tensor.is_static:
+        return None
+    single = numbers.get("inserted_window_dims", ()) + numbers.get("input_batching_dims", ())
+    sizes = (updates[0].shape[axis] for axis in numbers.get("update_window_dims", ()))
+    window = [1 if axis in single else next(sizes) for axis in range(x.rank)]
+    if DYNAMIC in window:
+        return None
+    clamped = _clamped(indices, x, axes, window, vector_axis)
+    valid = ops.equal(clamped, indices)
+    valid = ops.reduce_min(valid, vector_axis) if vector_axis < indices.rank else valid
+    if valid.size == count == 1 and op.regions[0].results == op.regions[0].arguments[1:]:
+        # One window, as in a key-value cache, is better written back as it was: a margin would cost two copies.
+        kept = _current_windows(op, clamped, window)
+        return _with_operands(op, [x, clamped, ops.where(ops.reshape(valid, ()), updates[0], kept)])
+    margin = ops.with_size([0] * x.rank, axes[0], window[axes[0]])
+    outside = [ops.constant(x.shape[axis] * (axis == axes[0]), I32) for axis in axes]
+    padded = [ops.pad(target, ops.constant(0, target.dtype), low=[0] * x.rank, high=margin) for target in targets]
+    indices = ops.where(valid, indices, _as_index_vector(outside, indices, vector_axis))
+    new = _with_operands(op, [*padded, ops.cast(indices, I32), *updates])
+    new.attrs.pop("indices_are_sorted", None)
+    for result, target in zip(new.results, padded):
+        result.type = target.type
+    return [ops.slice(result, [0] * x.rank, x.shape) for result in new.results]
+
+
+def _current_windows(scatter: Op, indices: Value, window: Sequence[int]) -> Value:
+    numbers = read_struct(scatter.attrs["scatter_dimension_numbers"])
+    fields = {ours: numbers.get(theirs, ()) for theirs, ours in _GATHER_FIELDS.items()}
+    spelt = struct("gather", **fields, index_vector_dim=numbers.get("index_vector_dim", (0,))[0])
+    x, _, updates = scatter.operands
+    return hlo("gather", [x, indices], updates.type, dimension_numbers=spelt, slice_sizes=tuple(window))
+
+
+def _convolution(op: Op) -> Replacement | None:
+    """IREE fails on an axis that has one window and, because of the stride, some elements left over."""
+    (x, kernel), attrs, layout = op.operands, op.attrs, read_layout(op.attrs["dimension_numbers"])
+    padding, stops = read_padding(op, x.rank - 2), list(x.shape)
+    if not x.tensor.is_static or max(attrs.get("lhs_dilation") or (1,)) > 1:
+        return None
+    for index, (axis, (low, high)) in enumerate(zip(layout.input[2:], padding)):
+        extent = (kernel.shape[layout.kernel[index + 2]] - 1) * (attrs.get("rhs_dilation") or [1] * x.rank)[index] + 1
+        if op.result.shape[layout.output[index + 2]] == 1 and low + x.shape[axis] + high > extent > low:
+            stops[axis] = min(x.shape[axis], extent - low)
+            padding[index] = low, extent - low - stops[axis]
+    if (tuple(stops), padding) == (x.shape, read_padding(op, x.rank - 2)):
+        return None
+    new = _with_operands(op, [ops.slice(x, [0] * x.rank, stops), kernel])
+    new.attrs.pop("padding", None)
+    new.attrs |= {"padding": spelt} if (spelt := spell_padding(padding)) else {}
+    return new
+
+
+_GATHER_FIELDS = {
+    "update_window_dims": "offset_dims",
+    "inserted_window_dims": "collapsed_slice_dims",
+    "input_batching_dims": "operand_batching_dims",
+    "scatter_indices_batching_dims": "start_indices_batching_dims",
+    "scatter_dims_to_operand_dims": "start_index_map",
+}
+_REPAIRS: dict[str, Callable[[Op], Replacement | None]] = {
+    "stablehlo.gather": _gather,
+    "stablehlo.scatter": _scatter,
+    "stablehlo.convolution": _convolution,
+}
