@@ -19,7 +19,7 @@ def rebuilt(module):
 
 
 def run(module, inputs, backend):
-    return list(targets.run(module, dict(zip(module.main.input_names, inputs)), backend).values())
+    return list(targets.run(module, {f"arg{i}": array for i, array in enumerate(inputs)}, backend).values())
 
 
 def assert_same(actual, expected):

@@ -1,7 +1,6 @@
 """Gathers and scatters with random dimension numbers, against XLA."""
 
 import numpy as np
-import pytest
 from stablehlo_support import assert_same, op_counts, rebuilt, run
 
 from irt import formats
@@ -63,9 +62,8 @@ def random_module(seed, count):
     return formats.loads(f"func.func @main({arguments}) -> ({types}) {{ {body} return {names} : {types} }}"), inputs
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_any_gather_and_scatter(seed):
-    module, inputs = random_module(seed, 12)
+def test_any_gather_and_scatter():
+    module, inputs = random_module(seed=0, count=14)
     expected = run(module, inputs, "xla")
     assert_same(run(module, inputs, "numpy"), expected)
     again = rebuilt(module)

@@ -100,8 +100,7 @@ class StableHLO(Dialect):
     def prepare(self, module: Module) -> None:
         from irt.dialects.stablehlo.preparing import prepare
 
-        assert self.builders
-        prepare(module)
+        prepare(module, self.builders)
 
 
 DIALECT = StableHLO()

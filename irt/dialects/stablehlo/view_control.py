@@ -100,6 +100,7 @@ _REASONS = {
     "irt does not compute on quantized types": "uniform_quantize uniform_dequantize",
 }
 _REASON_OF = {f"stablehlo.{name}": reason for reason, names in _REASONS.items() for name in names.split()}
+_REASON_OF["sdy.manual_computation"] = "a shard_map is written for each of several devices"
 
 
 @EXPANSIONS(*_REASON_OF)
