@@ -64,7 +64,7 @@ class Parser(argparse.ArgumentParser):
         if extra and extra[0].startswith("-"):
             raise unknown_name("flag", extra[0].partition("=")[0], self.flags)
         if extra:
-            self.error(f"it takes one input, so '{extra[0]}' is one too many")
+            self.error(f"'{extra[0]}' is one input too many")
         return args
 
     def error(self, message: str) -> NoReturn:
