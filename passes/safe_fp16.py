@@ -1,7 +1,13 @@
+from typing import Literal
+
 import numpy as np
 
 from irt import Context, Op, Promise, Value, define_pass, ops, rule
+from irt.analysis import precision
 from irt.analysis.precision import is_float, magnitude
+from irt.ir import F16
+
+RmsNormForm = Literal["doubled", "scaled"]
 
 MASK = -1e4
 """Six of these can be summed in fp16, and the exponential of one is 0."""
@@ -67,50 +73,57 @@ def _tame_masks(context: Context) -> None:
             context.replace(op, ops.rebuild(op, *operands), "summable-mask")
 
 
-@rule(on=(ops.add, ops.maximum), dynamic=True)
-def epsilon(op: Op) -> Value | None:
-    x, y = op.operands
-    tiny = is_float(y) and 0 < (y.scalar or 0) < EPSILON / 2
-    return ops.rebuild(op, x, ops.constant(EPSILON, y.dtype)) if tiny and x.type == op.result.type else None
-
-
-@rule(on=(ops.layer_norm, ops.rms_norm, ops.group_norm, ops.batch_norm, ops.clip), dynamic=True)
-def epsilon_attribute(op: Op) -> Value | None:
-    name = "low" if op.name == "clip" else "epsilon"
-    return ops.rebuild(op, **{name: EPSILON}) if 0 < op.attrs[name] < EPSILON / 2 else None
+@rule(on=(ops.layer_norm, ops.rms_norm, ops.group_norm, ops.batch_norm), dynamic=True)
+def vanished_epsilon(op: Op) -> Value | None:
+    return ops.rebuild(op, epsilon=EPSILON) if op.result.dtype is F16 and op.attrs["epsilon"] < EPSILON / 2 else None
 
 
 @rule(on=ops.rms_norm, dynamic=True)
-def rms_norm_without_squares(op: Op, context: Context) -> Value | None:
+def rms_norm_doubled(op: Op, context: Context) -> Value | None:
     """`x` beside `-x` has mean 0, so its layer norm is the RMS norm, and no square is ever stored."""
     (x, *scale), axis = op.operands, op.attrs["axes"][-1]
-    if not context.lacks(op.result, at=op) or x.shape[axis] < 0:
+    if not context.lacks(op.result, at=op) or x.shape[axis] < 0 or precision.is_scaled_down(x):
         return None
     inside = [ops.concat(each, each, axis=-1) for each in scale if ops.is_known(each)]
     doubled = ops.layer_norm(ops.concat(x, -x, axis=axis), *inside, **op.attrs)
     normal = ops.slice_axis(doubled, axis, 0, x.shape[axis])
-    if inside or not scale:
-        return normal
-    return normal * ops.spread_over(scale[0], op.attrs["axes"], x)
+    return normal if inside or not scale else normal * ops.spread_over(scale[0], op.attrs["axes"], x)
+
+
+@rule(on=ops.rms_norm, dynamic=True)
+def rms_norm_scaled(op: Op, context: Context) -> Value | None:
+    """The norm ignores the scale of a row, so a row whose squares could overflow is scaled down first."""
+    x, *scale = op.operands
+    if not context.lacks(op.result, at=op):
+        return None
+    x = x if precision.is_scaled_down(x) else precision.scaled_down(x, op.attrs["axes"])
+    return _without_widening(op, [x, *scale])
 
 
 @rule(on=(ops.softplus, ops.logsumexp, ops.log_softmax), dynamic=True)
 def stable_form(op: Op) -> Value:
-    """The decomposition shifts before it exponentiates; Core ML's own ops do not. It is safe without widening."""
-    body, dtype = ops.decomposed(op), op.result.dtype
-    values = dict(zip(body.arguments, op.operands))
+    """The decomposition shifts before it exponentiates; Core ML's own ops do not."""
+    return _without_widening(op, op.operands)
+
+
+def _without_widening(op: Op, operands: list[Value]) -> Value:
+    """The decomposition of `op`, all in the op's own float type."""
+    body = ops.decomposed(op)
+    values = dict(zip(body.arguments, operands))
     for step in list(body)[:-1]:
         result = ops.rebuild(step, *(values[x] for x in step.operands))
-        values[step.result] = ops.cast(result, dtype) if is_float(result) else result
+        values[step.result] = ops.cast(result, op.result.dtype) if is_float(result) else result
     return values[body.results[0]]
 
 
 @define_pass(Promise.LOSSY)
-def safe_fp16(context: Context) -> None:
+def safe_fp16(context: Context, *, rms_norm: RmsNormForm = "doubled") -> None:
     """Give fp16 arithmetic forms that do not overflow or vanish, without changing any type.
 
-    Softmax masks become -1e4, so that they can be summed, and epsilons at least 1e-7. Softplus, logsumexp and
-    log-softmax are spelt out in their stable forms. Where the dialect has no RMS norm, it becomes a layer norm.
+    Softmax masks become -1e4, so that they can be summed, and an fp16 norm's epsilon at least 1e-7. Softplus,
+    logsumexp and log-softmax are spelt out in their stable forms. Where the dialect has no RMS norm, it becomes the layer norm of `x`
+    beside `-x`, which takes the fewest ops; with `rms-norm=scaled`, which copies nothing, large rows are scaled down.
     """
     _tame_masks(context)
-    context.apply(epsilon, epsilon_attribute, rms_norm_without_squares, stable_form)
+    doubling = [rms_norm_doubled] if rms_norm == "doubled" else []
+    context.apply(vanished_epsilon, *doubling, rms_norm_scaled, stable_form)

@@ -4,11 +4,11 @@ from irt import Context, Op, Promise, Value, define_pass, ops
 from irt.analysis import precision
 from irt.analysis.precision import LARGEST, is_float
 from irt.errors import unknown_name
-from irt.ir import F16, F32, Array, DerivedWeight, DType, TensorType, Weight
+from irt.ir import F16, F32, SMALL, Array, DerivedWeight, DType, TensorType, Weight
 
 from .cse import cse
 from .fold_constants import fold_constants
-from .safe_fp16 import safe_fp16
+from .safe_fp16 import EPSILON, RmsNormForm, safe_fp16
 
 
 def _saturated(values: Array) -> Array:
@@ -33,10 +33,18 @@ def _converted_attribute(attribute: object, dtype: DType) -> object:
     return attribute
 
 
+def _is_epsilon(number: object) -> bool:
+    return isinstance(number, float) and 0 < number < EPSILON / 2
+
+
 def _computed_in(op: Op, dtype: DType) -> list[Value]:
     """The results of `op`, with their own types, by way of the same op on floats of `dtype`."""
     operands = [_converted(x, dtype) for x in op.operands]
     attrs = {name: _converted_attribute(attribute, dtype) for name, attribute in op.attrs.items()}
+    if dtype is F16:
+        attrs |= {name: EPSILON for name in ("epsilon", "low") if _is_epsilon(attrs.get(name))}
+        if op.name in ("add", "maximum") and _is_epsilon(op.operands[1].scalar):
+            operands[1] = ops.constant(EPSILON, F16)
     if op.traits.vocabulary:
         results = ops.as_values(ops.DEFINITIONS[op.name](*operands, **attrs))
     else:
@@ -55,8 +63,17 @@ def _width(op: Op) -> DType | None:
     return next((x.dtype for x in (*op.operands, *op.results) if is_float(x)), None)
 
 
+def _is_alone(op: Op, narrowable: set[Op]) -> bool:
+    """Whether `op` is light work with only wide floats around it."""
+    if not (op.traits.elementwise or op.traits.movement) or op.name == "cast" or not precision.float_operands(op):
+        return False
+    neighbours = [*(x.op for x in precision.float_operands(op)), *op.result.users]
+    large_weight = any(x.is_weight and x.size > SMALL for x in op.operands)
+    return not large_weight and not any(each and (each in narrowable or each.name == "cast") for each in neighbours)
+
+
 @define_pass(Promise.LOSSY)
-def to_fp16(context: Context, *, keep: tuple[str, ...] = ()) -> None:
+def to_fp16(context: Context, *, keep: tuple[str, ...] = (), rms_norm: RmsNormForm = "doubled") -> None:
     """Compute in fp16 wherever that is safe. Inputs and outputs keep their types.
 
     It applies `safe-fp16` first. What stays wide: integers that fp16 cannot hold, angles, sums of squares, arithmetic
@@ -65,13 +82,16 @@ def to_fp16(context: Context, *, keep: tuple[str, ...] = ()) -> None:
     """
     for name in set(keep) - ops.DEFINITIONS.keys():
         raise unknown_name("op", name, ops.DEFINITIONS)
-    safe_fp16(context)
+    safe_fp16(context, rms_norm=rms_norm)
     graph = list(context.module.ops())
     wide = precision.wide_ops(graph, context.ranges) | {op: "`keep` lists it" for op in graph if op.name in keep}
     inputs = context.settings.inputs
     overflowing = precision.overflowing_ops(context.module, inputs) if inputs is not None else {}
-    for op in graph:
-        if not op.block or not (dtype := _width(op)):
+    widths = {op: dtype for op in graph if (dtype := _width(op))}
+    narrowable = {op for op, dtype in widths.items() if dtype is not F16 and op not in wide and op not in overflowing}
+    wide |= {op: "it would need more casts than it is worth" for op in narrowable if _is_alone(op, narrowable)}
+    for op, dtype in widths.items():
+        if not op.block:
             continue
         if op in overflowing:
             context.note(op, f"{op.name} stays in fp32: {overflowing[op]}")

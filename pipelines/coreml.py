@@ -5,6 +5,7 @@ from irt import Settings, define_pipeline
 
 FOLD = "fold-constants{growth=1048576}"
 """Core ML computes nothing ahead of time, so masks and rotary tables are worth storing."""
+TIDY = ("sink-transposes", "sink-reshapes{goal=cancel}", "canonicalize", FOLD)
 
 
 @define_pipeline
@@ -13,10 +14,10 @@ def coreml(settings: Settings, *, precision: Literal["fp16", "keep"] = "fp16", a
 
     `precision=keep` leaves float types as they are. `attention=false` leaves attention as matmuls and a softmax.
     """
-    yield from ("convert{to=mil}", "cse", "share-weights", "lower-einsum", "channels-first")
+    yield from ("convert{to=mil}", "cse", "share-weights", "decompose{kinds=einsum}", "channels-first")
     yield from ("fold-ranges", "canonicalize", FOLD, "sink-reshapes{goal=cancel}", "sink-transposes", "cse")
     yield f"fuse{{attention={str(attention).lower()}}}"
-    yield from ("sink-transposes", "sink-reshapes{goal=cancel}", "canonicalize", FOLD)
+    yield from TIDY
     if precision == "fp16":
         yield "to-fp16"
     yield from ("cse", "dce")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from irt import ops
 from irt.analysis.listing import Origin
 from irt.analysis.ranges import Ranges
 from irt.inputs import Arrays
@@ -22,6 +23,7 @@ _NORMALISING = ("softmax", "layer_norm", "rms_norm", "group_norm")
 _BOUNDED = (*_NORMALISING, "sin", "cos", "tanh", "sigmoid", "erf", "atan", "sign", "log", "sqrt", "rsqrt")
 _SAFE_INSIDE = (*_NORMALISING, "log_softmax", "logsumexp", "gelu", "silu", "softplus", "reduce_mean", "average_pool")
 _EXACTING = ("sin", "cos", "tan", "floor", "ceil", "round_even", "round_away", "fmod", "mod")
+_SQUARABLE = 128
 _WIDENED = "the model widens it on purpose"
 
 
@@ -48,6 +50,25 @@ def overflows(weight: Weight | None) -> bool:
     return magnitude(weight.array() if weight.splat is None else weight.splat) > LARGEST
 
 
+def scaled_down(x: Value, axes: ops.Axes) -> Value:
+    """`x`, with each row along `axes` that passes `_SQUARABLE` scaled down to that."""
+    return x * (_SQUARABLE / ops.maximum(ops.reduce_max(ops.abs(x), axes), _SQUARABLE))
+
+
+def is_scaled_down(x: Value) -> bool:
+    """Whether `x` is what `scaled_down` gives, so that fp16 holds its square."""
+    if not (product := x.producer("multiply")):
+        return False
+    row, factor = product.operands
+    for name, position in (("divide", 1), ("maximum", 0), ("reduce_max", 0), ("abs", 0)):
+        if not (op := factor.producer(name)) or any(
+            y.scalar != _SQUARABLE for y in op.operands if y is not op.operands[position]
+        ):
+            return False
+        factor = op.operands[position]
+    return factor is row
+
+
 def wide_ops(graph: Sequence[Op], ranges: Ranges) -> dict[Op, str]:
     """The ops of `graph`, given in execution order, that can be seen to need more than fp16 without running it."""
     wide: dict[Op, str] = {}
@@ -71,7 +92,7 @@ def _source(op: Op, ranges: Ranges, ending: bool) -> str | None:
         return "a constant is too large for fp16"
     if op.name in _SCALING and any(0 < abs(x.scalar or 0) < SMALLEST_ACCURATE for x in op.operands):
         return "a factor is too small for fp16"
-    is_square = op.name == "multiply" and op.operands[0] is op.operands[1]
+    is_square = op.name == "multiply" and op.operands[0] is op.operands[1] and not is_scaled_down(op.operands[0])
     if is_square and any(user.traits.reduction or user.name in ("add", "subtract") for user in result.users):
         return "a sum of squares overflows fp16 once an element passes 255"
     return None

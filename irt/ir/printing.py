@@ -21,7 +21,7 @@ def _lines(title: str, block: Block, names: dict[Value, str], indent: str) -> It
     yield f"{indent}{title}({defined(block.arguments)}):"
     for op in block:
         if op.name == "constant" and op.result.rank == 0 and op.result.scalar is not None:
-            names[op.result] = f"{op.result.scalar:.8g}"
+            names[op.result] = str(op.attrs["value"].splat)
             continue
         arguments = [
             *(names[operand] for operand in op.operands),

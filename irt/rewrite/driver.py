@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from irt import ops
 from irt.analysis import Range, Ranges
@@ -87,6 +87,12 @@ class Context:
         if values == op.results or not self.record(op, rule):
             return None
         return self._substitute(op, values, roots)
+
+    def trial(self, rewrite: Callable[[Context], object]) -> Module:
+        """What `rewrite` would make of the module, for a pass that can judge only the outcome. Nothing is changed."""
+        scratch = Context(self.module.copy(), self.pass_name, self.settings, Report())
+        rewrite(scratch)
+        return scratch.module
 
     def touch(self, changed: Iterable[Op]) -> None:
         """Have ops folded again whose operands a pass changed by other means than `replace`."""

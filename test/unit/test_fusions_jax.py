@@ -82,7 +82,9 @@ FLOAT_CASES = {
         name: (getattr(nn, name), [X], fused or name)
         for name, fused in {
             **dict.fromkeys(("relu", "leaky_relu", "elu", "sigmoid", "hard_sigmoid", "silu", "softplus")),
-            "relu6": "clip", "hard_swish": "hard_sigmoid multiply", "mish": "multiply softplus tanh",
+            "relu6": "clip",
+            "hard_swish": "hard_sigmoid multiply",
+            "mish": "multiply softplus tanh",
         }.items()
     },
 }
@@ -173,7 +175,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("pipeline", ["cleanup,fuse", "cleanup,lower-einsum,sink-transposes,fuse"])
+@pytest.mark.parametrize("pipeline", ["cleanup,fuse", "cleanup,decompose{kinds=einsum},sink-transposes,fuse"])
 @pytest.mark.parametrize("name", CASES)
 def test_spellings_and_near_misses(name, pipeline):
     function, shapes, expected = CASES[name]

@@ -1,0 +1,26 @@
+from irt import Context, Promise, define_pass, ops
+from irt.analysis.precision import is_float
+from irt.ir import F16, TensorType, Value
+
+
+@define_pass(Promise.LOSSY)
+def fp16_interface(context: Context) -> None:
+    """Make the float inputs and outputs of the public functions fp16, so that no cast is left at the edges.
+
+    This changes the interface: callers must pass and expect fp16.
+    """
+    for function in (each for each in context.module.functions if each.is_public):
+        body, end = function.body, function.body.last
+        assert end is not None
+        if not context.record(function.op, "fp16-interface"):
+            continue
+        for position, old in enumerate(function.inputs):
+            if is_float(old) and old.dtype is not F16:
+                body.arguments[position] = new = Value(TensorType(old.shape, F16), name=old.name)
+                body.place([(widened := ops.cast(new, old.dtype)).op], before=body.first)
+                context.touch(old.users)
+                old.replace_uses(widened)
+        outputs = [ops.cast(x, F16) if is_float(x) else x for x in function.outputs]
+        body.place([x.op for x in outputs], before=end)
+        end.set_operands(outputs)
+    context.apply()

@@ -1,0 +1,89 @@
+from irt import Context, Module, Op, Promise, Value, define_pass, ops, require, rule
+from irt.analysis import layout
+from irt.ir import Shape
+
+from .sink_transposes import choose_layouts, into_matmul, sink_transposes
+
+
+def _swapped(x: Value) -> Value:
+    return ops.move_axis(x, -1, -2)
+
+
+def _from_channels_first(perm: Shape) -> bool:
+    """Whether heads laid out by `perm` are a reshape of channels-first tokens, at most with a matmul's flag."""
+    return perm in ((0, 2, 1, 3), (0, 2, 3, 1))
+
+
+@rule(on=ops.transpose)
+def split_heads(op: Op) -> Value | None:
+    """Transpose before the heads are split, so that the transpose is one that a region of layers can take away."""
+    split = op.operands[0].producer("reshape")
+    if not (split and split.result.only_user and _from_channels_first(op.attrs["perm"])):
+        return None
+    (x,), (batch, tokens, heads, size) = split.operands, split.result.shape
+    if x.shape != (batch, tokens, heads * size):
+        return None
+    channels_first = ops.reshape(_swapped(x), (batch, heads, size, tokens))
+    return _swapped(channels_first) if op.attrs["perm"][-1] == 3 else channels_first
+
+
+@rule(on=ops.reshape)
+def join_heads(op: Op) -> Value | None:
+    """The same for the way back."""
+    move = op.operands[0].producer("transpose")
+    if not (move and move.result.only_user and _from_channels_first(ops.inverse(move.attrs["perm"]))):
+        return None
+    (x,), (batch, tokens, heads, size) = move.operands, move.result.shape
+    if op.result.shape != (batch, tokens, heads * size):
+        return None
+    channels_first = _swapped(x) if move.attrs["perm"][-1] == 3 else x
+    return _swapped(ops.reshape(channels_first, (batch, heads * size, tokens)))
+
+
+def _is_permutable(op: Op) -> bool:
+    if op.name != "linear":
+        return layout.is_permutable(op)
+    # A shared or compressed weight could not take a kernel's shape without being stored again or expanded.
+    weight = op.operands[1]
+    return (
+        op.result.rank in (3, 4) and weight.weight is not None and all(user.name == "linear" for user in weight.users)
+    )
+
+
+def _in_layout(op: Op, perm: Shape) -> Value:
+    if op.name != "linear":
+        return layout.in_layout(op, perm)
+    x, weight, *bias = op.operands
+    x = ops.transpose(x, perm)
+    if perm[-1] == x.rank - 1:
+        return ops.linear(x, weight, *bias)
+    require(perm[1] == x.rank - 1, "a convolution needs its channels on axis 1")
+    return ops.conv(x, ops.reshape(weight, (*weight.shape, *[1] * (x.rank - 2))), *bias)
+
+
+def _through_heads(context: Context) -> None:
+    context.apply(split_heads, join_heads)
+    choose_layouts(context)
+    context.apply(into_matmul)
+    choose_layouts(context, _is_permutable, _in_layout)
+    sink_transposes(context)
+
+
+def _elements_transposed(module: Module) -> int:
+    return sum(op.result.size for op in module.ops() if op.name == "transpose")
+
+
+@define_pass(Promise.REASSOCIATING)
+def linear_to_conv(context: Context) -> None:
+    """Run regions of linear layers channels first, as 1x1 convolutions with norms along the channels.
+
+    A region changes as a whole, and only if fewer elements are then transposed. In that layout attention's heads are a
+    mere reshape away.
+    """
+    choose_layouts(context, _is_permutable, _in_layout)
+    if not any(op.name == "transpose" and _from_channels_first(op.attrs["perm"]) for op in context.module.ops()):
+        return
+    if _elements_transposed(context.trial(_through_heads)) < _elements_transposed(context.module):
+        _through_heads(context)
+    else:
+        context.remark(context.module.main.op, "with attention channels first, no fewer elements would be transposed")

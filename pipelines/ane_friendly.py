@@ -1,0 +1,22 @@
+from collections.abc import Iterator
+
+from irt import Settings, define_pipeline
+
+from .coreml import FOLD, TIDY
+
+
+@define_pipeline
+def ane_friendly(
+    settings: Settings, *, query_chunk: int = 512, per_head: bool = False, fused_attention: bool = False
+) -> Iterator[str]:
+    """Convert to Core ML so that as much as possible is predicted to be eligible for the Neural Engine of `--chip`.
+
+    Attention is computed for `query-chunk` queries at a time (0 for all at once), and with `per-head` one head at a
+    time. `fused-attention` keeps it as Core ML's one op instead.
+    """
+    yield "coreml{precision=keep}"
+    if not fused_attention:
+        yield "decompose{kinds=attention}"
+    yield from ("gathered-maximum", "split-oversized", "linear-to-conv", *TIDY)
+    yield f"chunk-attention{{queries={query_chunk} per-head={str(per_head).lower()}}}"
+    yield from ("to-fp16{rms-norm=scaled}", "int16-gather", "float-masks", FOLD, "cse", "dce", "group-by-device")
