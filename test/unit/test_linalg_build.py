@@ -176,7 +176,7 @@ def test_iree_computes_what_numpy_does(case):
     inputs = {f"arg{i}": np.asarray(array) for i, array in enumerate(arrays)}
     expected = targets.run(module, inputs, "numpy")
     written = formats.loads(formats.dumps(dialects.written(module), "mlir"))
-    for backend in ("iree",) if case is iree_extensions else ("iree", "numpy"):
+    for backend in ("iree", "numpy"):
         for (name, wanted), actual in zip(
             expected.items(), targets.run(written, inputs, backend).values(), strict=True
         ):

@@ -56,10 +56,18 @@ SIGNED_OPS = {
 }
 UNSIGNED_OPS = {"divide": "arith.divui", "fmod": "arith.remui", "maximum": "arith.maxui", "minimum": "arith.minui"}
 
+COMBINERS: dict[str, ops.Combiner] = {
+    **dict.fromkeys(("arith.addf", "arith.addi"), "add"),
+    **dict.fromkeys(("arith.mulf", "arith.muli"), "multiply"),
+    **dict.fromkeys(("arith.maximumf", "arith.maxnumf", "arith.maxsi", "arith.maxui", "arith.ori"), "maximum"),
+    **dict.fromkeys(("arith.minimumf", "arith.minnumf", "arith.minsi", "arith.minui", "arith.andi"), "minimum"),
+}
+
 # In the order of MLIR's enums.
 ORDERINGS = ("less", "less_equal", "greater", "greater_equal")
 INTEGER_PREDICATES = ("equal", "not_equal", *ORDERINGS, *ORDERINGS)
 FLOAT_PREDICATES = {"equal": 1, "greater": 2, "greater_equal": 3, "less": 4, "less_equal": 5, "not_equal": 13}
+GREATER_OR_NAN, LESS_OR_NAN = 9, 11
 
 
 def declared_element_type(type: Type) -> DType:

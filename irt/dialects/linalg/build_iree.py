@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from irt import ops
 from irt.dialects.dialect import Table
-from irt.dialects.linalg import emit
+from irt.dialects.linalg import arithmetic, emit
 from irt.dialects.linalg.body import Body
 from irt.errors import require
 from irt.ir import BOOL, I32, I64, Block, DType, Op, TensorType, Value
@@ -39,23 +39,17 @@ def _sort(op: Op) -> Value:
     (x,), axis, dtype = op.operands, op.attrs["axis"], op.operands[0].dtype
     counter = ops.along(ops.dynamic_arange(ops.size_of(x, axis), I32), axis, x.rank)
     body = Body()
-    a, b, first, second = map(body.argument, (dtype, dtype, I32, I32))
-
-    def less(a: Value, b: Value) -> Value:
-        if not dtype.is_float:
-            return body.apply("less", dtype, a, b)
-        not_at_least = body.apply("bitwise_not", BOOL, body.apply("greater_equal", dtype, a, b))
-        return body.apply("bitwise_and", BOOL, not_at_least, body.apply("equal", dtype, a, a))
-
+    a, b, _, _ = map(body.argument, (dtype, dtype, I32, I32))
     a, b = (b, a) if op.attrs["descending"] else (a, b)
-    earlier = body.select(less(b, a), BOOL, False, body.apply("less", I32, first, second))
-    block = body.close(body.apply("bitwise_or", BOOL, less(a, b), earlier), terminator=_YIELD)
+    if dtype.is_float:
+        less_or_nan = body.op("arith.cmpf", BOOL, a, b, predicate=arithmetic.LESS_OR_NAN)
+        less = body.apply("bitwise_and", BOOL, less_or_nan, body.apply("equal", dtype, a, a))
+    else:
+        less = body.apply("less", dtype, a, b)
+    block, attrs = body.close(less, terminator=_YIELD), {"dimension": axis, "is_stable": True, **emit.segments(2, 2)}
     inputs = [x, ops.broadcast_like(counter, x)]
     outputs = [emit.empty(value.tensor, emit.dims(x)) for value in inputs]
-    types = [x.type, op.result.type]
-    return emit.make_all("iree_linalg_ext.sort", inputs + outputs, types, block, dimension=axis, **emit.segments(2, 2))[
-        1
-    ]
+    return emit.make_all("iree_linalg_ext.sort", inputs + outputs, [x.type, op.result.type], block, **attrs)[1]
 
 
 def _storage(x: Value) -> Value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from irt import ops
@@ -30,19 +31,17 @@ def _held(x: Value) -> Value:
     return ops.cast(tensor, arithmetic.element_type(x.type))
 
 
-def _copied(block: Block, arguments: Sequence[Value], into: Block) -> list[Value]:
-    """Append the ops of `block` to `into`, and give what it returns as tensors."""
+def _copied(block: Block, arguments: Sequence[Value]) -> list[Value]:
+    """What `block` returns, as tensors, computed by floating copies of its ops."""
+    require(all(_is_movable(op) for op in block if op is not block.last), "it has an effect besides its results")
     mapping = {old: _as_declared(new, old.type) for old, new in zip(block.arguments, arguments)}
-    into.place([value.op for value in mapping.values()])
     for op in block:
-        if op is not block.last:
-            into.insert(op.clone(mapping))
+        op.clone(mapping)
     return [_held(mapping.get(value, value)) for value in block.results]
 
 
-def _returning(block: Block, results: Sequence[Value]) -> Block:
-    block.place([Op("return", results)])
-    return block
+def _is_movable(op: Op) -> bool:
+    return bool(op.results) and not any(nested.name.endswith(("store", "assert")) for nested in op.walk())
 
 
 def _results(op: Op, values: Sequence[Value]) -> list[Value]:
@@ -52,36 +51,43 @@ def _results(op: Op, values: Sequence[Value]) -> list[Value]:
 @EXPANSIONS("scf.if", "scf.index_switch")
 def _branch(op: Op) -> list[Value]:
     require(op.results, "it has no results")
-    selector, regions = as_tensor(op.operands[0]), list(op.regions)
+    selector, regions = _held(op.operands[0]), list(op.regions)
     if op.name == "scf.index_switch":
         position = ops.constant(-1, I32)
         for branch, case in enumerate(op.attrs["cases"]):
             position = ops.where(ops.equal(selector, case), branch, position)
         selector, regions = position, regions[1:] + regions[:1]
-    branches = [_returning(block := Block(), _copied(region, [], block)) for region in regions]
-    return _results(op, ops.case(selector, branches=branches))
+    return _results(op, ops.case(selector, branches=[functools.partial(_copied, region, []) for region in regions]))
 
 
 @EXPANSIONS("scf.for")
 def _for(op: Op) -> list[Value]:
     require(op.results and "unsignedCmp" not in op.attrs, "it has no results, or counts without a sign")
     start, stop, step = map(as_tensor, op.operands[:3])
-    state = [start, stop, step, *map(_held, op.operands[3:])]
-    body = Block(value.type for value in state)
-    counter, stop, step, *carried = body.arguments
-    _returning(body, [counter + step, stop, step, *_copied(op.regions[0], [counter, *carried], body)])
-    return _results(op, ops.while_loop(*state, condition=lambda at, end, *_: [ops.less(at, end)], body=body)[3:])
+    _, *results = ops.while_loop(
+        start,
+        *map(_held, op.operands[3:]),
+        condition=lambda counter, *_: [ops.less(counter, stop)],
+        body=lambda counter, *carried: [counter + step, *_copied(op.regions[0], [counter, *carried])],
+    )
+    return _results(op, results)
 
 
 @EXPANSIONS("scf.while")
 def _while(op: Op) -> list[Value]:
-    before, after = op.regions
-    require(op.results and before.results[1:] == before.arguments, "its condition changes what it carries")
-    state = list(map(_held, op.operands))
-    condition, body = (Block(value.type for value in state) for _ in op.regions)
-    _returning(condition, _copied(before, condition.arguments, condition)[:1])
-    _returning(body, _copied(after, body.arguments, body))
-    return _results(op, ops.while_loop(*state, condition=condition, body=body))
+    require(op.results, "it has no results")
+    (before, after), state = op.regions, list(map(_held, op.operands))
+    if before.results[1:] == before.arguments:
+        results = ops.while_loop(
+            *state, condition=lambda *carried: _copied(before, carried)[:1], body=lambda *x: _copied(after, x)
+        )
+    else:  # The condition, and what it passes on, are computed ahead of each turn and carried.
+        _, *results = ops.while_loop(
+            *_copied(before, state),
+            condition=lambda goes_on, *_: [goes_on],
+            body=lambda _, *carried: _copied(before, _copied(after, carried)),
+        )
+    return _results(op, results)
 
 
 @BUILDERS(ops.while_loop)

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from irt import ops
 from irt.dialects.dialect import Table
+from irt.dialects.linalg import arithmetic
 from irt.dialects.linalg.affine import read_map
 from irt.dialects.linalg.axes import aligned, broadcastable
 from irt.dialects.linalg.scalars import OPERAND, as_tensor
-from irt.errors import require
-from irt.ir import Op, Shape, Value
+from irt.errors import Decline, require
+from irt.ir import BOOL, Op, Shape, Value
 
 EXPANSIONS = Table()
 
@@ -86,3 +87,59 @@ def _attention(op: Op) -> Value:
         scale=factor,
     )
     return aligned(result, batch + row + columns, of_result)
+
+
+def _combiner(op: Op) -> ops.Combiner | None:
+    """What the body of a scan or scatter does with its two arguments; None if it keeps the first."""
+    body = op.regions[0]
+    if body.results == body.arguments[:1]:
+        return None
+    step = body.results[0].producer(*arithmetic.COMBINERS)
+    if not step or {*step.operands} != {*body.arguments} or step.name.endswith(("numf", "ui")):
+        raise Decline("its body is no plain sum, product, maximum or minimum")
+    on_bits = step.name in ("arith.andi", "arith.ori")
+    require(on_bits == (op.result.dtype is BOOL), f"it combines {op.result.dtype} with {step.name}")
+    return arithmetic.COMBINERS[step.name]
+
+
+@EXPANSIONS("iree_linalg_ext.scan")
+def _scan(op: Op) -> list[Value]:
+    require(op.attrs["inclusive"] and _combiner(op) == "add", "it is no cumulative sum")
+    x, axis = op.operands[0], op.attrs["dimension"]
+    return [ops.cumsum(x, axis), ops.squeeze(ops.reduce_sum(x, axis), axis)]
+
+
+@EXPANSIONS("iree_linalg_ext.scatter")
+def _scatter(op: Op) -> Value:
+    require(len(op.operands) == 3, "it has a mask")
+    (updates, indices, x), axes = op.operands, op.attrs["dimension_map"]
+    require(axes == tuple(range(len(axes))), "it does not index the leading axes in order")
+    if indices.rank + x.rank - len(axes) == updates.rank:
+        indices = ops.expand_dims(indices, -1)
+    return ops.scatter_nd(x, indices, updates, _combiner(op))
+
+
+_ORDERS = {
+    "arith.cmpf": {False: (4, 5, 11, 12), True: (2, 3, 9, 10)},
+    "arith.cmpi": {False: (2, 3, 6, 7), True: (4, 5, 8, 9)},
+}
+"""The predicates that put the greater operand first (True) or last."""
+
+
+@EXPANSIONS("iree_linalg_ext.sort")
+def _sort(op: Op) -> list[Value]:
+    keys, (result,) = op.regions[0].arguments[:2], op.regions[0].results
+    both = result.producer("arith.andi")
+    compare = (both.operands[0] if both else result).producer(*_ORDERS)
+    if not compare or {*compare.operands} != {*keys}:
+        raise Decline("it does not order by its first operand alone")
+    predicate, orders = compare.attrs["predicate"], _ORDERS[compare.name]
+    if both:
+        guard = both.operands[1].producer("arith.cmpf")
+        is_number = guard and guard.operands == compare.operands[:1] * 2 and guard.attrs["predicate"] == 1
+        require(is_number and predicate == arithmetic.LESS_OR_NAN, "it does not order by its first operand alone")
+    require(predicate in orders[False] + orders[True], "its comparison is no order")
+    inputs, axis = op.operands[: len(op.results)], op.attrs["dimension"]
+    key = arithmetic.unsigned(inputs[0]) if compare.name == "arith.cmpi" and predicate >= 6 else inputs[0]
+    order = ops.argsort(key, axis, descending=(predicate in orders[True]) == (compare.operands == keys))
+    return [ops.gather_along_axis(x, order, axis) for x in inputs]

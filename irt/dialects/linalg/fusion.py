@@ -14,6 +14,7 @@ from irt.dialects.dialect import Table
 from irt.dialects.linalg import body as scalar_ops
 from irt.dialects.linalg import emit
 from irt.dialects.linalg.affine import counters
+from irt.dialects.linalg.arithmetic import GREATER_OR_NAN, LESS_OR_NAN
 from irt.dialects.linalg.body import Body
 from irt.ir import BOOL, DYNAMIC, I32, INDEX, Op, TensorType, Value
 
@@ -215,13 +216,11 @@ def parallel(op: Op) -> Value:
     output = emit.empty(result.tensor, fusion.sizes(result, access))
     if len(fusion.inputs) == 1 and element in fusion.body.block.arguments:
         (x, reads), copy = fusion.inputs[0], emit.copying(result.dtype)
+        if reads == access:
+            return emit.retyped(x, result.type)
         if sorted(reads) == sorted(access):
             perm = tuple(map(reads.index, access))
-            return (
-                emit.make("linalg.transpose", [x, output], result.type, copy, permutation=perm)
-                if reads != access
-                else x
-            )
+            return emit.make("linalg.transpose", [x, output], result.type, copy, permutation=perm)
         if list(reads) == [at for at in access if at in reads]:
             added = tuple([axis for axis, at in enumerate(access) if at not in reads])
             return emit.make("linalg.broadcast", [x, output], result.type, copy, dimensions=added)
@@ -262,7 +261,8 @@ def _position(op: Op, result: Value | None = None) -> Value:
     body = fusion.body
     best, position = body.argument(dtype), body.argument(I32)
     if dtype.is_float:
-        beats_or_nan = body.op("arith.cmpf", BOOL, element, best, predicate=9 if combine == "maximum" else 11)
+        predicate = GREATER_OR_NAN if combine == "maximum" else LESS_OR_NAN
+        beats_or_nan = body.op("arith.cmpf", BOOL, element, best, predicate=predicate)
         beats = body.apply("bitwise_and", BOOL, beats_or_nan, body.apply("equal", dtype, best, best))
     else:
         beats = body.apply("greater" if combine == "maximum" else "less", dtype, element, best)

@@ -3,29 +3,27 @@
 from __future__ import annotations
 
 import string
+from collections.abc import Callable
 
 import numpy as np
 
 from irt import ops
 from irt.dialects.linalg import arithmetic
+from irt.dialects.linalg.arithmetic import COMBINERS, GREATER_OR_NAN, LESS_OR_NAN
 from irt.dialects.linalg.axes import Loops
 from irt.dialects.linalg.nest import Nest
 from irt.dialects.linalg.view_windows import convolution, has_windows, pooling
 from irt.errors import Decline, require
 from irt.ir import BOOL, Op, Value
 
-_COMBINERS: dict[str, ops.Combiner] = {
-    **dict.fromkeys(("arith.addf", "arith.addi"), "add"),
-    **dict.fromkeys(("arith.mulf", "arith.muli"), "multiply"),
-    **dict.fromkeys(("arith.maximumf", "arith.maxnumf", "arith.maxsi", "arith.maxui", "arith.ori"), "maximum"),
-    **dict.fromkeys(("arith.minimumf", "arith.minnumf", "arith.minsi", "arith.minui", "arith.andi"), "minimum"),
-}
 _ON_BITS = ("arith.ori", "arith.andi", "arith.maxui", "arith.minui")
 _FIRST_EXTREME = {
-    ("arith.maximumf", "arith.cmpf"): (ops.argmax, 2, 9),
-    ("arith.minimumf", "arith.cmpf"): (ops.argmin, 4, 11),
+    ("arith.maximumf", "arith.cmpf"): (ops.argmax, 2, GREATER_OR_NAN),
+    ("arith.minimumf", "arith.cmpf"): (ops.argmin, 4, LESS_OR_NAN),
     ("arith.maxsi", "arith.cmpi"): (ops.argmax, 4, None),
     ("arith.minsi", "arith.cmpi"): (ops.argmin, 2, None),
+    **{(name, "arith.cmpi"): (ops.argmax, 8, None) for name in ("arith.maxui", "arith.ori")},
+    **{(name, "arith.cmpi"): (ops.argmin, 6, None) for name in ("arith.minui", "arith.andi")},
 }
 """By combiner and comparison: the op, the predicate that finds a new extreme, and the one that also holds for NaN."""
 
@@ -52,7 +50,7 @@ def structured(op: Op, leaving: bool = False) -> list[Value]:
 
 def _term(nest: Nest, output: Value, yielded: Value) -> tuple[Op, Value]:
     """The op that combines a term with `output` to give `yielded`, and that term."""
-    combiner = yielded.producer(*_COMBINERS)
+    combiner = yielded.producer(*COMBINERS)
     if not combiner or output not in combiner.operands:
         raise Decline("it reduces with neither a sum, a product, a maximum nor a minimum")
     term = combiner.operands[combiner.operands[0] is output]
@@ -63,10 +61,14 @@ def _term(nest: Nest, output: Value, yielded: Value) -> tuple[Op, Value]:
     return combiner, term
 
 
+def _reading(combiner: Op) -> Callable[[Value], Value]:
+    return arithmetic.unsigned if combiner.name.endswith("ui") else lambda x: x
+
+
 def _reduction(nest: Nest, output: Value, yielded: Value, reduced: list[int]) -> Value:
     combiner, term = _term(nest, output, yielded)
-    combine, start = _COMBINERS[combiner.name], nest.lift(output, nest.written_loops(output))
-    reading = arithmetic.unsigned if combiner.name.endswith("ui") else lambda x: x
+    combine, start = COMBINERS[combiner.name], nest.lift(output, nest.written_loops(output))
+    reading = _reading(combiner)
     skips_nan = combiner.name.endswith("numf")
     product = term.producer("arith.mulf", "arith.muli") if combine == "add" else None
     loops: Loops
@@ -130,9 +132,9 @@ def _position(nest: Nest, output: Value, yielded: Value, reduced: list[int], exa
     else:
         require(compare.attrs["predicate"] == ordered, "it does not find the first extreme")
         require(unordered is None or not exact, "its position passes over a NaN, which the vocabulary's does not")
-    extreme, first = nest.operands[best], nest.operands[output]
-    fresh = extreme.scalar == ops.neutral(_COMBINERS[combiner.name], extreme.dtype) and first.scalar == 0
+    extreme, first = _reading(combiner)(nest.operands[best]), nest.operands[output]
+    fresh = extreme.scalar == ops.neutral(COMBINERS[combiner.name], extreme.dtype) and first.scalar == 0
     require(fresh and nest.maps[best] == nest.maps[output], "it starts from an earlier extreme")
     loops = list(dict.fromkeys(nest.loops(term) + reduced))
-    found = find(nest.spread(nest.lift(term, loops), loops), loops.index(reduced[0]))
+    found = find(_reading(combiner)(nest.spread(nest.lift(term, loops), loops)), loops.index(reduced[0]))
     return nest.result(output, found, loops)

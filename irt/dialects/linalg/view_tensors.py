@@ -9,7 +9,7 @@ from irt.dialects.dialect import Table
 from irt.dialects.linalg import arithmetic
 from irt.dialects.linalg.scalars import as_tensor, declared_sizes, mixed, numbers, traced
 from irt.errors import require
-from irt.ir import DYNAMIC, Op, TensorType, Value
+from irt.ir import BOOL, DYNAMIC, Op, Operand, TensorType, Value
 
 VIEWS = Table()
 EXPANSIONS = Table()
@@ -114,16 +114,29 @@ def _extract_slice(op: Op) -> Value:
     return x if x.rank == op.result.rank else ops.reshape(x, op.result.shape)
 
 
+def _spread(update: Value, filler: Operand, x: Value, offsets: list[Value], strides: list[int]) -> Value:
+    """`update` at its place in a tensor like `x` that is `filler` elsewhere."""
+    require(x.tensor.is_static, "it writes with a stride into a dynamic shape")
+    places = zip(x.shape, numbers(offsets), update.shape, strides)
+    high = [whole - start - (size - 1) * step - 1 for whole, start, size, step in places]
+    return ops.pad(update, filler, numbers(offsets), high, [step - 1 for step in strides])
+
+
 @VIEWS("tensor.insert_slice")
 def _insert_slice(op: Op) -> Value:
     (update, x), (offsets, sizes, strides) = op.operands[:2], _region(op, 2)
     update = ops.reshape(update, numbers(sizes))
     if x.scalar is not None and all(offset.scalar is not None for offset in offsets):
-        ends = [start + (n - 1) * step + 1 for start, n, step in zip(numbers(offsets), update.shape, strides)]
-        high, gaps = [whole - end for whole, end in zip(x.shape, ends)], [step - 1 for step in strides]
-        return ops.pad(update, x.scalar, numbers(offsets), high, gaps)
+        return _spread(update, x.scalar, x, offsets, strides)
     require(all(step == 1 or size == 1 for step, size in zip(strides, update.shape)), "it writes with a stride")
     return ops.dynamic_update_slice(x, update, *offsets)
+
+
+@EXPANSIONS("tensor.insert_slice")
+def _strided_insert(op: Op) -> Value:
+    (update, x), (offsets, sizes, strides) = op.operands[:2], _region(op, 2)
+    written = _spread(ops.full(numbers(sizes), True, BOOL), False, x, offsets, strides)
+    return ops.where(written, _spread(ops.reshape(update, numbers(sizes)), 0, x, offsets, strides), x)
 
 
 @VIEWS("tensor.insert")
