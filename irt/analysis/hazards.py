@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from irt.analysis.chips import Chip
 from irt.analysis.listing import Meanings
-from irt.analysis.precision import LARGEST, is_float, magnitude
+from irt.analysis.precision import LARGEST, is_float, is_scaled_down, magnitude
 from irt.analysis.ranges import Ranges
 from irt.ir import F16, Op, Value
 
@@ -54,8 +54,8 @@ def hazards(meanings: Meanings, chip: Chip) -> dict[Op, Hazard]:
 
 def _squares(op: Op, facts: _Facts) -> bool:
     x = op.operands[0]
-    squares = op.name == "rms_norm" or (op.operands[1] is x and any(u.traits.reduction for u in op.result.users))
-    return squares and facts.may_exceed(x, math.sqrt(LARGEST))
+    squares = op.operands[1] is x and any(user.traits.reduction for user in op.result.users)
+    return squares and not is_scaled_down(x) and facts.may_exceed(x, math.sqrt(LARGEST))
 
 
 def _exceeds(limit: float) -> _Test:
@@ -146,7 +146,7 @@ class _Entry(NamedTuple):
 _MASKING = ("add", "multiply", "where", "attention")
 _NORMS = ("layer_norm", "rms_norm", "group_norm", "batch_norm")
 _HAZARDS = (
-    _Entry("square", "its squares overflow once an element passes 255", ("multiply", "rms_norm"), _squares, _SAFE),
+    _Entry("square", "squares overflow once an element passes 255", ("multiply",), _squares, f"--fuse {_SAFE}"),
     _Entry("softplus", "softplus drops to 0 above 10.4", ("softplus",), _exceeds(10.4), _SAFE),
     _Entry("logsumexp", "it drops to 0 once its sum passes 65,504", ("logsumexp",), _exceeds(0), _SAFE),
     _Entry("exp", "exp is infinite above 11.09", ("exp",), _exponential),
