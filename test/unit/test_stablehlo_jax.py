@@ -165,6 +165,7 @@ def test_symbolic_shapes_stay_symbolic_and_callable(name):
 
 def test_a_symbolic_softmax_reads_as_a_static_one_does():
     _, module = exported_symbolically(lambda x, i: jax.nn.softmax(x))
+    assert module.main.input_names == ["x", "i"]
     dialects.expand(module)
     assert [op.name for op in module.ops() if not op.is_dead] == [
         *("reduce_max", "subtract", "exp", "reduce_sum", "divide", "func.return")

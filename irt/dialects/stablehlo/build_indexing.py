@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from irt import ops
 from irt.dialects.stablehlo.build_reduction import combining
 from irt.dialects.stablehlo.build_shape import size_vector
-from irt.dialects.stablehlo.spelling import BUILDERS, hlo, struct
+from irt.dialects.stablehlo.spelling import BUILDERS, GATHER_FIELDS, SCATTER_FIELDS, hlo, struct
 from irt.ir import DYNAMIC, Op, Value
 
 
@@ -18,15 +19,8 @@ def _emit_gather(op: Op, batching: Sequence[int], offsets: Sequence[int]) -> Val
     vector = indices.rank - (op.name == "gather_nd")
     if op.name != "gather_nd" and (inner := indices.producer("reshape")):
         indices = inner.operands[0] if inner.operands[0].shape == (*indices.shape, 1) else indices
-    numbers = struct(
-        "gather",
-        offset_dims=offsets,
-        collapsed_slice_dims=indexed,
-        operand_batching_dims=batching,
-        start_indices_batching_dims=batching,
-        start_index_map=indexed,
-        index_vector_dim=vector,
-    )
+    fields: list[Any] = [offsets, indexed, batching, batching, indexed, vector]
+    numbers = struct("gather", **dict(zip(GATHER_FIELDS, fields)))
     sizes = [1 if axis in indexed or axis in batching else size for axis, size in enumerate(x.shape)]
     if DYNAMIC not in sizes:
         return hlo("gather", [x, indices], op.result.type, dimension_numbers=numbers, slice_sizes=tuple(sizes))
@@ -55,12 +49,7 @@ def _gather_nd(op: Op) -> Value:
 def _scatter_nd(op: Op) -> Value:
     x, _, updates = op.operands
     indices, indexed = ops.bounded_indices(op), ops.indexed_axes(op)
-    numbers = struct(
-        "scatter",
-        update_window_dims=range(indices.rank - 1, updates.rank),
-        inserted_window_dims=indexed,
-        scatter_dims_to_operand_dims=indexed,
-        index_vector_dim=indices.rank - 1,
-    )
+    fields: list[Any] = [range(indices.rank - 1, updates.rank), indexed, (), (), indexed, indices.rank - 1]
+    numbers = struct("scatter", **dict(zip(SCATTER_FIELDS, fields)))
     body = combining(op.attrs["combine"], x.dtype)
     return hlo("scatter", [x, indices, updates], op.result.type, body, scatter_dimension_numbers=numbers)

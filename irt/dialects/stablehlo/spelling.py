@@ -139,3 +139,14 @@ def accumulates(narrow: DType, wide: DType) -> bool:
 
 def is_shape_assertion(op: Op) -> bool:
     return op.attrs.get("call_target_name") == "shape_assertion"
+
+
+GATHER_FIELDS = (
+    *("offset_dims", "collapsed_slice_dims"),
+    *("operand_batching_dims", "start_indices_batching_dims", "start_index_map", "index_vector_dim"),
+)
+SCATTER_FIELDS = (
+    *("update_window_dims", "inserted_window_dims"),
+    *("input_batching_dims", "scatter_indices_batching_dims", "scatter_dims_to_operand_dims", "index_vector_dim"),
+)
+"""The dimension numbers of the two ops, which mean the same in the same place."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from irt import ops
 from irt.dialects.stablehlo import bodies
-from irt.dialects.stablehlo.spelling import EXPANSIONS, VIEWS, read_struct
+from irt.dialects.stablehlo.spelling import EXPANSIONS, GATHER_FIELDS, SCATTER_FIELDS, VIEWS, read_struct
 from irt.dialects.stablehlo.view_dynamic import run_along, scalars
 from irt.dialects.stablehlo.view_elementwise import require_arithmetic
 from irt.dialects.stablehlo.view_shape import iota_axis, uniform
@@ -20,9 +20,6 @@ from irt.ir import BOOL, DYNAMIC, I32, I64, Op, Value, floating_ops
 Label: TypeAlias = int | str
 """Tells an axis through transposes: a window's is the operand's axis, and those of the indices are `_batch(n)`."""
 
-_GATHER_FIELDS = "offset_dims collapsed_slice_dims operand_batching_dims start_indices_batching_dims start_index_map"
-_SCATTER_FIELDS = "update_window_dims inserted_window_dims input_batching_dims scatter_indices_batching_dims"
-_SCATTER_FIELDS += " scatter_dims_to_operand_dims"
 _FREE = ("constant", "reshape", "dynamic_reshape", "size_of")
 
 
@@ -45,10 +42,10 @@ class _Access:
     """The axes of the gather's result, or of the scatter's updates."""
 
     @staticmethod
-    def of(op: Op, attribute: str, fields: str) -> _Access:
+    def of(op: Op, attribute: str, fields: Sequence[str]) -> _Access:
         numbers = read_struct(op.attrs[attribute])
-        window_axes, collapsed, own, theirs, indexed = (numbers.get(field, ()) for field in fields.split())
-        (x, indices), (vector,) = op.operands[:2], numbers.get("index_vector_dim", (0,))
+        window_axes, collapsed, own, theirs, indexed, given = (numbers.get(field, ()) for field in fields)
+        (x, indices), (vector,) = op.operands[:2], given or (0,)
         indices = ops.expand_dims(indices, vector) if vector == indices.rank else ops.move_axis(indices, vector, -1)
         windows: Iterator[Label] = (axis for axis in range(x.rank) if axis not in collapsed + own)
         batches: Iterator[Label] = map(_batch, range(indices.rank - 1))
@@ -131,7 +128,7 @@ def _relabel(x: Value, labels: Sequence[Label], wanted: Sequence[Label]) -> Valu
 
 @EXPANSIONS("stablehlo.gather", "stablehlo.dynamic_gather")
 def _gather(op: Op) -> Value:
-    access = _Access.of(op, "dimension_numbers", _GATHER_FIELDS)
+    access = _Access.of(op, "dimension_numbers", GATHER_FIELDS)
     given = scalars(op.operands[2]) if op.operands[2:] else [ops.constant(n, I32) for n in op.attrs["slice_sizes"]]
     sizes = [DYNAMIC if size.scalar is None else size.scalar for size in given]
     for axis, size in enumerate(given):
@@ -223,7 +220,7 @@ def _torch_index_select(op: Op) -> Value:
 @EXPANSIONS("stablehlo.scatter")
 def _scatter(op: Op) -> Value:
     require(len(op.results) == 1, "it scatters into several tensors at once")
-    access, updates = _Access.of(op, "scatter_dimension_numbers", _SCATTER_FIELDS), op.operands[2]
+    access, updates = _Access.of(op, "scatter_dimension_numbers", SCATTER_FIELDS), op.operands[2]
     x = access.x
     require_arithmetic(x.dtype)
     require(x.dtype is op.result.dtype, "it combines in a wider type than its operand's")

@@ -10,7 +10,7 @@ from irt.formats.mlir.attributes import AttributeReader, Restore
 from irt.formats.mlir.bindings import Handle, bindings_of, operations, without_python_dialects
 from irt.formats.mlir.locations import MlirLocation
 from irt.formats.mlir.syntax import read_type
-from irt.ir import FUNCTION_OPS, Block, Module, Op, Type, Value
+from irt.ir import FUNCTION_OPS, Block, Module, Op, Symbol, Type, Value
 
 MAX_NESTING = 200
 MIL_NAMES = "mil.names"
@@ -30,6 +30,16 @@ def import_module(mlir_module: Handle, file: str = "<module>", restore: Restore 
 def named_values(op: Op) -> list[Value]:
     """The values that `MIL_NAMES` lists."""
     return [*op.results, *(argument for region in op.regions for argument in region.arguments)]
+
+
+def _take_wrapped_names(module: Module) -> None:
+    """With symbolic shapes, JAX names only the arguments of the function that its entry point wraps."""
+    for wrapped in module.functions:
+        if wrapped.name == "_wrapped_jax_export_main":
+            for call in module.main.body:
+                if call.attrs.get("callee") == Symbol(wrapped.name):
+                    for operand, argument in zip(call.operands, wrapped.inputs):
+                        operand.name = operand.name or (None if operand.op else argument.name)
 
 
 class _Types(dict[Handle, Type]):
@@ -52,6 +62,8 @@ class _Importer:
         module = Module("", self.attrs(root, root.name), MlirLocation(root.location, self.file))
         self.fill(module.body, root.regions[0].blocks[0], 0)
         module.dialect = self.dialect(module)
+        if module.attrs.get("jax.uses_shape_polymorphism"):
+            _take_wrapped_names(module)
         return module
 
     def dialect(self, module: Module) -> str:
