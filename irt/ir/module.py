@@ -110,6 +110,7 @@ class Module:
         self.location = location
         self.body = Block(live=True)
         self.body.module = self
+        self._symbols: dict[str, Op] = {}
         self.viewed = False
         self.converted = False
         """Whether it was read in another dialect."""
@@ -117,6 +118,13 @@ class Module:
         """The file format that it was read from."""
         self.notes: list[str] = []
         """What the reader has to tell the user, such as an old spelling that it updated."""
+
+    def symbol(self, name: str) -> Op | None:
+        """The top-level op that defines `name`, such as a function or a global."""
+        op = self._symbols.get(name)
+        if op is None or op.block is None or op.attrs["sym_name"] != name:
+            self._symbols = {op.attrs["sym_name"]: op for op in self.body if "sym_name" in op.attrs}
+        return self._symbols.get(name)
 
     @property
     def functions(self) -> list[Function]:
