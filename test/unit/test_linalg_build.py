@@ -193,6 +193,8 @@ def test_iree_computes_what_numpy_does(case):
         (lambda x, y: ops.squeeze(ops.reduce_sum((x - y) ** 2, 1), 1), [(3, 4), (4,)], {"generic": 1}),
         (lambda x: (e := ops.exp(x)) / ops.reduce_sum(e, 1), [(3, 4)], {"generic": 3}),
         (lambda x, y: ops.tanh(x * y), [(DYNAMIC, DYNAMIC), (DYNAMIC,)], {"generic": 1}),
+        (lambda x: x - ops.reduce_sum(x, 2), [(DYNAMIC, DYNAMIC, 4)], {"generic": 2}),
+        (lambda x, y: x @ y, [(DYNAMIC, 3), (3, 4)], {"matmul": 1}),
         (lambda x: ops.transpose(x, [2, 0, 1]), [(2, 3, 4)], {"transpose": 1}),
         (lambda x: ops.broadcast_to(ops.expand_dims(x, 1), (3, 5)), [(3,)], {"broadcast": 1}),
         (lambda x: ops.reshape(x, (6, 4)), [(2, 3, 1, 4)], {"collapse_shape": 1}),

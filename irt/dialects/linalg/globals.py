@@ -24,8 +24,8 @@ _VALUE = {"util.global": "initial_value", "ml_program.global": "value"}
 
 
 def _definition(load: Op) -> Op | None:
-    name = getattr(load.attrs["global"], "name", None)
-    return next((op for op in Function.around(load).module.body if op.attrs.get("sym_name") == name), None)
+    symbol = load.attrs["global"]
+    return Function.around(load).module.symbol(symbol.name) if isinstance(symbol, Symbol) else None
 
 
 def is_immutable(load: Op) -> bool:

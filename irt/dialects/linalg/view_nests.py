@@ -12,6 +12,7 @@ from irt.dialects.linalg import arithmetic
 from irt.dialects.linalg.arithmetic import COMBINERS, GREATER_OR_NAN, LESS_OR_NAN
 from irt.dialects.linalg.axes import Loops
 from irt.dialects.linalg.nest import Nest
+from irt.dialects.linalg.scalars import without_index_type
 from irt.dialects.linalg.view_windows import convolution, has_windows, pooling
 from irt.errors import Decline, require
 from irt.ir import BOOL, Op, Value
@@ -61,13 +62,21 @@ def _term(nest: Nest, output: Value, yielded: Value) -> tuple[Op, Value]:
     return combiner, term
 
 
+def _start(nest: Nest, output: Value) -> Value:
+    """What a reduction starts from: for a fill of a dynamic shape, the scalar."""
+    fill = nest.operands[output].producer("dynamic_broadcast")
+    if fill and fill.operands[0].scalar is not None:
+        return without_index_type(ops.constant(fill.operands[0].scalar, fill.result.dtype))
+    return nest.lift(output, nest.written_loops(output))
+
+
 def _reading(combiner: Op) -> Callable[[Value], Value]:
     return arithmetic.unsigned if combiner.name.endswith("ui") else lambda x: x
 
 
 def _reduction(nest: Nest, output: Value, yielded: Value, reduced: list[int]) -> Value:
     combiner, term = _term(nest, output, yielded)
-    combine, start = COMBINERS[combiner.name], nest.lift(output, nest.written_loops(output))
+    combine, start = COMBINERS[combiner.name], _start(nest, output)
     reading = _reading(combiner)
     skips_nan = combiner.name.endswith("numf")
     product = term.producer("arith.mulf", "arith.muli") if combine == "add" else None
@@ -132,7 +141,7 @@ def _position(nest: Nest, output: Value, yielded: Value, reduced: list[int], exa
     else:
         require(compare.attrs["predicate"] == ordered, "it does not find the first extreme")
         require(unordered is None or not exact, "its position passes over a NaN, which the vocabulary's does not")
-    extreme, first = _reading(combiner)(nest.operands[best]), nest.operands[output]
+    extreme, first = _reading(combiner)(_start(nest, best)), _start(nest, output)
     fresh = extreme.scalar == ops.neutral(COMBINERS[combiner.name], extreme.dtype) and first.scalar == 0
     require(fresh and nest.maps[best] == nest.maps[output], "it starts from an earlier extreme")
     loops = list(dict.fromkeys(nest.loops(term) + reduced))
