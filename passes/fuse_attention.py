@@ -9,6 +9,7 @@ from ._precision import computed_as
 from ._scores import Scores, aligned_with, read_scores, require_unshared
 from .fuse_masks import guarded_softmax
 from .fuse_softmax import softmax
+from .inline import inline_helpers
 
 _HIDING_FILL = -1e9
 """Beside any real score, one this low gets a weight of exactly zero. So does the lowest number of a narrow type."""
@@ -133,5 +134,6 @@ def fuse_attention(context: Context) -> None:
     A select mask stays boolean, and a row that it hides whole keeps its result. Heads that share repeated keys and
     values become rows of one query matrix, so the repeat goes.
     """
+    inline_helpers(context, "exp", "softmax", "where")
     context.apply(softmax, guarded_softmax)
     context.apply(attention, layout_of_result)

@@ -24,6 +24,7 @@ from ._parameters import is_parameter
 from ._precision import needless_widening
 from .fuse_layer_norm import layer_norm
 from .fuse_reductions import mean
+from .inline import inline_helpers
 
 
 def _numbered(shape: tuple[int, ...], axes: tuple[int, ...]) -> Array:
@@ -143,5 +144,6 @@ def fuse_group_norm(context: Context) -> None:
 
     `group_norm` takes its channels first, so another layout gets transposes, which cancel in a network made so.
     """
+    inline_helpers(context, "reduce_sum", "where")
     context.apply(mean, layer_norm, scale_last, repeated_statistics)
     context.apply(scaled_by_channel, between_reshapes, absorbing("group_norm", as_affine), needless_widening)

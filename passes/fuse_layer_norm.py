@@ -4,6 +4,7 @@ from ._affine import absorbing
 from ._norms import as_affine, normalised, standardised, with_terms
 from ._precision import needless_widening
 from .fuse_reductions import mean
+from .inline import inline_helpers
 
 
 @rule(dynamic=True)
@@ -24,4 +25,5 @@ def fuse_layer_norm(context: Context) -> None:
     The variance may be the mean square of the centred values, or the mean square less the squared mean. A scale or bias
     that does not run along the normalised axes stays outside.
     """
+    inline_helpers(context, "reduce_sum", "where")
     context.apply(mean, layer_norm, absorbing("layer_norm", as_affine), needless_widening)

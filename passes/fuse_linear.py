@@ -18,6 +18,17 @@ def _as_matrix(weight: Value, perm: list[int], shape: tuple[int, int], user: Op)
     return baked(matrix) if is_own_weight(weight) else matrix
 
 
+@rule(on=ops.matmul, dynamic=True)
+def batched_weight(op: Op) -> Value | None:
+    """PyTorch may repeat a weight for each item of the batch, which a matmul does by itself."""
+    x, batched = op.operands
+    weight = batched.op.operands[0] if batched.op and batched.op.name == "broadcast_to" else batched
+    if batched.rank == 2 or not is_parameter(weight) or ops.padded_to(batched.shape[-2:], weight.rank) != weight.shape:
+        return None
+    product = ops.rebuild(op, x, ops.reshape(weight, batched.shape[-2:]))
+    return product if product.type == op.result.type else None
+
+
 @rule(on=(ops.matmul, ops.einsum), dynamic=True)
 def linear(op: Op) -> Value | None:
     a, b = op.operands
@@ -57,4 +68,4 @@ def fuse_linear(context: Context) -> None:
 
     A weight is transposed or scaled only where that stores nothing more, so a tied weight stays one.
     """
-    context.apply(linear, absorbing("linear", _as_affine))
+    context.apply(batched_weight, linear, absorbing("linear", _as_affine))
