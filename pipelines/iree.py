@@ -6,4 +6,5 @@ from irt import Settings, define_pipeline
 @define_pipeline
 def iree(settings: Settings) -> Iterator[str]:
     """Convert to StableHLO, unless the module is linalg, and rewrite what IREE runs slowly."""
-    yield from ("convert{to=stablehlo keep=linalg}", "cleanup")
+    yield from ("convert{to=stablehlo keep=linalg}", "cleanup", "gather-one-hot", "drop-repeats", "hoist-slices")
+    yield from ("fold-constants", "cse", "dce")

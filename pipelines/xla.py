@@ -6,4 +6,7 @@ from irt import Settings, define_pipeline
 @define_pipeline
 def xla(settings: Settings) -> Iterator[str]:
     """Convert to StableHLO, and rewrite what XLA runs slowly."""
-    yield from ("convert{to=stablehlo}", "cleanup")
+    yield from ("convert{to=stablehlo}", "cleanup", "gather-one-hot", "drop-repeats", "hoist-slices")
+    if settings.device == "cpu":
+        yield from ("fuse-gelu", "fuse-conv", "expand-depthwise")
+    yield from ("fold-constants", "cse", "dce")
