@@ -145,7 +145,7 @@ def _grouped(title: str, findings: Iterable[tuple[InspectedOp, Obstacle | Hazard
         if found:
             groups[found].append(op)
     ranked = sorted(groups.items(), key=lambda group: -sum(op.cost.bytes_moved for op in group[1]))
-    rows = [(len(ops), found.reason, found.fix or "", f"{ops[0].type} {ops[0].name}") for found, ops in ranked]
+    rows = [(len(ops), found.reason, found.fix or "", f"{ops[0].name} ({ops[0].type})") for found, ops in ranked]
     return Table(title, ("ops", "reason", "irt-opt flag", "first op"), rows, (1, 2, 3))
 
 

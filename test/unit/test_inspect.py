@@ -102,7 +102,7 @@ def test_json(run):
 def test_text(run):
     text = run("model.mil")
     assert "predicted for the M1" in text
-    assert re.search(r"1 +it converts an fp32 input +--fp16-interface +cast a\n", text)
+    assert re.search(r"1 +it converts an fp32 input +--fp16-interface +a \(cast\)\n", text)
 
 
 def test_input_shape(run):
