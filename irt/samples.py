@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -10,8 +11,8 @@ import numpy as np
 from irt.analysis.roles import Role, role_of
 from irt.formats.coreml.features import DEFAULT_SHAPE, IMAGE, SHAPE_RANGES, SHAPES
 from irt.inputs import held_tensor
-from irt.ir import DYNAMIC, Array, DType, Function, Module, Shape, TensorType
-from irt.random_weights import weight_range
+from irt.ir import BOOL, DYNAMIC, Array, DType, Function, Module, Shape, TensorType
+from irt.random_weights import RandomWeight, weight_range
 from irt.settings import Settings
 from irt.targets.numpy import expanded
 
@@ -67,8 +68,11 @@ def generate_inputs(
         shape, bounds = default_shape(declared, attrs), ranges.get(position, (0, 255) if IMAGE in attrs else None)
         if dtype.kind in ("bool", "int", "uint"):
             values = _integers(random, shape, dtype, role, bounds, style)
-        elif len(function.inputs) > _MANY_INPUTS and not bounds:
-            values = random.uniform(*weight_range(TensorType(shape, dtype), role), shape)
+        elif not bounds and style == "normal" and math.prod(shape) > 1 and (role.is_mask or "mask" in name):
+            values = _integers(random, shape, BOOL, Role(is_mask=True), None, style)
+        elif not bounds and len(function.inputs) > _MANY_INPUTS and dtype.is_float:
+            type = TensorType(shape, dtype)
+            values = RandomWeight(type, seed, name, *weight_range(type, role)).array()
         elif bounds and np.isfinite(bounds).all():
             values = _with_ends(random, random.uniform(*bounds, shape), *bounds)
         elif bounds:
@@ -77,7 +81,7 @@ def generate_inputs(
             values = STYLES[style](random, shape)
             values = values + 1j * STYLES[style](random, shape) if dtype.kind == "complex" else values
             values = np.abs(values) if role.is_positive and style == "normal" else values
-        arrays[name] = np.asarray(values).astype(dtype.numpy)
+        arrays[name] = np.asarray(values).astype(dtype.numpy, copy=False)
     return arrays
 
 

@@ -28,7 +28,7 @@ class Role:
     is_factor: bool = False
     """It scales another value."""
     is_mask: bool = False
-    """It is an integer that becomes a truth value or a float."""
+    """It is an integer that becomes a truth value or a float, or it is taken from 1."""
 
 
 def role_of(source: Value) -> Role:
@@ -71,6 +71,7 @@ def _note(role: Role, op: Op, position: int, unchanged: bool) -> None:
     role.is_positive |= op.name in _NEEDS_POSITIVE or (op.name, position) == ("batch_norm", 2)
     if unchanged:
         role.is_factor |= op.name in ("multiply", "divide") or _SCALE_OPERAND.get(op.name) == position
+        role.is_mask |= (op.name, position) == ("subtract", 1) and op.operands[0].scalar == 1
     if value.dtype.is_integer:
         is_tested = op.name in _COMPARISONS and any(other.scalar in (0, 1) for other in op.operands)
         role.is_mask |= is_tested or (op.name == "cast" and not op.result.dtype.is_integer)

@@ -56,7 +56,7 @@ def beyond(actual: Array, expected: Array, relative: float, noise: Array | None 
         return differs(actual, expected)
     gap, size = distance(actual, expected), _magnitudes(expected)
     # Elements that agree, such as a mask's huge fill, must not set the scale for those that do not.
-    scale = max(_norm(size[gap > 0]) / np.sqrt(max(np.count_nonzero(gap), 1)), _quantile(size[size > 0], 0.25))
+    scale = max(_norm(changed := size[gap > 0]) / (changed.size or 1) ** 0.5, _quantile(size[size > 0], 0.25))
     allowed = relative * (size + scale)
     if noise is not None:
         noise = np.where(np.isfinite(noise), noise, 0)

@@ -12,14 +12,14 @@ from irt.errors import InputError, UnsupportedError
 from irt.inputs import match_inputs, with_shapes_of
 from irt.ir import Array, Function, Module
 from irt.rewrite.passes import Promise
-from irt.samples import STYLES, generate_inputs, sample_inputs
+from irt.samples import generate_inputs, sample_inputs
 from irt.settings import Settings
 from irt.tables import table
 from irt.targets.numpy import expanded
 
 _ORDINARY = ("normal", "normal", "positive")
 _STYLES = {
-    Promise.EXACT: ("normal", *STYLES),
+    Promise.EXACT: (*_ORDINARY, "large", "small", "tied", "nan", "infinite"),
     Promise.REASSOCIATING: (*_ORDINARY, "large", "small", "tied", "nan"),
     Promise.LOSSY: _ORDINARY,
 }
@@ -104,8 +104,6 @@ def _compare(before: Subject, after: Subject, promise: Promise, settings: Settin
     relative = tolerance(max(floats, key=lambda dtype: dtype.epsilon, default=None))
     rows: list[OutputError] = []
     for style, inputs in _samples(before, promise, settings):
-        if rows and not before.is_small and not any(row.all_nan for row in rows):
-            break
         trial = Trial(before, after, list(inputs.values()), promise, relative, style not in (None, *_ORDINARY))
         try:
             trial.original  # noqa: B018 (the original may refuse contrived inputs, which is not the passes' fault)
@@ -120,6 +118,8 @@ def _compare(before: Subject, after: Subject, promise: Promise, settings: Settin
         if failed := next((row for row in found if row.problem), None):
             return Comparison(promise, found, f"output '{failed.name}' changed: {failed.problem}", inputs=inputs)
         rows = list(map(_worse, rows, found)) if rows and style in _ORDINARY else rows or found
+        if not before.is_small and (style == "positive" or not any(row.all_nan for row in rows)):
+            break
     if rows and all(row.all_nan for row in rows):
         return Comparison(promise, rows, "the original's own output is all NaN, so the check proved nothing")
     return Comparison(promise, rows)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from irt import ops
-from irt.dialects import build
+from irt.dialects import dialect_named
+from irt.dialects.building import build_block
 from irt.dialects.stablehlo.spelling import hlo, read_layout, read_padding, read_struct, spell_padding, struct
-from irt.ir import DYNAMIC, I32, I64, Module, Op, Replacement, Shape, Value, replacement_parts, substitute
+from irt.ir import DYNAMIC, I32, I64, Block, Module, Op, Replacement, Shape, Value, replacement_parts, substitute
 
 
 def repaired(module: Module) -> Module:
@@ -15,11 +16,13 @@ def repaired(module: Module) -> Module:
     if not any(op.name in _REPAIRS for op in module.body.walk()):
         return module
     module = module.copy()
+    changed: dict[Block, None] = {}
     for op in [op for op in module.body.walk() if op.name in _REPAIRS]:
-        if (replacement := _REPAIRS[op.name](op)) is not None:
+        if (block := op.block) and (replacement := _REPAIRS[op.name](op)) is not None:
             substitute(op, *replacement_parts(replacement))
-    module.viewed = True
-    build(module)
+            changed[block] = None
+    for block in changed:
+        build_block(block, dialect_named("stablehlo"), refused={})
     return module
 
 

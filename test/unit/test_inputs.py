@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -125,3 +127,23 @@ def test_random_weights_are_seeded_and_keep_a_deep_model_in_range():
     assert not np.array_equal(first, output(EMBEDDING, 2))
     with pytest.raises(irt.UnknownWeightError, match="--random-weights"):
         output(EMBEDDING, None)
+
+
+@pytest.mark.parametrize(
+    "op",
+    [
+        "constexpr_sparse_to_dense(nonzero_data = fp16[100], mask = uint1[16, 16])",
+        "constexpr_lut_to_dense(indices = uint4[16, 16], lut = fp16[1, 1, 16, 1])",
+        "constexpr_blockwise_shift_scale(data = uint4[16, 16], scale = fp16[16, 2], offset = uint4[16, 2])",
+    ],
+)
+def test_random_parts_make_a_compressed_weight_of_the_usual_scale(op):
+    def blob(part):
+        place = f'path = string("@model_path/missing.bin"), offset = uint64({64 * part.start()})'
+        return f"tensor<{part[1]}, {part[2]}>(BLOBFILE({place}))"
+
+    spelt = re.sub(r"(\w+)(\[.*?\])", blob, op)
+    module = irt.loads(f"program(1.3) {{ func main<ios18>() {{ tensor<fp16, [16, 16]> w = {spelt}; }} -> (w); }}")
+    specialise(module, random_weights=0)
+    weight = only_output(module, {}).astype(float)
+    assert abs(weight.mean()) < 0.15 and 0.1 < weight.std() < 0.4

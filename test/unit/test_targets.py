@@ -1,12 +1,12 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from irt.tools import run
 
 import irt
 from irt import targets
 from irt.samples import sample_inputs
 from irt.targets.numpy import Interpreter, expanded
-from irt.tools import run
 
 INDEXING = """
 func.func @lookup(%table: tensor<40000xf32>, %narrow: tensor<3x1xui16>, %wide: tensor<4x1xi64>, %half: tensor<2xbf16>,
@@ -143,7 +143,8 @@ def test_irt_run_refuses_bad_files(tmp_path, capsys):
 
 @pytest.mark.parametrize("pattern", ["*silero_vad*.ml[pm]*", "*dtln*.mlpackage"])
 def test_backends_agree_on_core_ml_bundles(corpus, pattern):
-    assert (paths := sorted((corpus / "mil").glob(pattern)))
+    paths = sorted((corpus / "mil").glob(pattern))
+    assert paths
     for path in paths:
         inputs = sample_inputs(module := irt.load(path))
         reference = targets.run(module, inputs, "numpy", wide=True)
