@@ -16,10 +16,7 @@ _OF_STRUCTURED_OPS = {
     *("indexing_maps", "iterator_types", "operandSegmentSizes", "doc", "linalg.memoized_indexing_maps"),
     *("cast", "kind", "dilations", "strides", "dimension", "dimensions", "permutation"),
 }
-_COMPILED_BY_IREE = {
-    *("stablehlo.cholesky", "stablehlo.count_leading_zeros", "stablehlo.fft", "stablehlo.popcnt"),
-    *("stablehlo.reduce_precision", "stablehlo.rng_bit_generator", "stablehlo.select_and_scatter"),
-}
+_COMPILED_BY_IREE = ("stablehlo.fft", "stablehlo.popcnt", "stablehlo.reduce_precision", "stablehlo.rng_bit_generator")
 """Ops that the vocabulary lacks, and that IREE lowers where it finds them among linalg's."""
 
 
