@@ -22,6 +22,7 @@ from irt.ir import (
     U16,
     U32,
     TensorType,
+    UnknownWeight,
     Value,
 )
 
@@ -121,6 +122,21 @@ def test_flexible_shapes(tmp_path):
 def test_what_would_be_wrong_is_refused(function, dtype, reason):
     with pytest.raises(UnsupportedError, match=reason):
         converted(traced(function, TensorType((4,), dtype)))
+
+
+def test_taking_inputs_for_ids_is_noted():
+    type = TensorType((4,), I64)
+    assert "1,048,576" in converted(traced(lambda mask: ops.cast(ops.reduce_sum(mask, 0), F32), type)).notes[-1]
+    assert len(converted(traced(lambda mask: ops.cast(mask, F32), type)).notes) == 1
+
+
+def test_different_parts_of_an_unknown_weight_stay_different():
+    def model(x):
+        table = ops.constant(UnknownWeight(TensorType((6, 4), F32), "table", "it is missing"))
+        return [ops.linear(x, ops.slice_axis(table, 0, start, start + 3)) for start in (0, 3)]
+
+    stored = [op.attrs["val"].name for op in converted(traced(model, ROWS)).main.body if op.name == "mil.const"]
+    assert len(set(stored)) == 2
 
 
 def test_all_refusals_come_in_one_error():

@@ -125,8 +125,6 @@ def tile(op: Op, mil: Writer) -> Value:
 def broadcast(op: Op, mil: Writer) -> Value:
     x, *sizes = op.operands
     sizes = sizes or [ops.constant(size, I32) for size in op.result.shape]
-    if x.weight and 0 < op.result.size <= SMALL and x.weight.known:
-        return ops.constant(ops.folded(op))
     if x.scalar is not None and x.size == 1:
         return mil("fill", op, shape=vector(sizes), value=ops.reshape(x, ()))
     x = ops.to_rank(x, op.result.rank)

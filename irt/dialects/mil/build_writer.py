@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
@@ -126,7 +127,8 @@ def settled(value: Value) -> Value:
     if not steps or (weight := source.weight) is None:
         return value
     if isinstance(weight, UnknownWeight):
-        return ops.constant(UnknownWeight(value.tensor, f"{weight.name}.{steps[0].name}", weight.why))
+        recipe = hashlib.sha256(repr([(step.name, step.attrs) for step in steps]).encode()).hexdigest()[:16]
+        return ops.constant(UnknownWeight(value.tensor, f"{weight.name}.{recipe}", weight.why))
     for step in reversed(steps):
         source = ops.constant(ops.folded(step.clone({step.operands[0]: source})))
     return source

@@ -9,7 +9,7 @@ from irt.analysis import Ranges
 from irt.dialects.mil import form, schema
 from irt.dialects.mil.build_integers import in_int32, reinterpreted, wrapped
 from irt.dialects.mil.build_writer import settled
-from irt.dialects.mil.legal_widths import Widths
+from irt.dialects.mil.legal_widths import LARGEST_ID, Widths
 from irt.ir import F16, F32, I32, DType, Function, Op, TensorType, Value, substitute
 
 
@@ -54,8 +54,13 @@ def narrow_types(function: Function) -> dict[Op, str]:
     inputs = [value for value in function.inputs if is_lacked(value) and not _is_read_by_mil(value)]
     if not touched and not inputs:
         return {}
-    refused = Widths(function).refusals(touched)
+    widths = Widths(function)
+    refused = widths.refusals(touched)
     _note(function, touched, opset)
+    if widths.takes_ids:
+        function.module.notes.append(
+            f"wide integers are computed in i32, which is exact for ids, positions and masks up to {LARGEST_ID:,}"
+        )
     data_types = {op: op.operands[-1].dtype for op in touched if op.operands}
     ranges = Ranges()
     for value in inputs:

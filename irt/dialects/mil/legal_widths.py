@@ -119,8 +119,12 @@ def _index_arithmetic(function: Function) -> set[Value]:
 
 
 class Widths:
+    """Judges the ops of a function that touch a type which Core ML lacks."""
+
     def __init__(self, function: Function) -> None:
         self.function = function
+        self.takes_ids = False
+        """Whether an op was accepted only because the inputs are taken for ids, or a value is used as a position."""
 
     @functools.cached_property
     def _inside(self) -> _Exactness:
@@ -146,6 +150,7 @@ class Widths:
             if value not in exact:
                 reach = exact.ranges[value]
                 raise Decline(f"Core ML has no {value.dtype}, and a value in {reach} may not fit in i32")
+            self.takes_ids |= value not in self._returned
 
     def _check_integers(self, op: Op) -> None:
         self._require_exact(_positions(op), self._inside)
