@@ -105,6 +105,7 @@ def test_flexible_shapes(tmp_path):
     [
         (lambda x: ops.cast(ops.cast(x, I64) * ops.cast(x, I64), F32), I32, "may not fit in i32"),
         (lambda x: ops.cast(x * x, F32), I64, "may not fit in i32"),
+        (lambda x: ops.while_loop(x, condition=lambda _: [ops.constant(True)], body=lambda y: [y + y]), I64, "not fit"),
         (lambda x: x + 1, I64, "may not fit in i32"),
         (lambda x: ops.less(x, 2**40), I64, "may not fit in i32"),
         (lambda x: ops.gather(weight(9), ops.mod(x * 2654435761, 9)), I64, "may not fit in i32"),

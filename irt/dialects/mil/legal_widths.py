@@ -7,7 +7,8 @@ use needs the value to be *exact*: equal to its carrier.
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -17,8 +18,6 @@ from irt.ir import F16, F32, F64, I32, U32, Function, Op, TensorType, Value
 
 LARGEST_ID = 1 << 20
 """What 64-bit inputs, which are token ids, positions and masks, are taken to stay within on their way to a float."""
-MOST_ITERATIONS = 1 << 24
-"""How often a loop with a 64-bit counter is taken to run at most."""
 
 _PERIODIC = ("sin", "cos", "tan", "fmod", "mod")
 _SUMS = {"add", "subtract", "multiply", "negative", "reduce_sum", "cumsum"}
@@ -26,7 +25,7 @@ _BITWISE = {"bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_not"}
 _KEEP_LOW_BITS = {*_SUMS, *_BITWISE, "reduce_prod", "matmul", "einsum", "linear", "conv", "where", "bitcast", "barrier"}
 _ALIKE_IN_32_BITS = {"equal", "not_equal", "shift_left", "shift_right_logical", "shift_right_arithmetic"}
 _CHOOSE = {"where", "maximum", "minimum", "clip", "reduce_max", "reduce_min", "top_k", "barrier"}
-_NEVER_GROW = {*_CHOOSE, "divide", "floor_divide", "fmod", "mod", "sign", "shift_right_arithmetic", "cast"}
+_NEVER_GROW = {*_CHOOSE, "divide", "floor_divide", "fmod", "mod", "sign", "shift_right_arithmetic"}
 _DATA_OPERANDS = {
     **dict.fromkeys(("gather", "gather_along_axis", "gather_nd", "dynamic_slice"), 1),
     "dynamic_update_slice": 2,
@@ -54,50 +53,51 @@ class _Exactness:
             for value in function.inputs
             if _is_wide(value)
         }
-        self.ranges = Ranges(assumed | _counters(function))
-        self._derived = set(trusted)
+        self.ranges = Ranges(assumed)
+        self._trusted = trusted
+        # Loops make cycles, so each value is taken to be exact until one that it follows from is found not to be.
+        followers: dict[Value, list[Value]] = defaultdict(list)
+        self._derived: set[Value] = set()
         for op in function.body.walk(opaque=False):
-            if op.results and _is_wide(op.result) and self._stays_small(op):
-                self._derived.add(op.result)
-            self._derived.update(self._handed_on(op))
-
-    def _handed_on(self, op: Op) -> Iterator[Value]:
-        """The exact values that a loop leaves alone, or that each branch gives, once `op` has been seen."""
-        if op.name == "while_loop":
-            condition, body = op.regions
-            for start, *same, new in zip(op.operands, op.results, condition.arguments, body.arguments, body.results):
-                if new is same[-1] and start in self:
-                    yield from same
-        elif op.next is None and op.block and (owner := op.block.owner) and owner.name == "case":
-            for result, *given in zip(owner.results, *(branch.results for branch in owner.regions)):
-                if all(value in self for value in given):
-                    yield result
-
-    def _stays_small(self, op: Op) -> bool:
-        signed = op.result.dtype.kind == "int"
-        if op.name == "cast" and not (signed and op.operands[0].dtype.is_integer):
-            return False
-        keeps = op.traits.movement or op.name in _NEVER_GROW or (op.name in _BITWISE and signed)
-        return keeps and all(value in self for value in op.operands)
+            for value, sources in _sources(op):
+                if _is_wide(value):
+                    self._derived.add(value)
+                    for source in sources:
+                        followers[source].append(value)
+        pending = list(followers)
+        while pending:
+            if (source := pending.pop()) not in self:
+                pending += (doubted := followers.pop(source, []))
+                self._derived.difference_update(doubted)
 
     def __contains__(self, value: Value) -> bool:
-        return not _is_wide(value) or value in self._derived or self.ranges[value].fits(I32)
+        known = not _is_wide(value) or value in self._trusted or value in self._derived
+        return known or self.ranges[value].fits(I32)
 
 
-def _counters(function: Function) -> dict[Value, Range]:
-    """The range of each loop variable that starts from a constant and takes small steps, or none."""
-    found: dict[Value, Range] = {}
-    for loop in (op for op in function.body.walk(opaque=False) if op.name == "while_loop"):
-        condition, body = loop.regions
-        for start, seen, old, new, last in zip(
-            loop.operands, condition.arguments, body.arguments, body.results, loop.results
-        ):
-            add = new.producer("add", "subtract")
-            step = 0 if new is old else add.operands[1].scalar if add and add.operands[0] is old else None
-            if _is_wide(start) and start.scalar is not None and step is not None:
-                end = start.scalar + step * MOST_ITERATIONS * (-1 if new.producer("subtract") else 1)
-                found |= dict.fromkeys((seen, old, last), Range(*sorted((start.scalar, end))))
-    return found
+def _sources(op: Op) -> Iterator[tuple[Value, Sequence[Value]]]:
+    """The values of `op` that are exact if certain others are, each with those others."""
+    if op.name == "while_loop":
+        condition, body = op.regions
+        for start, new, *same in zip(op.operands, body.results, op.results, condition.arguments, body.arguments):
+            yield from ((value, (start, new)) for value in same)
+    elif op.name == "case":
+        yield from zip(op.results, zip(*(branch.results for branch in op.regions)))
+    elif op.results and _is_wide(op.result) and (_stays_small(op) or _counts(op)):
+        yield op.result, op.operands
+
+
+def _stays_small(op: Op) -> bool:
+    signed = op.result.dtype.kind == "int"
+    if op.name == "cast":
+        return signed and op.operands[0].dtype.is_integer
+    return op.traits.movement or op.name in _NEVER_GROW or (op.name in _BITWISE and signed)
+
+
+def _counts(op: Op) -> bool:
+    """Whether `op` is the step of a counter that control flow hands on, which is taken never to get to 2 ** 31."""
+    is_step = op.name in ("add", "subtract") and op.operands[1].scalar in (1, -1) and op.result.dtype.kind == "int"
+    return is_step and any(user.name == "return" for user in op.result.users)
 
 
 def _index_arithmetic(function: Function) -> set[Value]:
