@@ -6,7 +6,7 @@ import functools
 from collections.abc import Sequence
 
 from irt import ops
-from irt.dialects.dialect import Table
+from irt.dialects.dialect import Table, owner
 from irt.dialects.linalg import arithmetic, emit
 from irt.dialects.linalg.scalars import as_tensor
 from irt.errors import require
@@ -33,15 +33,17 @@ def _held(x: Value) -> Value:
 
 def _copied(block: Block, arguments: Sequence[Value]) -> list[Value]:
     """What `block` returns, as tensors, computed by floating copies of its ops."""
-    require(all(_is_movable(op) for op in block if op is not block.last), "it has an effect besides its results")
+    require(all(_survives(op) for op in block if op is not block.last), "it has an effect besides its results")
     mapping = {old: _as_declared(new, old.type) for old, new in zip(block.arguments, arguments)}
     for op in block:
         op.clone(mapping)
     return [_held(mapping.get(value, value)) for value in block.results]
 
 
-def _is_movable(op: Op) -> bool:
-    return bool(op.results) and not any(nested.name.endswith(("store", "assert")) for nested in op.walk())
+def _survives(op: Op) -> bool:
+    """Whether nothing is lost if `op` is copied only where its results are needed."""
+    dialect = owner(op)
+    return any(result.users for result in op.results) or bool(dialect and dialect.traits(op).pure)
 
 
 def _results(op: Op, values: Sequence[Value]) -> list[Value]:
