@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from irt.dialects import view
+from irt.dialects import dialect_named, view
 from irt.errors import Error, InputError, UnsupportedError, UsageError
 from irt.formats.arrays import read_arrays
 from irt.formats.coreml.features import DEFAULT_SHAPE, SHAPE_RANGES, SHAPES, fits
@@ -20,6 +20,7 @@ from irt.ir import (
     Function,
     Module,
     Op,
+    ParameterWeight,
     StateType,
     TensorType,
     UnknownWeight,
@@ -169,11 +170,20 @@ def with_shapes_of(module: Module, arrays: Mapping[str, Array]) -> Module:
     return module
 
 
-def require_known_weights(module: Module) -> None:
-    """Raise, at the place of the first unknown weight, the error that says what to do about it."""
+def with_tensor_interface(module: Module) -> Module:
+    """`module`, or a copy of it that takes and gives tensors where a dump of IREE's has buffer views."""
+    values = (*module.main.inputs, *module.main.outputs)
+    if module.dialect == "linalg" and not all(isinstance(value.type, TensorType) for value in values):
+        module = module.copy()
+        dialect_named("linalg").leave(module)
+    return module
+
+
+def require_known_weights(module: Module, parameters: bool = True) -> None:
+    """Raise the error of the first unknown weight. Without `parameters`, those that IREE loads later may be unknown."""
     for op in module.body.walk():
         for item in attribute_leaves(op.attrs):
-            if isinstance(item, UnknownWeight):
+            if isinstance(item, UnknownWeight) and (parameters or not isinstance(item, ParameterWeight)):
                 try:
                     item.array()
                 except Error as error:

@@ -9,7 +9,7 @@ from irt.checking.closeness import OutputError, tolerance
 from irt.checking.subject import Subject
 from irt.checking.trial import Trial
 from irt.errors import InputError, UnsupportedError
-from irt.inputs import match_inputs, with_shapes_of
+from irt.inputs import match_inputs, with_shapes_of, with_tensor_interface
 from irt.ir import Array, Function, Module
 from irt.rewrite.passes import Promise
 from irt.samples import generate_inputs, sample_inputs
@@ -50,7 +50,7 @@ class Comparison:
 
 def check(before: Module, after: Module, promise: Promise, settings: Settings | None = None) -> Comparison:
     """Run each public function of both modules, which stay as they are, and hold the results to `promise`."""
-    settings = settings or Settings()
+    settings, before, after = settings or Settings(), with_tensor_interface(before), with_tensor_interface(after)
     try:
         return _check(before, after, promise, settings)
     except UnsupportedError:

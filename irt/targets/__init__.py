@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from irt.errors import UsageError, unknown_name
-from irt.inputs import Arrays, match_inputs, with_shapes_of
+from irt.inputs import Arrays, match_inputs, require_known_weights, with_shapes_of, with_tensor_interface
 from irt.ir import Array, Module
 from irt.targets.executable import Executable
 
@@ -36,6 +36,7 @@ def load(
         raise unknown_name("backend", backend, BACKENDS)
     if iree_flags and backend != "iree":
         raise UsageError(f"flags for IREE mean nothing to the backend {backend}")
+    module = with_tensor_interface(module)
     if inputs is not None and (backend, module.dialect) != ("iree", "linalg"):
         module = with_shapes_of(module, match_inputs(module.main, inputs))
     if backend == "numpy":
@@ -52,4 +53,5 @@ def load(
         return xla.load(module)
     from irt.targets import iree
 
+    require_known_weights(module)
     return iree.load(iree.compile(module, flags=iree_flags), location=module.location)

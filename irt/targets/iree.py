@@ -50,7 +50,7 @@ def compile(module: Module, target: str = "llvm-cpu", flags: Sequence[str] = ())
     from iree.compiler.tools.binaries import find_tool
 
     module = written(module) if module.dialect == "linalg" else repaired(written(module, "stablehlo"))
-    require_known_weights(module)
+    require_known_weights(module, parameters=False)
     module = _with_stated_names(module)
     chosen = {flag.partition("=")[0] for flag in flags}
     defaults = [flag for flag in default_flags(module, target) if flag.partition("=")[0] not in chosen]

@@ -5,9 +5,7 @@ results run on xla or iree instead of numpy. `pytest -s` shows how often a rewri
 """
 
 import inspect
-import itertools
 import os
-import typing
 from collections import Counter
 
 import numpy as np
@@ -24,22 +22,21 @@ from irt.rewrite.registry import available
 FIRST = int(os.environ.get("IRT_FUZZ_SEED", "0"))
 COUNT = int(os.environ.get("IRT_FUZZ_COUNT", "12"))
 BACKEND = os.environ.get("IRT_FUZZ_BACKEND", "numpy")
+OPTIONS = {
+    "convert": [f"to={dialect}" for dialect in WRITERS],
+    "decompose": ["kinds=softmax,layer_norm,gelu,relu,linear,reduce_mean"],
+}
 
 
 @pytest.fixture(scope="module")
 def pipelines():
-    """Each of irt's own passes and pipelines, once for each choice of the options that it cannot do without."""
+    """Each of irt's own passes and pipelines, with OPTIONS if it cannot do without."""
     texts = []
     for name, defined in available().items():
         if defined.function.__module__.startswith("irt."):
-            hints, required = typing.get_type_hints(defined.function), defined.defaults.items()
-            choices = [
-                [f"{option}={choice}" for choice in typing.get_args(hints[option.replace("-", "_")])]
-                for option, default in required
-                if default is inspect.Parameter.empty
-            ]
-            texts += [f"{name}{{{' '.join(options)}}}" for options in itertools.product(*choices)]
-    return {text.removesuffix("{}"): parse_pipeline(text) for text in texts}
+            needs_options = inspect.Parameter.empty in defined.defaults.values()
+            texts += [f"{name}{{{options}}}" for options in OPTIONS[name]] if needs_options else [name]
+    return {text: parse_pipeline(text) for text in texts}
 
 
 @pytest.fixture(scope="module")
@@ -48,10 +45,21 @@ def fired():
     print(f"\n{counts.pop(None, 0)} of {COUNT} graphs had a rewrite fire; by pass or pipeline: {dict(counts)}")
 
 
+def transformed(module, steps, report):
+    """The result, or None if the pass is not for this dialect."""
+    try:
+        return run_steps(module.copy(), steps, irt.Settings(), report)
+    except irt.UsageError:  # Some passes serve only Core ML.
+        if module.dialect == "mil":
+            raise
+        return None
+
+
 def assert_right(module, graph, is_lossy):
     inputs = dict(zip(module.main.input_names, graph.arrays))
     for actual, node in zip(targets.run(module, inputs, BACKEND, wide=False).values(), graph.outputs, strict=True):
-        assert (actual.shape, actual.dtype) == (node.shape, node.dtype)
+        assert actual.shape == node.shape
+        assert actual.dtype == node.dtype or (is_lossy and node.is_float and actual.dtype == np.float16)
         # fp32 rounds 8,192 times more finely than the fp16 whose effect the graph has measured.
         allowed = 10 * np.abs(node.half - node.wide).max() + 4e-3 * max(np.abs(node.wide).max(), 1)
         allowed *= 0 if not node.is_float else 1 if graph.has_fp16 or is_lossy else 1 / 500
@@ -67,10 +75,10 @@ def test_values_are_kept(seed, pipelines, fired):
     for text, steps in pipelines.items():
         report, promise = irt.Report(), weakest_promise(steps)
         try:
-            result = run_steps(original.copy(), steps, irt.Settings(), report)
+            result = transformed(original, steps, report)
             if report.rewrites:
                 rewritten |= {None, text}
-            if (outcome := (result.dialect, *report.rewrites)) not in seen:
+            if result and (outcome := (result.dialect, *report.rewrites)) not in seen:
                 seen.add(outcome)
                 result = irt.loads(formats.dumps(result))  # Reading verifies it.
                 assert_right(result, graph, promise is irt.Promise.LOSSY)

@@ -32,6 +32,22 @@ func.func @lookup(%table: tensor<40000xf32>, %narrow: tensor<3x1xui16>, %wide: t
       : tensor<3xf32>, tensor<4x2xf32>, tensor<3x1xui16>, tensor<2xbf16>, tensor<2xf64>, tensor<3xf32>
 }"""
 
+WINDOWS = """
+func.func @main(%x: tensor<1x2x2xf32>, %kernel: tensor<2x2x3xf32>, %row: tensor<1xi32>)
+    -> (tensor<1x2x1xf32>, tensor<1x2x2xf32>) {
+  %0 = stablehlo.convolution(%x, %kernel) dim_numbers = [b, f, 0]x[o, i, 0]->[b, f, 0],
+      window = {stride = [2], pad = [[1, 1]]} {batch_group_count = 1 : i64, feature_group_count = 1 : i64}
+      : (tensor<1x2x2xf32>, tensor<2x2x3xf32>) -> tensor<1x2x1xf32>
+  %nines = stablehlo.constant dense<9.0> : tensor<1x2xf32>
+  %1 = "stablehlo.scatter"(%x, %row, %nines) ({
+  ^bb0(%old: tensor<f32>, %new: tensor<f32>):
+    stablehlo.return %new : tensor<f32>
+  }) {scatter_dimension_numbers =
+      #stablehlo.scatter<update_window_dims = [0, 1], inserted_window_dims = [1], scatter_dims_to_operand_dims = [1]>}
+      : (tensor<1x2x2xf32>, tensor<1xi32>, tensor<1x2xf32>) -> tensor<1x2x2xf32>
+  return %0, %1 : tensor<1x2x1xf32>, tensor<1x2x2xf32>
+}"""
+
 OVERFLOWS = """program(1.3) {
   func main<ios18>(tensor<fp16, [2]> x, state<tensor<fp16, [2]>> total) {
     tensor<fp16, [2]> square = mul(x = x, y = x);
@@ -96,6 +112,13 @@ def test_indices_and_element_types_mean_what_stablehlo_says(backend, capfd):
 def test_only_numpy_as_written_shows_an_overflow(backend, wide, root):
     outputs = targets.run(irt.loads(OVERFLOWS), {"x": [300, -2], "total": [1, 1]}, backend, wide=wide)
     assert as_lists(outputs) == {"y": [root, 2], "total_next": [301, -1]}
+
+
+def test_single_windows_on_iree():
+    executable = targets.load(irt.loads(WINDOWS), "iree")
+    for row, written in [(1, [[1, 2], [9, 9]]), (2, [[1, 2], [3, 4]]), (-(10**9), [[1, 2], [3, 4]])]:
+        outputs = executable({"arg0": [[[1, 2], [3, 4]]], "arg1": np.arange(12).reshape(2, 2, 3), "arg2": [row]})
+        assert as_lists(outputs) == {"output0": [[[37], [97]]], "output1": [written]}
 
 
 def test_an_observer_sees_each_result():
