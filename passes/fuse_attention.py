@@ -7,7 +7,7 @@ from ._moves import moved, moved_back, regrouped, shortest, source_of
 from ._parameters import is_fixed
 from ._precision import computed_as
 from ._scores import Scores, aligned_with, read_scores, require_unshared
-from .fuse_masks import guarded_softmax
+from .fuse_masks import guarded_softmax, reduced_flags
 from .fuse_softmax import softmax
 from .inline import inline_helpers
 
@@ -135,5 +135,5 @@ def fuse_attention(context: Context) -> None:
     values become rows of one query matrix, so the repeat goes.
     """
     inline_helpers(context, "exp", "softmax", "where")
-    context.apply(softmax, guarded_softmax)
+    context.apply(softmax, reduced_flags, guarded_softmax)
     context.apply(attention, layout_of_result)

@@ -35,6 +35,18 @@ def two_valued(op: Op) -> Value | None:
     return ops.where(flag, ops.constant(if_true, pair.dtype), ops.constant(if_false, pair.dtype))
 
 
+@rule(on=ops.cast, dynamic=True)
+def reduced_flags(op: Op) -> Value | None:
+    """MIL takes the `any` or `all` of booleans as numbers."""
+    reduction = op.operands[0].producer("reduce_max", "reduce_min")
+    widening = reduction and reduction.operands[0].producer("cast")
+    if not (
+        reduction and widening and widening.operands[0].dtype is op.result.dtype is BOOL and widening.result.size > 0
+    ):
+        return None
+    return ops.rebuild(reduction, widening.operands[0])
+
+
 def _is_product(x: Value) -> bool:
     op = source_of(x)[0].op
     if op and op.name in ("multiply", "divide") and op.operands[1].scalar is not None:
@@ -80,4 +92,4 @@ def fuse_masks(context: Context) -> None:
 
     The guard goes where the mask hides no whole row, and otherwise tests the mask instead of every score.
     """
-    context.apply(two_valued, guarded_softmax)
+    context.apply(two_valued, reduced_flags, guarded_softmax)

@@ -12,7 +12,7 @@ import numpy as np
 from irt.errors import InvalidOp
 from irt.ir import BOOL, DYNAMIC, F32, Array, DType, Operand, TensorType, Value
 from irt.ops.definition import ELEMENTWISE, Definition, check, constant, fused, primitive
-from irt.ops.shape import broadcast_shapes, broadcast_to, padded_to, without_leading_ones
+from irt.ops.shape import broadcast_shapes, broadcast_to, padded_to, with_reduced_axes, without_leading_ones
 
 COMMUTATIVE = replace(ELEMENTWISE, commutative=True)
 _FEWER_THAN_AN_IMPORT = 1 << 14
@@ -47,12 +47,18 @@ def _unbroadcast(x: Value) -> Value:
     return x
 
 
+def _as_broadcast(x: Value, rank: int) -> Value:
+    """The one spelling of an operand that broadcasts: a reduction keeps its leading axes, and all else drops them."""
+    x = without_leading_ones(x)
+    return (0 < x.rank < rank and with_reduced_axes(x, padded_to(x.shape, rank))) or x
+
+
 def _create(definition: Definition[..., Value], operands: Sequence[Value], result: DType, **attrs: Any) -> Value:
     """The op on its operands as they are before any explicit broadcast, which then follows it if it is still needed."""
     shape = broadcast_shapes(*[operand.shape for operand in operands])
     cores = [_unbroadcast(operand) for operand in operands]
     if len(cores) > 1 and any(core.shape == shape for core in cores):
-        cores = [core if core.shape == shape else without_leading_ones(core) for core in cores]
+        cores = [core if core.shape == shape else _as_broadcast(core, len(shape)) for core in cores]
     natural = broadcast_shapes(*[core.shape for core in cores])
     if padded_to(natural, len(shape)) != shape and not all(operand.tensor.is_static for operand in operands):
         cores, natural = list(operands), shape

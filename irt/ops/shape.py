@@ -95,12 +95,12 @@ def reshape(x: Value, shape: Sequence[int]) -> Value:
         core = inner.operands[0]
         sizes = (size for size, whole in zip(padded_to(core.shape, x.rank), source.shape) if whole != 1)
         return broadcast_to(reshape(core, [1 if size == 1 else next(sizes) for size in shape]), shape)
-    if len(shape) > x.rank and x.op and x.op.traits.elementwise and (kept := _with_reduced_axes(x, shape)):
+    if len(shape) > x.rank and x.op and x.op.traits.elementwise and (kept := with_reduced_axes(x, shape)):
         return kept
     return reshape.create([x], TensorType(shape, source.dtype), shape=shape)
 
 
-def _with_reduced_axes(x: Value, shape: Shape, depth: int = 6) -> Value | None:
+def with_reduced_axes(x: Value, shape: Shape, depth: int = 6) -> Value | None:
     """`x` in `shape`, if it is a short formula of reductions that had that shape before their axes were dropped."""
     op = x.op
     if op and op.name == "reshape":
@@ -111,7 +111,7 @@ def _with_reduced_axes(x: Value, shape: Shape, depth: int = 6) -> Value | None:
     operands = {}
     for operand in dict.fromkeys(op.operands):
         if (
-            kept := operand if operand.rank == 0 and operand.weight else _with_reduced_axes(operand, shape, depth - 1)
+            kept := operand if operand.rank == 0 and operand.weight else with_reduced_axes(operand, shape, depth - 1)
         ) is None:
             return None
         operands[operand] = kept

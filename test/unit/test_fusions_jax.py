@@ -136,6 +136,7 @@ CASES = {
     "groups tiled": (lambda x: flax_group_norm(x, lambda stat: jnp.tile(stat, 2)), [IMAGE], None),
     "torch group norm": (lambda x: standard(x.reshape(2, 2, -1)).reshape(x.shape) * w(4, 1, 1), [IMAGE], "group_norm"),
     "instance norm": (lambda x: standard(x, (1, 2)) * w(6) + w(6), [IMAGE], "group_norm"),
+    "statistics of the batch": (lambda x: (x - x.mean(0)) * lax.rsqrt(x.var(0) + 1e-5), [X], "layer_norm"),
     "logsumexp": (lambda x: nn.logsumexp(x, 1), [X], "logsumexp"),
     "less logsumexp": (lambda x: x - nn.logsumexp(x, 1, keepdims=True), [X], "log_softmax"),
     "top of a sort": (lambda x: jnp.argsort(x)[..., :2], [X], "top_k"),
@@ -184,6 +185,17 @@ def test_spellings_and_near_misses(name, pipeline):
         assert "_norm" not in left
     else:
         assert sorted(left.replace("matmul", "einsum").split()) == expected.split()
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_tied_weight_stays_one(transposed):
+    def tied(ids):
+        table = jnp.asarray(w(48, 48))
+        return table[ids] @ (table.T if transposed else table) * 2
+
+    left = left_by(tied, [IDS]).split()
+    assert "multiply" in left
+    assert ("linear" in left) == transposed
 
 
 def tanh_gelu(x, inner=lambda gate: gate):
