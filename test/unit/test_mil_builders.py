@@ -100,6 +100,7 @@ CASES = {
         floats(3, 500, 1) > 0,
         floats(4),
     ),
+    "scalar and vector": (lambda x, y: ops.concat(ops.reshape(x, [1]), y, axis=0), np.float32(2), floats(3)),
     "boolean gather": (ops.gather, ROWS > 0, np.int32([4, 0])),
     "bfloat16": (lambda x: ops.tanh(x * 3) @ ops.cast(weight(4, 2), BF16), ROWS.astype(BF16.numpy)),
     "f64 statistics": (lambda x: ops.cast(ops.reduce_mean(ops.cast(x, F64), 1), F32), ROWS),

@@ -177,8 +177,8 @@ def concat(op: Op, mil: Writer) -> Value:
         if all(bare) and not all(piece.weight for piece in op.operands):
             return mil("stack", op, values=bare, axis=axis)
         return mil("concat", op, values=op.operands, axis=axis, interleave=False)
-    # MIL joins scalars as it does vectors of one element.
-    pieces = [scalar or piece for scalar, piece in zip(bare, op.operands)]
+    # MIL joins scalars as it does vectors of one element, but not with those.
+    pieces = list(filter(None, bare)) if all(bare) else op.operands
     measured = next((measure.operands[0] for piece in pieces if (measure := piece.producer("size_of"))), None)
     if measured and _named_sizes(measured) == [None if piece.rank else _name_of(piece, measured) for piece in pieces]:
         return _shape_of(measured, mil)
