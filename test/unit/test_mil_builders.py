@@ -6,16 +6,7 @@ from coreml_support import judged, package
 from mil_conversion import RNG, assert_same_values, converted, floats, traced, weight
 
 from irt import ops
-from irt.ir import (
-    BF16,
-    F32,
-    F64,
-    I8,
-    I32,
-    I64,
-    U16,
-    U32,
-)
+from irt.ir import BF16, F32, F64, I8, I32, I64, U16, U32
 
 SPECIAL = np.float32(
     [0, -0.0, 1e-30, -1e-6, 0.3, 0.5, -0.5, 1, -1, 1.5, 2.5, -3.7, 9, 80, 1e25, np.inf, -np.inf, np.nan]

@@ -8,23 +8,8 @@ from mil_conversion import assert_same_values, converted, floats, names, run, tr
 from irt import dialects, ops
 from irt.errors import UnsupportedError
 from irt.ir import (
-    BF16,
-    BOOL,
-    DTYPES,
-    DYNAMIC,
-    F16,
-    F32,
-    F64,
-    I16,
-    I32,
-    I64,
-    U8,
-    U16,
-    U32,
-    TensorType,
-    UnknownWeight,
-    Value,
-)
+    BF16, BOOL, DTYPES, DYNAMIC, F16, F32, F64, I16, I32, I64, U8, U16, U32, TensorType, UnknownWeight, Value,
+)  # fmt: skip
 
 ROWS = floats(5, 4)
 
