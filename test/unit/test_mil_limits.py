@@ -7,9 +7,7 @@ from mil_conversion import assert_same_values, converted, floats, names, run, tr
 
 from irt import dialects, ops
 from irt.errors import UnsupportedError
-from irt.ir import (
-    BF16, BOOL, DTYPES, DYNAMIC, F16, F32, F64, I16, I32, I64, U8, U16, U32, TensorType, UnknownWeight, Value,
-)  # fmt: skip
+from irt.ir import BOOL, DTYPES, DYNAMIC, F16, F32, F64, I32, I64, U8, U16, U32, TensorType, UnknownWeight, Value
 
 ROWS = floats(5, 4)
 
@@ -100,7 +98,7 @@ def test_flexible_shapes(tmp_path):
         (ops.sin, F64, "phase"),
         (lambda x: ops.cast(ops.cast(x, F64) * 0.5, I32), I32, "each integer"),
         (lambda x: ops.cast(ops.cast(x, DTYPES["f8E5M2"]), F32), F32, "cannot round"),
-        (lambda x: ops.bitcast(x, I16), BF16, "bits of bf16"),
+        (lambda x: ops.bitcast(x, U16), DTYPES["bf16"], "bits of bf16"),
         (lambda x: ops.slice_axis(x, 0, 0, 0), F32, "empty"),
         (lambda x: x + x, DTYPES["complex<f32>"], "complex"),
     ],

@@ -95,9 +95,9 @@ def _stays_small(op: Op) -> bool:
 
 
 def _counts(op: Op) -> bool:
-    """Whether `op` is the step of a counter that control flow hands on, which is taken never to get to 2 ** 31."""
+    """Whether `op` is a step of 1 inside a loop or a branch. Such counters are taken never to get to 2 ** 31."""
     is_step = op.name in ("add", "subtract") and op.operands[1].scalar in (1, -1) and op.result.dtype.kind == "int"
-    return is_step and any(user.name == "return" for user in op.result.users)
+    return is_step and op.block is not Function.around(op).body
 
 
 def _index_arithmetic(function: Function) -> set[Value]:
