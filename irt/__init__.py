@@ -42,6 +42,7 @@ from irt.settings import Settings
 
 if TYPE_CHECKING:
     from irt.checking import check
+    from irt.chunks import cut_into_chunks
     from irt.inspection import inspect
     from irt.interop.jax_functions import jit, to_coreml
     from irt.targets import run
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
 # Imported on first use, since most runs need none of them and start-up time counts.
 _LAZY = {
     "check": "checking",
+    "cut_into_chunks": "chunks",
     "inspect": "inspection",
     "jit": "interop.jax_functions",
     "to_coreml": "interop.jax_functions",
@@ -64,8 +66,8 @@ def __getattr__(name: str) -> Any:
 
 __all__ = [  # noqa: RUF022 (by topic)
     # Models and pipelines
-    "load", "loads", "optimize", "jit", "to_coreml", "run", "check", "inspect", "read_inputs", "version",
-    "Module", "Function", "Options", "Settings", "Report", "Census",
+    "load", "loads", "optimize", "jit", "to_coreml", "run", "check", "inspect", "cut_into_chunks",
+    "read_inputs", "version", "Module", "Function", "Options", "Settings", "Report", "Census",
     "available", "is_pass", "load_plugin", "parse_pipeline", "transform",
     # Writing passes
     "ops", "Op", "Value", "Context", "Promise", "Rule", "Rewrite", "define_pass", "define_pipeline", "rule", "require",

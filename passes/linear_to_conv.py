@@ -2,7 +2,10 @@ from irt import Context, Module, Op, Promise, Value, define_pass, ops, require, 
 from irt.analysis import layout
 from irt.ir import Shape
 
-from .sink_transposes import choose_layouts, into_matmul, sink_transposes
+from .sink_transposes import choose_layouts, sink_transposes
+
+_MAX_WIDENING = 12
+"""A layer that widens more, as a language model's head does, ends a region: its result costs too much to transpose."""
 
 
 def _swapped(x: Value) -> Value:
@@ -43,11 +46,10 @@ def join_heads(op: Op) -> Value | None:
 def _is_permutable(op: Op) -> bool:
     if op.name != "linear":
         return layout.is_permutable(op)
-    # A shared or compressed weight could not take a kernel's shape without being stored again or expanded.
     weight = op.operands[1]
-    return (
-        op.result.rank in (3, 4) and weight.weight is not None and all(user.name == "linear" for user in weight.users)
-    )
+    # A shared or compressed weight could not take a kernel's shape without being stored again or expanded.
+    is_own = weight.weight is not None and all(user.name == "linear" for user in weight.users)
+    return is_own and op.result.rank in (3, 4) and weight.shape[0] <= _MAX_WIDENING * weight.shape[1]
 
 
 def _in_layout(op: Op, perm: Shape) -> Value:
@@ -64,7 +66,6 @@ def _in_layout(op: Op, perm: Shape) -> Value:
 def _through_heads(context: Context) -> None:
     context.apply(split_heads, join_heads)
     choose_layouts(context)
-    context.apply(into_matmul)
     choose_layouts(context, _is_permutable, _in_layout)
     sink_transposes(context)
 

@@ -39,11 +39,11 @@ def across_reshape(op: Op) -> Value | None:
 @rule(on=ops.transpose)
 def into_matmul(op: Op) -> Value | None:
     """The transpose of a product is the product of the transposes, which are only flags."""
-    product, rank = op.operands[0].producer("matmul"), op.result.rank
-    if not (product and product.result.only_user) or op.attrs["perm"] != (*range(rank - 2), rank - 1, rank - 2):
+    (x,) = op.operands
+    if not (x.op and x.only_user and layout.is_swappable(x) and layout.is_swap(op.attrs["perm"])):
         return None
-    a, b = product.operands
-    return None if b.is_weight else ops.matmul(b, a, not product.attrs["transpose_b"], not product.attrs["transpose_a"])
+    a, b = x.op.operands
+    return ops.matmul(b, a, not x.op.attrs["transpose_b"], not x.op.attrs["transpose_a"])
 
 
 def choose_layouts(
@@ -52,20 +52,30 @@ def choose_layouts(
     in_layout: Callable[[Op, Shape], Value] = layout.in_layout,
 ) -> None:
     """Give each region of `permutable` ops the layout that saves most, until none saves anything."""
-    changed = True
+    if not any(op.name == "transpose" for op in context.module.ops()):
+        return
+
+    def keeps_size(op: Op) -> bool:
+        return permutable(op) and not op.traits.movement
+
     for _ in range(_MAX_ROUNDS):
         merge_repeats(context, lambda op: op.name in ("transpose", "reshape"))
-        if not changed:
+        context.apply(into_matmul)
+        # A region that does not gain as a whole may gain without what is concatenated to it, such as a cache.
+        if not (_one_round(context, permutable, in_layout) or _one_round(context, keeps_size, in_layout)):
             return
-        changed = False
-        for region in layout.regions(context.module.ops(), permutable):
-            if not all(op.block for op in region.members):
-                continue
+
+
+def _one_round(context: Context, permutable: Callable[[Op], bool], in_layout: Callable[[Op, Shape], Value]) -> bool:
+    changed = False
+    for region in layout.regions(context.module.ops(), permutable):
+        if all(op.block for op in region.members):
             saving, perm = max(((region.saving(perm), perm) for perm in region.candidates()), default=(0, ()))
             if saving > 0:
                 changed |= _permute(context, region, perm, in_layout)
             elif perm:
                 context.remark(next(iter(region.members)), "another layout here would move no fewer elements")
+    return changed
 
 
 def _permute(context: Context, region: layout.Region, perm: Shape, in_layout: Callable[[Op, Shape], Value]) -> bool:
@@ -89,6 +99,6 @@ def sink_transposes(context: Context) -> None:
     Each connected region of ops that work in any layout takes the one that moves the fewest elements at its border.
     """
     choose_layouts(context)
-    if context.apply(across_reshape, into_matmul):
+    if context.apply(across_reshape):
         choose_layouts(context)
     context.apply(transpose_of_unit_axes)

@@ -5,6 +5,7 @@ from irt.analysis.chips import chip_named
 from irt.dialects.mil import compressed
 
 _ALIGNMENT = 64
+_MAX_LINEAR_RANK = 4
 
 
 def _rows(weight: Value, axis: int, start: int, stop: int) -> Value:
@@ -37,8 +38,16 @@ def split_outputs(op: Op, context: Context) -> Value | None:
     cuts = [(start, min(start + step, outputs)) for start in range(0, outputs, step)]
     parts = [ops.rebuild(op, x, _rows(weight, weight_axis, *cut), *(_rows(b, 0, *cut) for b in bias)) for cut in cuts]
     if len(weight.users) > 1:
-        context.note(op, f"splitting {op.name} stores its shared weight, of {weight.tensor.nbytes:,} bytes, once more")
+        context.note(op, f"splitting {op.name} stores its shared weight of {weight.size:,} elements once more")
     return ops.concat(*parts, axis=axis)
+
+
+@rule(on=ops.linear)
+def lower_rank(op: Op) -> Value | None:
+    x, *parameters = op.operands
+    if x.rank <= _MAX_LINEAR_RANK:
+        return None
+    return ops.reshape(ops.linear(ops.reshape(x, (-1, *x.shape[1 - _MAX_LINEAR_RANK :])), *parameters), op.result.shape)
 
 
 @define_pass(Promise.REASSOCIATING)
@@ -47,5 +56,6 @@ def split_oversized(context: Context) -> None:
 
     Only the concatenation of the parts is then oversized. A compressed weight stays compressed, for which this pass
     has to know MIL's forms of them. A weight that something else reads too, as a tied embedding is, is stored again.
+    A linear layer of too high a rank has its leading axes merged.
     """
-    context.apply(split_outputs)
+    context.apply(lower_rank, split_outputs)

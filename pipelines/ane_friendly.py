@@ -17,6 +17,6 @@ def ane_friendly(
     yield "coreml{precision=keep}"
     if not fused_attention:
         yield "decompose{kinds=attention}"
-    yield from ("gathered-maximum", "split-oversized", "linear-to-conv", *TIDY)
+    yield from ("gathered-maximum", "linear-to-conv", *TIDY, "split-oversized")
     yield f"chunk-attention{{queries={query_chunk} per-head={str(per_head).lower()}}}"
     yield from ("to-fp16{rms-norm=scaled}", "int16-gather", "float-masks", FOLD, "cse", "dce", "group-by-device")

@@ -101,11 +101,19 @@ class _Job:
         self.stage = f"writing {self.args.output}"
         if self.args.output == "-":
             sys.stdout.buffer.write(self._text(module))
+        elif self.args.max_chunk_size is not None:
+            self._write_chunks(irt.cut_into_chunks(module, self.args.max_chunk_size))
         elif self.args.print_vocabulary:
             atomic.write(self.args.output, [self._text(module)])
         else:
             formats.save(module, self.args.output, self.args.emit, self.args.mlir_print_debuginfo)
         cli.show_notes(module)
+
+    def _write_chunks(self, chunks: list[irt.Module]) -> None:
+        whole = Path(self.args.output)
+        for number, chunk in enumerate(chunks, 1):
+            chunk.save(path := whole.with_stem(f"{whole.stem}_chunk{number}"))
+            cli.tell(f"{path}: {', '.join(chunk.main.input_names)} -> {', '.join(chunk.main.output_names)}")
 
     def _text(self, module: irt.Module) -> bytes:
         if self.args.print_vocabulary:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 
@@ -50,6 +51,12 @@ def _ios(text: str) -> int:
     return int(version)
 
 
+def _size(text: str) -> int:
+    if not (size := re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMG]?)B?", text.upper())):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a size such as 500MB or 1GB")
+    return int(float(size[1]) * 1000 ** " KMG".index(size[2] or " "))
+
+
 def _parser() -> cli.Parser:
     parser = cli.Parser("irt-opt", HELP)
     add = parser.add_argument
@@ -73,6 +80,9 @@ def _parser() -> cli.Parser:
     add("--assume-finite", action="store_true", help="promise that no value is NaN or infinite")
     add("--deployment-target", type=_ios, metavar="ios18", help="the Core ML opset to write")
     add("--chip", default=irt.Settings.chip, help="the Apple chip whose Neural Engine limits apply")
+    add(
+        "--max-chunk-size", type=_size, metavar="1GB", help="write OUTPUT_chunk1, ... with at most this much of weights"
+    )
     add("--device", default=irt.Settings.device, help="what XLA or IREE will run on")
     add("--split-input-file", action="store_true", help="treat each part between '// -----' lines as an input")
     add("--verify-diagnostics", action="store_true", help="compare errors and remarks with expected-* comments")
@@ -103,6 +113,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     for name in filter(None, args.explain or ()):
         if not irt.is_pass(name):
             raise unknown_name("pass", name, irt.available())
+    if args.max_chunk_size is not None and not args.output.endswith((".mlpackage", ".mil")):
+        parser.error("--max-chunk-size needs -o with an .mlpackage or .mil path")
     if args.input is None and not args.list_passes:
         if sys.stdin.isatty():
             parser.error("it needs an input")

@@ -71,7 +71,8 @@ class Region:
                 source, entering = op.operands[0], ops.permuted(op.attrs["perm"], perm)
                 if all(user in self.members for user in x.users):
                     saved += _cost(source.shape, op.attrs["perm"])
-            if not (ops.is_known(source) and all(user in self.members or user is op for user in source.users)):
+            is_free = ops.is_known(source) or (is_swappable(source) and is_swap(entering))
+            if not (is_free and all(user in self.members or user is op for user in source.users)):
                 saved -= _cost(source.shape, entering)
         for x, users in self.exits():
             shape = ops.permuted(x.shape, perm)
@@ -87,10 +88,16 @@ def regions(candidates: Iterable[Op], permutable: Callable[[Op], bool] = is_perm
     """The largest regions that the `permutable` ops among `candidates` form."""
     order = {op: position for position, op in enumerate(candidates) if permutable(op) and _is_static(op)}
     unseen, found = dict(order), []
+    read: set[Value] = set()
     while unseen:
         members = [unseen.popitem()[0]]
         for op in members:
-            readers = [user for user in op.result.users if user in unseen and op.result in data_operands(user)]
+            # Ops that read the same large value are joined too, since one transpose of it serves them all.
+            shared = [x for x in data_operands(op) if x.size >= op.result.size and not x.is_weight and x not in read]
+            read.update(shared)
+            readers = [
+                user for x in (op.result, *shared) for user in x.users if user in unseen and x in data_operands(user)
+            ]
             for other in (*(x.op for x in data_operands(op)), *readers):
                 if other in unseen and other.result.rank == op.result.rank:
                     del unseen[other]
@@ -115,7 +122,17 @@ def _cost(shape: Shape, perm: Shape) -> int:
     return _OP_COST + ops.product(shape) if moves_elements(shape, perm) else 1
 
 
+def is_swap(perm: Shape) -> bool:
+    return perm == (*range(len(perm) - 2), len(perm) - 1, len(perm) - 2)
+
+
+def is_swappable(x: Value) -> bool:
+    """Whether `x` is a product that can as well be computed transposed. A layer's weight stays on the right."""
+    op = x.producer("matmul")
+    return op is not None and not (op.operands[1].is_weight and op.operands[1].rank == 2)
+
+
 def _absorbs(user: Op, shape: Shape, perm: Shape) -> bool:
     if user.name == "matmul":
-        return perm == (*range(len(perm) - 2), len(perm) - 1, len(perm) - 2)
+        return is_swap(perm)
     return user.name == "reshape" and not moves_elements(shape, perm)

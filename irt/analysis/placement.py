@@ -250,7 +250,7 @@ def _boolean(op: Op, graph: _Graph) -> _Finding:
 
 @_rule("linear")
 def _rank(op: Op, graph: _Graph) -> _Finding:
-    return "a linear takes a rank of at most 4" if op.result.rank > 4 else None
+    return ("a linear takes a rank of at most 4", "--split-oversized") if op.result.rank > 4 else None
 
 
 @_rule()
