@@ -25,8 +25,19 @@ class Affine(NamedTuple):
     weight_axis: int
     """Where `axes` start among the axes of the weight."""
     bias: Value | None
-    build: Callable[[Value | None, Value | None], Value]
-    """The op with another weight and bias."""
+
+    @staticmethod
+    def of(op: Op, axes: Shape, weight_axis: int = 0) -> "Affine":
+        """For an op whose operands are `x`, then perhaps the weight, then perhaps the bias."""
+        weight, bias = (*op.operands[1:], None, None)[:2]
+        return Affine(axes, weight, weight_axis, bias)
+
+    def applied(self, op: Op) -> Value:
+        """`op` with this weight and bias."""
+        if self.bias is None:
+            return ops.rebuild(op, *filter(None, (op.operands[0], self.weight)))
+        require(op.name != "rms_norm", "an RMS norm has no bias")
+        return ops.rebuild(op, op.operands[0], self.weight or ops.full(self.bias.shape, 1, self.bias.dtype), self.bias)
 
 
 def _by_channel(term: Value, producer: Op, axes: Shape) -> Value:
@@ -53,7 +64,8 @@ def _times(x: Value, factor: Value) -> Value:
 
 
 def _scaled(affine: Affine, factor: Value) -> Affine:
-    if affine.weight is None and affine.bias is None:
+    unscaled = affine.weight is None or (affine.weight.scalar == 1 and affine.weight.shape == factor.shape)
+    if unscaled and affine.bias is None:
         return affine._replace(weight=factor)
     weight, bias = affine.weight, affine.bias
     known = all(is_fixed(each) for each in (factor, weight, bias) if each is not None)
@@ -117,6 +129,6 @@ def absorbing(name: str, view: Callable[[Op], Affine]) -> Rule:
             if term is not None:
                 affine = absorb(affine, _by_channel(moved_back(moves, term), producer, affine.axes))
         require(all(each.result.only_user for each in (producer, *moves)), f"the {name} has other users")
-        return replayed(moves, affine.build(affine.weight, affine.bias))
+        return replayed(moves, affine.applied(producer))
 
     return scale_or_bias

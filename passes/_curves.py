@@ -22,7 +22,7 @@ _TAME = {
 }  # fmt: skip
 """Ops that can change course only where an operand, or the difference of two, comes near zero. `floor` is not one."""
 _MAX_DEPTH = 48
-_MAX_INPUTS = 10
+_MAX_INPUTS = 8
 """How many of the nearest values that alone decide a result are tried as its input."""
 _ZOOMS, _ZOOM = 6, np.linspace(0, 1, 49)
 _MAX_POINTS = 1 << 15
@@ -42,7 +42,10 @@ class Curve:
 
     def _applied(self, operands: list[Any]) -> Array:
         assert self.step is not None
-        return ops.evaluate(self.step, [np.asarray(operand) for operand in operands])[0]
+        arrays = [np.asarray(operand) for operand in operands]
+        if kernel := ops.DEFINITIONS[self.step.name].kernel:
+            return np.asarray(kernel(*arrays))
+        return ops.evaluate(self.step, arrays)[0]
 
     @functools.cached_property
     def probes(self) -> Array:
@@ -70,7 +73,7 @@ class Candidate(NamedTuple):
     gated: bool = False
     """It is `x` times a gate between 0 and 1, so errors are measured against `x`, not against the result."""
 
-    def __call__(self, x: Value) -> Value:
+    def of(self, x: Value) -> Value:
         return self.definition(x, *self.arguments)
 
 
@@ -96,7 +99,7 @@ def _dips(steps: dict[Curve, Array]) -> Array:
 
 
 def _agrees(curve: Curve, candidate: Candidate, grid: Array, values: Array) -> Array:
-    step = candidate(Value(TensorType((), F64))).op
+    step = candidate.of(Value(TensorType((), F64))).op
     assert step is not None
     (expected,) = ops.evaluate(step, [grid])
     size = np.abs(np.where(np.isfinite(grid), grid, 0))
@@ -186,6 +189,6 @@ def fuse_curves(context: Context, candidates: Candidates) -> None:
             for x, curve in curves.items():
                 if found := recogniser.verdict(curve):
                     if curve.names != {found.definition.name}:
-                        context.replace(op, computed_as(op.result.dtype, found, x), found.definition.name)
+                        context.replace(op, computed_as(op.result.dtype, found.of, x), found.definition.name)
                     break
     context.apply(needless_widening)

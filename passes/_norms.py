@@ -70,13 +70,4 @@ def with_terms(x: Value, scale: Value | None, bias: Value | None = None) -> Valu
 
 
 def as_affine(op: Op) -> Affine:
-    x, scale, bias = (*op.operands, None, None)[:3]
-    assert x is not None
-
-    def build(scale: Value | None, bias: Value | None) -> Value:
-        if bias is None:
-            return ops.rebuild(op, x, scale) if scale else ops.rebuild(op, x)
-        require(op.name != "rms_norm", "an RMS norm has no bias")
-        return ops.rebuild(op, x, scale or ops.full(bias.shape, 1, bias.dtype), bias)
-
-    return Affine(op.attrs.get("axes", (1,)), None if scale and scale.scalar == 1 else scale, 0, bias, build)
+    return Affine.of(op, axes=op.attrs.get("axes", (1,)))

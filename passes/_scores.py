@@ -115,6 +115,7 @@ def read_scores(x: Value, steps: int = _MAX_STEPS) -> Scores:
     if not (op and steps and (op.name in ("matmul", "einsum", *_MASKINGS) or _factor(op))):
         raise Decline(f"the scores come from {op.name if op else 'an input'}, not from a scaled and masked product")
     require_unshared(source, moves)
+    require(all(each.tensor.is_static for each in op.operands), "it is fused only with static shapes")
     if factor := _factor(op):
         scores = _scaled(read_scores(op.operands[0], steps - 1), factor)
     elif op.name in _MASKINGS:

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Iterator
 
 from irt import Context, Promise, Rewrite, Value, define_pass, either, ops, rule
@@ -22,7 +23,7 @@ def candidates(curve: Curve) -> Iterator[Candidate]:
         yield Candidate(ops.sigmoid)
     if 0.69 < curve(0) < 0.7:
         yield Candidate(ops.softplus)
-    if -_FAR < low < high < _FAR:
+    if -_FAR < low < high < _FAR and math.isclose(curve(1), min(max(1, low), high), rel_tol=0.01):
         yield Candidate(ops.clip, (low, high))
     if low == 0 < curve(0) < curve(1 / 64):
         yield Candidate(ops.hard_sigmoid, ((curve(1 / 64) - curve(0)) * 64, curve(0)))

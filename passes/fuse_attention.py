@@ -43,7 +43,7 @@ def _fused(query: Value, key: Value, value: Value, mask: Value | None, scores: S
         return computed_as(value.dtype, lambda *operands: ops.attention(*operands, scale=scale), *operands)
 
     def where(shown: Value) -> Value:
-        return computed_as(value.dtype, lambda *qkv: ops.attention(*qkv, shown, scale=scale), query, key, value)
+        return computed_as(value.dtype, lambda q, k, v: ops.attention(q, k, v, shown, scale=scale), query, key, value)
 
     fill, any_shown = scores.fill, ops.reduce_max(mask, -1)
     require(fill <= max(_HIDING_FILL, query.dtype.limits[0]), f"scores that are filled with {fill} may get weight")
@@ -88,16 +88,19 @@ def _softmax_behind(x: Value) -> tuple[Op, list[Op], Value | None] | None:
         require(op.result.type == source.type and hidden.shape[op.attrs["axis"]] == 1, "single weights are set to zero")
         require_unshared(op.result, [guard, *moves])
         return op, moves, hidden
-    if op := source.producer("softmax"):
-        require_unshared(source, moves)
-    return op and (op, moves, None)
+    if not (op := source.producer("softmax")):
+        return None
+    require_unshared(source, moves)
+    return op, moves, None
 
 
-@rule(on=(ops.matmul, ops.einsum))
+@rule(on=(ops.matmul, ops.einsum), dynamic=True)
 def attention(op: Op) -> Value | None:
     side = next((side for side, x in enumerate(op.operands) if source_of(x)[0].producer("softmax", "where")), None)
     if side is None or not (found := _softmax_behind(op.operands[side])) or not op.operands[side].size * op.result.size:
         return None
+    static = all(x.tensor.is_static for x in (*op.operands, found[0].result))
+    require(static, "it is fused only with static shapes")
     (weights, moves, hidden), (*operands, terms) = found, ops.as_einsum(op)
     shape, axis, letters, own = weights.result.shape, weights.attrs["axis"], terms[side], terms[1 - side]
     require(operands[side].shape == op.operands[side].shape, "one set of weights serves several sets of values")

@@ -26,12 +26,8 @@ def padding(op: Op) -> Value | None:
 
 
 def _as_affine(op: Op) -> Affine:
-    (x, kernel, *bias), layout = op.operands, op.attrs["layout"]
-
-    def build(kernel: Value | None, bias: Value | None) -> Value:
-        return ops.rebuild(op, x, *filter(None, (kernel, bias)))
-
-    return Affine((layout.output[1],), kernel, layout.kernel[0], next(iter(bias), None), build)
+    layout = op.attrs["layout"]
+    return Affine.of(op, axes=(layout.output[1],), weight_axis=layout.kernel[0])
 
 
 @define_pass(Promise.REASSOCIATING)

@@ -1,21 +1,6 @@
 import numpy as np
 
-from irt import (
-    ANY,
-    Const,
-    Context,
-    Op,
-    Promise,
-    Rewrite,
-    Scalar,
-    Value,
-    behind,
-    bind,
-    define_pass,
-    ops,
-    require,
-    rule,
-)
+from irt import ANY, Const, Context, Op, Promise, Rewrite, Value, behind, bind, define_pass, ops, require, rule
 
 from . import fold_ranges
 from ._parameters import baked, is_fixed
@@ -28,16 +13,19 @@ def _reshaped(pattern: Value) -> Value:
 
 
 @rule
-def filled_lookup(indices: Value, last: Scalar, valid: Value, rows: Value, fill: Value) -> Rewrite:
+def filled_lookup(indices: Value, last: Const, valid: Value, rows: Value, fill: Value) -> Rewrite:
     """`jnp.take` fills the rows of indices outside the table. Those are the ones that clamping changes."""
     in_table = _reshaped(ops.greater_equal(_reshaped(indices), 0)) & _reshaped(ops.less_equal(_reshaped(indices), last))
     lookup = ops.gather(ANY, _reshaped(indices), ANY, ANY, "clamp")
 
-    def fused(indices: Value, last: int, valid: Value, rows: Value, fill: Value) -> Value:
+    def fused(indices: Value, last: Value, valid: Value, rows: Value, fill: Value) -> Value:
         gather = rows.op
         assert gather is not None
         table, positions = gather.operands
-        require(last == table.shape[gather.attrs["axis"]] - 1 and valid.size == indices.size, "it tests another range")
+        require(
+            last.scalar == table.shape[gather.attrs["axis"]] - 1 and valid.size == indices.size,
+            "it tests another range",
+        )
         clamped = ops.bounded_indices(gather)
         unchanged = ops.reshape(ops.equal(clamped, ops.cast(positions, clamped.dtype)), valid.shape)
         return ops.where(unchanged, ops.rebuild(gather, table, clamped, bounds="assume"), fill)

@@ -58,8 +58,7 @@ def linear(op: Op) -> Value | None:
 
 
 def _as_affine(op: Op) -> Affine:
-    x, weight, bias = (*op.operands, None)[:3]
-    return Affine((op.result.rank - 1,), weight, 0, bias, lambda weight, bias: ops.linear(x, weight, bias))
+    return Affine.of(op, axes=(op.result.rank - 1,))
 
 
 @define_pass(Promise.REASSOCIATING)
