@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
 
+import numpy as np
+
 from irt.formats.coreml import text_description
 from irt.formats.coreml.blobs import CODES, MODEL_PATH, BlobWeight, BlobWriter, Reference, missing_blob
 from irt.formats.coreml.literals import items_of, parts, weight_of
 from irt.formats.coreml.syntax import Body, Composite, Literal, Program, Statement, Variable, located, spell
-from irt.ir import DType, TensorType, Type, UnknownWeight, Weight
+from irt.ir import F32, Array, DType, TensorType, Type, UnknownWeight, Weight
 
 _INDENT = "    "
 _ESCAPES = {code: f"\\x{code:02x}" for code in range(32)} | str.maketrans(
@@ -78,7 +81,7 @@ class _Printer:
             if reference := self.reference(literal):
                 value = f"BLOBFILE(path = string({_quoted(reference.path)}), offset = uint64({reference.offset}))"
             else:
-                value = _elements(literal.array().tolist(), literal.type.dtype)
+                value = _elements(literal.array(), literal.type.dtype)
             self.printed[literal] = f"{spell(literal.type)}({value})"
         return self.printed[literal]
 
@@ -103,17 +106,31 @@ def _quoted(text: str) -> str:
     return f'"{text.translate(_ESCAPES)}"'
 
 
-def _elements(values: Any, dtype: DType) -> str:
-    if isinstance(values, list):
-        return f"[{', '.join([_elements(value, dtype) for value in values])}]"
-    if dtype.kind == "float":
-        return _TRAILING_ZEROS.sub("p", float(values).hex())
-    return _quoted(values) if dtype.kind == "string" else str(values).lower()
+def _elements(values: Array, dtype: DType) -> str:
+    if values.ndim > 1:
+        return f"[{', '.join([_elements(row, dtype) for row in values])}]"
+    if values.dtype == np.float16 and values.size >= 256:
+        row = ", ".join(_fp16_spellings()[values.view(np.uint16)].tolist())
+    elif dtype.is_float:
+        row = _TRAILING_ZEROS.sub("p", ", ".join(map(float.hex, values.astype(np.float64).reshape(-1).tolist())))
+    elif dtype.kind == "string":
+        row = ", ".join(map(_quoted, values.reshape(-1).tolist()))
+    else:
+        row = ", ".join(map(str, values.reshape(-1).tolist())).lower()
+    return f"[{row}]" if values.ndim else row
+
+
+@functools.cache
+def _fp16_spellings() -> Array:
+    """By bit pattern. Looking them up is fifty times as fast as spelling each element of a large weight."""
+    with np.errstate(invalid="ignore"):
+        every = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+    return np.array(_elements(every, F32)[1:-1].split(", "), object)
 
 
 def _plain(value: Any, type: Type) -> str:
     if isinstance(type, TensorType):
-        return _elements(weight_of(value, type).array().tolist(), type.dtype)
+        return _elements(weight_of(value, type).array(), type.dtype)
     items = [_plain(*item) for item in items_of(value, type)]
     if parts(type).kind == "dict":
         return f"{{{', '.join(f'{{{pair[1:-1]}}}' for pair in items)}}}"
