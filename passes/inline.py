@@ -8,6 +8,15 @@ _PINNING = ("sharding", "frontend_attributes", "memory_kind", "no_inline", "inli
 _HELPER_OPS = 40
 
 
+def _is_manual(call: Op) -> bool:
+    """Whether this is the body of a `shard_map`, as XLA's custom calls spell one."""
+    neighbours = [x.op for x in call.operands if x.op] + [user for x in call.results for user in x.users]
+    marked = (op.attrs for op in neighbours if op.name == "stablehlo.custom_call")
+    return any(
+        "manual" in attrs.get("mhlo.sharding", "") or "LocalToGlobal" in attrs["call_target_name"] for attrs in marked
+    )
+
+
 def _inline(context: Context, wanted: Callable[[Function], bool]) -> None:
     def allow(call: Op, callee: Function) -> bool:
         if not wanted(callee):
@@ -15,6 +24,9 @@ def _inline(context: Context, wanted: Callable[[Function], bool]) -> None:
         attributes = (call.attrs, callee.op.attrs, *callee.input_attrs, *callee.output_attrs)
         if pinned := [name for attrs in attributes for name in attrs if name.endswith(_PINNING)]:
             context.remark(call, f"inlining would lose {pinned[0]}")
+            return False
+        if _is_manual(call):  # XLA aborts once a constant serves both the body and its caller.
+            context.remark(call, "inlining would mix a manually sharded body with its caller")
             return False
         return context.record(call, "inline")
 
@@ -39,7 +51,7 @@ def inline(context: Context) -> None:
     """Replace each call by the body of its callee, and drop the private functions that are then unused.
 
     A recursive call stays, and so does one that carries an annotation, such as a sharding, or whose callee does.
+    The body of a `shard_map` stays a function where it was one.
     """
-
     _inline(context, lambda callee: True)
     erase_unused_functions(context.module)

@@ -9,6 +9,7 @@ def cleanup(settings: Settings) -> list[str]:
         "cse",
         "fold-ranges",
         "canonicalize",
+        "simplify-guards",
         "sink-reshapes{goal=cancel}",
         "fold-constants",
         "cse",

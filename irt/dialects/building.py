@@ -45,9 +45,10 @@ def build_block(block: Block, dialect: Dialect, refused: dict[Op, str]) -> None:
         if op.is_dead:
             erase_dead(op.results)
             continue
-        if op.traits.vocabulary:
+        if op.regions and op.has_open_regions:
             for region in op.regions:
                 build_block(region, dialect, refused)
+        if op.traits.vocabulary:
             try:
                 substitute(op, *replacement_parts(_translate(op, dialect)))
                 continue

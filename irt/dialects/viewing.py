@@ -49,6 +49,8 @@ def view_block(block: Block, keep: Dialect | None = None, expand: bool = False) 
             except Decline:
                 op.traits = dialect.traits(op)
                 _refine(op, dialect)
+                for region in op.regions if op.traits.isolated else ():
+                    view_block(region, keep, expand)
             else:
                 # A view may hand on regions or ops of its own dialect, which are viewed in turn.
                 unfinished = (new for new in placed if new.block and (new.regions or not new.traits.vocabulary))

@@ -62,9 +62,9 @@ def equal_ops(
     seen = {} if outer is None else outer
     added = []
     for op in block:
-        if op.regions and op.traits.vocabulary:
+        if op.regions and op.has_open_regions:
             for region in op.regions:
-                yield from equal_ops(region, eligible, seen)
+                yield from equal_ops(region, eligible, None if op.traits.isolated else seen)
         elif op.results and eligible(op):
             attrs = attribute_key(op.attrs) if op.attrs else None
             hints = attribute_key(dict(op.hints)) if op.hints else None

@@ -39,6 +39,8 @@ class Traits:
     """Its result is fixed when the model is loaded: a constant or a compressed weight."""
     any_float: bool = False
     """A dialect op that stays valid when all its float operands and results change width together."""
+    isolated: bool = False
+    """A dialect op whose regions read no outer value, and are open to passes as a function's body is."""
 
 
 OPAQUE = Traits()
@@ -188,6 +190,11 @@ class Op:
                 return False
         return self.traits.pure
 
+    @property
+    def has_open_regions(self) -> bool:
+        """Whether passes see into its regions, which then hold vocabulary ops while the module is viewed."""
+        return self.traits.vocabulary or self.traits.isolated
+
     def inputs(self) -> list[Value]:
         """The operands, and the outer values that the regions read."""
         if not self.regions:
@@ -278,10 +285,10 @@ class Block:
             op = following
 
     def walk(self, opaque: bool = True) -> Iterator[Op]:
-        """Every op, each before those nested in it. Without `opaque`, the regions of dialect ops are left out."""
+        """Every op, each before those nested in it. Without `opaque`, only open regions are entered."""
         for op in self:
             yield op
-            if op.regions and (opaque or op.traits.vocabulary):
+            if op.regions and (opaque or op.has_open_regions):
                 for region in op.regions:
                     yield from region.walk(opaque)
 

@@ -59,7 +59,7 @@ class StableHLO(Dialect):
         return _filled(BUILDERS, *(f"build_{job}" for job in _JOBS))
 
     def traits(self, op: Op) -> Traits:
-        return PURE if self._is_pure(op) else Traits()
+        return PURE if self._is_pure(op) else Traits(isolated=op.name == "sdy.manual_computation")
 
     def _is_pure(self, op: Op) -> bool:
         dialect, _, name = op.name.partition(".")

@@ -34,10 +34,10 @@ def _sweep(block: Block, rewrite: Callable[[Op], Replacement | None]) -> None:
     op = block.first
     while op is not None:
         following = op.next
-        if op.traits.vocabulary and not op.is_dead:
+        if op.has_open_regions and not op.is_dead:
             for region in op.regions:
                 _sweep(region, rewrite)
-            if (replacement := rewrite(op)) is not None:
+            if op.traits.vocabulary and (replacement := rewrite(op)) is not None:
                 placed = substitute(op, *replacement_parts(replacement))
                 following = next((new for new in placed if new.block), following)
         op = following
