@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -14,7 +15,7 @@ from irt.formats.coreml import text_description
 from irt.formats.coreml.blobs import CODES, MODEL_PATH, BlobWeight, BlobWriter, Reference, missing_blob
 from irt.formats.coreml.literals import items_of, parts, weight_of
 from irt.formats.coreml.syntax import Body, Composite, Literal, Program, Statement, Variable, located, spell
-from irt.ir import F32, Array, DType, TensorType, Type, UnknownWeight, Weight
+from irt.ir import F64, SMALL, Array, DType, TensorType, Type, UnknownWeight, Weight
 
 _INDENT = "    "
 _ESCAPES = {code: f"\\x{code:02x}" for code in range(32)} | str.maketrans(
@@ -107,25 +108,32 @@ def _quoted(text: str) -> str:
 
 
 def _elements(values: Array, dtype: DType) -> str:
-    if values.ndim > 1:
-        return f"[{', '.join([_elements(row, dtype) for row in values])}]"
-    if values.dtype == np.float16 and values.size >= 256:
-        row = ", ".join(_fp16_spellings()[values.view(np.uint16)].tolist())
-    elif dtype.is_float:
-        row = _TRAILING_ZEROS.sub("p", ", ".join(map(float.hex, values.astype(np.float64).reshape(-1).tolist())))
-    elif dtype.kind == "string":
-        row = ", ".join(map(_quoted, values.reshape(-1).tolist()))
-    else:
-        row = ", ".join(map(str, values.reshape(-1).tolist())).lower()
-    return f"[{row}]" if values.ndim else row
+    words = _words(values.reshape(-1), dtype)
+    before = after = ""
+    for axis in reversed(range(values.ndim)):
+        # The brackets of an axis of size 1 wait to become a part of the separator, which costs nothing per element.
+        if (size := values.shape[axis]) != 1:
+            separator, starts = f"{after}, {before}", range(math.prod(values.shape[:axis]))
+            words = [f"{before}{separator.join(words[i * size : (i + 1) * size])}{after}" * bool(size) for i in starts]
+            before = after = ""
+        before, after = f"[{before}", f"{after}]"
+    return before + words[0] + after
+
+
+def _words(values: Array, dtype: DType) -> list[str]:
+    if values.dtype == np.float16 and values.size > SMALL:
+        spelt: list[str] = _fp16_words()[values.view(np.uint16)].tolist()
+        return spelt
+    if dtype.is_float:
+        return _TRAILING_ZEROS.sub("p", " ".join(map(float.hex, values.tolist()))).split()
+    return [_quoted(item) if dtype.kind == "string" else str(item).lower() for item in values.tolist()]
 
 
 @functools.cache
-def _fp16_spellings() -> Array:
-    """By bit pattern. Looking them up is fifty times as fast as spelling each element of a large weight."""
-    with np.errstate(invalid="ignore"):
-        every = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
-    return np.array(_elements(every, F32)[1:-1].split(", "), object)
+def _fp16_words() -> Array:
+    """By bit pattern: looking them up is far faster than spelling each element of a large weight."""
+    every = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    return np.array(_words(np.array(every.tolist()), F64), object)
 
 
 def _plain(value: Any, type: Type) -> str:
