@@ -13,7 +13,7 @@ import irt
 from irt import formats
 from irt.dialects import view
 from irt.formats import atomic
-from irt.ir.printing import listing
+from irt.ops.printing import listing
 from irt.rewrite.passes import Pass
 from irt.tables import table
 

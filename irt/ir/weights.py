@@ -55,7 +55,9 @@ class Weight(ABC):
     def __repr__(self) -> str:
         if self.splat is not None:
             return f"dense<{self.splat}>"
-        return f"dense<{self.array().tolist()}>" if self.known and self.type.size <= 16 else "dense<...>"
+        return (
+            f"dense<{', '.join(map(str, self.array().flat))}>" if self.known and self.type.size <= 8 else "dense<...>"
+        )
 
 
 class ArrayWeight(Weight):

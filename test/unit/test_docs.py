@@ -1,0 +1,75 @@
+"""The examples and the code in the manual run, and its links and generated pages are current."""
+
+import importlib
+import os
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import irt
+from irt.rewrite.passes import DEFINED
+
+ROOT = Path(__file__).parents[2]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/*.md")]
+BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def scratch_checkout(tmp_path, monkeypatch):
+    """A folder to work in that has the examples. What is defined there is forgotten afterwards."""
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    irt.available()
+    before = [(table, dict(table)) for table in (DEFINED, irt.ops.DEFINITIONS)]
+    yield
+    for table, entries in before:
+        table.clear()
+        table.update(entries)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
+def test_code_in_the_manual(page, scratch_checkout):
+    """Each `python` block, and each call of a tool in an `sh` block. A block that starts with a file's name is saved."""
+    namespace = {"__name__": "manual"}
+    for language, code in BLOCK.findall(page.read_text()):
+        if named := re.match(r"# (\w+\.py)\n", code):
+            Path(named[1]).write_text(code)
+        if language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+        for tool, arguments in re.findall(r"^(?:scripts/in-venv )?irt-(\w+) (.*)", code * (language == "sh"), re.M):
+            assert importlib.import_module(f"irt.tools.{tool}").main(shlex.split(arguments, comments=True)) == 0
+
+
+@pytest.mark.parametrize("name", ["jax_to_coreml", "repair_package", "speed_up_jax"])
+def test_example(name, scratch_checkout, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [name])
+    runpy.run_path(f"examples/{name}.py", run_name="__main__")
+    assert re.search(r"relative error|irt\.jit: ", capsys.readouterr().out)
+
+
+def test_the_custom_pass_passes_its_lit_tests():
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    command = ["lit", "--verbose", ROOT / "examples" / "custom_pass"]
+    finished = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PATH": path})
+    assert "Passed: 2 (100.00%)" in finished.stdout, finished.stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub(r"`[^`]*`", "", page.read_text())):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_reference_is_current():
+    for path, page in runpy.run_path(str(ROOT / "docs" / "generate.py"))["PAGES"].items():
+        assert path.read_text() == page(), "run docs/generate.py"
