@@ -35,13 +35,15 @@ def scratch_checkout(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
 def test_code_in_the_manual(page, scratch_checkout):
-    """Each `python` block, and each call of a tool in an `sh` block. A block that starts with a file's name is saved."""
+    """Each `python` block, and each tool or example in an `sh` block. A block that starts with a file name is saved."""
     namespace = {"__name__": "manual"}
     for language, code in BLOCK.findall(page.read_text()):
         if named := re.match(r"# (\w+\.py)\n", code):
             Path(named[1]).write_text(code)
         if language == "python":
             exec(compile(code, page.name, "exec"), namespace)
+        for script in re.findall(r"^python (examples/.*)", code * (language == "sh"), re.MULTILINE):
+            subprocess.run([sys.executable, *shlex.split(script)], check=True)
         for tool, arguments in re.findall(r"^(?:scripts/in-venv )?irt-(\w+) (.*)", code * (language == "sh"), re.M):
             assert importlib.import_module(f"irt.tools.{tool}").main(shlex.split(arguments, comments=True)) == 0
 
