@@ -8,5 +8,6 @@ def xla(settings: Settings) -> Iterator[str]:
     """Convert to StableHLO, and rewrite what XLA runs slowly."""
     yield from ("convert{to=stablehlo}", "cleanup", "gather-one-hot", "drop-repeats", "hoist-slices")
     if settings.device == "cpu":
-        yield from ("fuse-gelu", "fuse-conv", "expand-depthwise")
+        yield from ("fuse-gelu", "fuse-conv", "channels-last", "winograd", "conv-as-matmul", "flatten-pixels")
+        yield from ("expand-depthwise", "expand-pools", "fence-reductions")
     yield from ("fold-constants", "cse", "dce")

@@ -1,0 +1,39 @@
+import numpy as np
+
+from irt import Context, Op, Promise, Value, define_pass, ops
+from irt.ir import BF16, F16, F32, SMALL, Array, DType
+
+_MAX_ROWS = 8
+"""With more rows than this, a product is bound by arithmetic and not by reading its weight."""
+
+
+def _holds(dtype: DType, values: Array) -> bool:
+    with np.errstate(over="ignore"):
+        return np.array_equal(values.astype(dtype.numpy).astype(values.dtype), values)
+
+
+def _is_read_bound(user: Op, weight: Value) -> bool:
+    if user.name not in ("matmul", "einsum"):
+        return user.name == "gather"
+    a, b = user.operands
+    # The product of the three sizes is the square of the number of multiplications.
+    return min(a.size, b.size) > 0 and a.size * b.size * user.result.size <= (_MAX_ROWS * weight.size) ** 2
+
+
+@define_pass(Promise.EXACT)
+def narrow_weights(context: Context) -> None:
+    """Store an f32 weight as bf16 or f16 where that changes no element, and widen it in the graph.
+
+    A product with few rows, as in decoding, then reads half as many bytes. Other weights stay as they are.
+    """
+    for op in list(context.module.ops()):
+        weight = op.result.weight if op.name == "constant" else None
+        if not (weight and weight.known and weight.splat is None and weight.type.dtype is F32):
+            continue
+        if weight.type.size > SMALL and all(_is_read_bound(user, op.result) for user in op.result.users):
+            values = weight.array()
+            for dtype in (BF16, F16):
+                if _holds(dtype, values.flat[:SMALL]) and _holds(dtype, values):
+                    narrow = ops.cast(ops.constant(weight), dtype)
+                    context.replace(op, ops.cast(ops.constant(ops.known_weight(narrow)), F32))
+                    break
