@@ -13,6 +13,7 @@ from irt.ir.module import Function, Module
 
 CALL_OPS = ("func.call", "util.call")
 MAX_INLINED_OPS = 5_000_000
+_FEW_OPS = 100
 
 
 def _references(op: Op) -> Iterator[str]:
@@ -59,12 +60,18 @@ def inline_calls(module: Module, allow: Callable[[Op, Function], bool]) -> list[
             raise InputError(f"inlining would give more than {MAX_INLINED_OPS:,} ops", functions[name].op.location)
     changed: list[Op] = []
     main = module.main
-    for name in order:
-        for call in calls[name]:
-            callee = functions[call.attrs["callee"].name]
-            if allow(call, callee):
-                consume = references[callee.name] == 1 and not callee.is_public and callee != main
-                changed += _inline(call, callee, consume)
+    called = {call.attrs["callee"].name for sites in calls.values() for call in sites}
+    consumed = {name for name in called if references[name] == 1 and not functions[name].is_public} - {main.name}
+    # A large body moves before its own calls are inlined: up a long chain of calls, it would move once for each.
+    deferred = {name for name in consumed if sizes[name] > _FEW_OPS}
+    pending = [call for name in reversed(order) if name not in deferred for call in reversed(calls[name])]
+    while pending:
+        call = pending.pop()
+        callee = functions[name := call.attrs["callee"].name]
+        if allow(call, callee):
+            changed += _inline(call, callee, name in consumed)
+        if name in deferred:
+            pending += reversed(calls[name])
     return changed
 
 
