@@ -63,7 +63,7 @@ def build_block(block: Block, dialect: Dialect, refused: dict[Op, str]) -> None:
 
 
 def _translate(op: Op, dialect: Dialect) -> Replacement:
-    declined = Decline(f"{dialect.name} has no such op")
+    declined = None
     try:
         if builder := dialect.builders.get(op.name):
             return builder(op)
@@ -72,7 +72,7 @@ def _translate(op: Op, dialect: Dialect) -> Replacement:
     try:
         return ops.decompose(op)
     except Decline:
-        raise declined from None
+        raise declined or Decline(f"{dialect.name} has no such op") from None
 
 
 def unsupported(verdict: str, refused: dict[Op, str]) -> UnsupportedError:

@@ -113,5 +113,10 @@ def dialect_named(name: str) -> Dialect:
 
 def owner(op: Op) -> Dialect | None:
     """The dialect whose tables cover `op`."""
-    name = _OWNERS.get(op.name.partition(".")[0])
+    return _owner(op.name)
+
+
+@functools.cache
+def _owner(op_name: str) -> Dialect | None:
+    name = _OWNERS.get(op_name.partition(".")[0])
     return dialect_named(name) if name else None

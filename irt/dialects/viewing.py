@@ -53,8 +53,9 @@ def view_block(block: Block, keep: Dialect | None = None, expand: bool = False) 
                     view_block(region, keep, expand)
             else:
                 # A view may hand on regions or ops of its own dialect, which are viewed in turn.
-                unfinished = (new for new in placed if new.block and (new.regions or not new.traits.vocabulary))
-                following = next(unfinished, following)
+                for new in reversed(placed):
+                    if new.block and (new.regions or not new.traits.vocabulary):
+                        following = new
         op = following
 
 
@@ -100,16 +101,16 @@ def _view(op: Op, dialect: Dialect, expand: bool) -> list[Op]:
 
 
 def _translate(op: Op, dialect: Dialect, expand: bool) -> tuple[list[Value], list[Op | None]]:
-    translations = [dialect.views.get(op.name), dialect.expansions.get(op.name) if expand else None]
-    if not expand:
-        require(not dialect.is_annotated(op), "the vocabulary would lose an annotation of it, such as a sharding")
-    declined = Decline("it is not supported")
-    for translation in filter(None, translations):
-        try:
-            return _checked(op, translation)
-        except (Decline, InvalidOp, UnknownWeightError) as error:
-            declined = Decline(error.cause)
-    raise declined
+    if not expand and op.attrs and dialect.is_annotated(op):
+        raise Decline("the vocabulary would lose an annotation of it, such as a sharding")
+    cause = "it is not supported"
+    for table in (dialect.views, dialect.expansions) if expand else (dialect.views,):
+        if translation := table.get(op.name):
+            try:
+                return _checked(op, translation)
+            except (Decline, InvalidOp, UnknownWeightError) as error:
+                cause = error.cause
+    raise Decline(cause)
 
 
 def _checked(op: Op, translation: Translation) -> tuple[list[Value], list[Op | None]]:

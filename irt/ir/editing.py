@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from irt.ir.attributes import attribute_key
 from irt.ir.graph import Block, Op, Value
+from irt.ir.location import UNKNOWN_LOCATION
 
 Replacement: TypeAlias = Value | Op | Sequence[Value | Op]
 """What takes an op's place: a value for each result. An op stands for its results, and is placed even with none."""
@@ -28,18 +29,22 @@ def substitute(op: Op, values: Sequence[Value], roots: Iterable[Op | None]) -> l
     They take the location of `op`, the names of its results, and the hints of the ops that they replace.
     """
     assert op.block is not None
-    for old, new in zip(op.results, values):
-        if new.name is None and new.op and new.op.block is None:
+    pairs = list(zip(op.results, values))
+    for old, new in pairs:
+        if old.name and new.name is None and new.op and new.op.block is None:
             new.name = old.name
     placed = op.block.place(roots, before=op)
-    for old, new in zip(op.results, values):
+    for old, new in pairs:
         old.replace_uses(new)
-    inputs = op.inputs()
+    inputs, hints = op.inputs(), op.hints
     op.erase()
-    hints = next((gone.hints for gone in (op, *erase_dead(inputs)) if gone.hints), None)
+    for gone in erase_dead(inputs):
+        hints = hints or gone.hints
     for outer in placed:
         for new_op in outer.walk() if outer.regions else (outer,):
-            new_op.location, new_op.hints = new_op.location or op.location, new_op.hints or hints
+            if new_op.location is UNKNOWN_LOCATION:
+                new_op.location = op.location
+            new_op.hints = new_op.hints or hints
     return placed
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from irt.errors import Decline
@@ -78,15 +79,15 @@ class Value:
 
     @property
     def shape(self) -> Shape:
-        return self.tensor.shape
+        return self.type.shape
 
     @property
     def dtype(self) -> DType:
-        return self.tensor.dtype
+        return self.type.dtype
 
     @property
     def rank(self) -> int:
-        return len(self.tensor.shape)
+        return len(self.type.shape)
 
     @property
     def size(self) -> int:
@@ -165,7 +166,9 @@ class Op:
     ) -> None:
         self.name: str = name
         self.operands: list[Value] = list(operands)
-        self.results: list[Value] = [Value(type, self) for type in types]
+        self.results: list[Value] = []
+        for type in types:
+            self.results.append(Value(type, self))
         self.attrs: dict[str, Any] = {} if attrs is None else attrs
         self.regions: Sequence[Block] = regions
         self.location: Location = location
@@ -236,7 +239,8 @@ class Op:
 
     def _use(self) -> None:
         for position, operand in enumerate(self.operands):
-            operand.users[self] = (*operand.users.get(self, ()), position)
+            users = operand.users
+            users[self] = (*users[self], position) if self in users else (position,)
 
     def _unuse(self) -> None:
         for operand in self.operands:
@@ -370,5 +374,6 @@ def floating_ops(roots: Iterable[Op | None], made_after: int = -1) -> list[Op]:
         op = pending.pop()
         if op is not None and op.block is None and op.serial > made_after and op not in found:
             found.add(op)
-            pending += [value.op for value in op.inputs()]
-    return sorted(found, key=lambda op: op.serial)
+            for value in op.inputs():
+                pending.append(value.op)
+    return sorted(found, key=attrgetter("serial")) if len(found) > 1 else list(found)

@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
+
+from irt.errors import Decline
 
 Array: TypeAlias = npt.NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
@@ -125,7 +127,7 @@ class TensorType(NamedTuple):
     @property
     def size(self) -> int:
         """The number of elements, or `DYNAMIC`."""
-        return math.prod(self.shape) if self.is_static else DYNAMIC
+        return DYNAMIC if DYNAMIC in self.shape else math.prod(self.shape)
 
     @property
     def nbytes(self) -> int:
@@ -136,8 +138,20 @@ class TensorType(NamedTuple):
         return f"tensor<{''.join('?x' if size == DYNAMIC else f'{size}x' for size in self.shape)}{self.dtype}>"
 
 
+class _NoTensor:
+    """A rule that asks such a type for a tensor's properties declines."""
+
+    __slots__ = ()
+
+    @property
+    def shape(self) -> NoReturn:
+        raise Decline(f"{self} is not a plain tensor type")
+
+    dtype = shape
+
+
 @dataclass(frozen=True, slots=True)
-class StateType:
+class StateType(_NoTensor):
     """A mutable tensor that lives from one call of the model to the next."""
 
     tensor: TensorType
@@ -147,7 +161,7 @@ class StateType:
 
 
 @dataclass(frozen=True, slots=True)
-class OpaqueType:
+class OpaqueType(_NoTensor):
     """Any other type (a scalar, token, list, tuple or quantized tensor), kept as MLIR spells it."""
 
     text: str

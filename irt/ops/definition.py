@@ -16,7 +16,7 @@ from typing import Annotated, Any, Generic, ParamSpec, TypeAlias, TypeVar, get_a
 import numpy as np
 
 from irt.errors import Decline, InvalidOp
-from irt.ir import F32, SMALL, Array, ArrayWeight, Block, DType, Op, TensorType, Traits, Value, Weight
+from irt.ir import F32, SMALL, Array, ArrayWeight, Block, DType, Op, Shape, TensorType, Traits, Value, Weight
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -167,7 +167,8 @@ def check(condition: object, otherwise: str) -> None:
 
 
 def normal_axis(axis: int, rank: int) -> int:
-    check(-rank <= axis < rank, f"a tensor of rank {rank} has no axis {axis}")
+    if not -rank <= axis < rank:
+        raise InvalidOp(f"a tensor of rank {rank} has no axis {axis}")
     return int(axis) % rank
 
 
@@ -191,7 +192,14 @@ def constant(value: Any, dtype: DType | None = None) -> Value:
 def full(shape: Sequence[int], value: Any, dtype: DType) -> Value:
     """A constant with one value everywhere. It takes no memory at any size."""
     with np.errstate(over="ignore"):
-        return constant(np.broadcast_to(np.asarray(value, dtype.numpy), shape), dtype)
+        element = np.asarray(value, dtype.numpy).reshape(())
+    return constant(_splat(tuple(shape), element.tobytes(), element.dtype, dtype))
+
+
+@functools.lru_cache(maxsize=4096)
+def _splat(shape: Shape, element: bytes, held_as: np.dtype[Any], dtype: DType) -> Weight:
+    """Shared, as a graph spells the same few thousands of times."""
+    return ArrayWeight(np.broadcast_to(np.ndarray((), held_as, element), shape), dtype)
 
 
 def rebuild(op: Op, *operands: Value, **changes: Any) -> Value:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from irt.errors import InvalidOp
 from irt.ir import BOOL, DYNAMIC, F32, Array, DType, Operand, TensorType, Value
-from irt.ops.definition import ELEMENTWISE, Definition, check, constant, fused, primitive
+from irt.ops.definition import ELEMENTWISE, Definition, check, constant, full, fused, primitive
 from irt.ops.shape import broadcast_shapes, broadcast_to, padded_to, with_reduced_axes, without_leading_ones
 
 COMMUTATIVE = replace(ELEMENTWISE, commutative=True)
@@ -29,12 +29,14 @@ def highest(dtype: DType) -> Any:
     return np.inf if dtype.is_float else dtype.limits[1]
 
 
-def _of_one_type(*operands: Operand) -> list[Value]:
-    dtypes = {operand.dtype for operand in operands if isinstance(operand, Value)}
+def _of_one_type(x: Operand, y: Operand) -> list[Value]:
+    if isinstance(x, Value) and isinstance(y, Value) and x.dtype is y.dtype:
+        return [x, y]
+    dtypes = {operand.dtype for operand in (x, y) if isinstance(operand, Value)}
     if len(dtypes) != 1:
         raise InvalidOp(f"the operands must have one element type, not {sorted(map(str, dtypes))}")
     (dtype,) = dtypes
-    return [operand if isinstance(operand, Value) else constant(operand, dtype) for operand in operands]
+    return [operand if isinstance(operand, Value) else constant(operand, dtype) for operand in (x, y)]
 
 
 def _unbroadcast(x: Value) -> Value:
@@ -43,7 +45,7 @@ def _unbroadcast(x: Value) -> Value:
     if op.name in ("broadcast_to", "dynamic_broadcast"):
         return op.operands[0]
     if x.rank and (weight := x.weight) and weight.splat is not None:
-        return constant(weight.splat, x.dtype)
+        return full((), weight.splat, x.dtype)
     return x
 
 
@@ -53,10 +55,12 @@ def _as_broadcast(x: Value, rank: int) -> Value:
     return (0 < x.rank < rank and with_reduced_axes(x, padded_to(x.shape, rank))) or x
 
 
-def _create(definition: Definition[..., Value], operands: Sequence[Value], result: DType, **attrs: Any) -> Value:
+def _create(definition: Definition[..., Value], operands: list[Value], result: DType, **attrs: Any) -> Value:
     """The op on its operands as they are before any explicit broadcast, which then follows it if it is still needed."""
-    shape = broadcast_shapes(*[operand.shape for operand in operands])
-    cores = [_unbroadcast(operand) for operand in operands]
+    shapes = [operand.shape for operand in operands]
+    shape, cores = broadcast_shapes(*shapes), list(map(_unbroadcast, operands))
+    if cores == operands and shapes.count(shape) == len(shapes):
+        return definition.create(cores, TensorType(shape, result), **attrs)
     if len(cores) > 1 and any(core.shape == shape for core in cores):
         cores = [core if core.shape == shape else _as_broadcast(core, len(shape)) for core in cores]
     natural = broadcast_shapes(*[core.shape for core in cores])
@@ -107,7 +111,7 @@ def _binary(
 
 
 def _same_number(a: Any, b: Any) -> bool:
-    return bool(a == b and not isinstance(a, complex) and np.signbit(float(a)) == np.signbit(float(b)))
+    return bool(a == b and not isinstance(a, complex) and math.copysign(1, a) == math.copysign(1, b))
 
 
 def _special(name: str) -> Callable[[Array], Any]:

@@ -123,7 +123,8 @@ def with_reduced_axes(x: Value, shape: Shape, depth: int = 6) -> Value | None:
 def transpose(x: Value, perm: Sequence[int]) -> Value:
     """Axis `i` of the result is axis `perm[i]` of `x`."""
     perm = tuple([normal_axis(axis, x.rank) for axis in perm])
-    check(sorted(perm) == list(range(x.rank)), f"{perm} is no permutation of {x.rank} axes")
+    if sorted(perm) != list(range(x.rank)):
+        raise InvalidOp(f"{perm} is no permutation of {x.rank} axes")
     if inner := x.producer("transpose"):
         return transpose(inner.operands[0], permuted(inner.attrs["perm"], perm))
     if perm == tuple(range(x.rank)):
@@ -143,8 +144,9 @@ def broadcast_to(x: Value, shape: Sequence[int]) -> Value:
     aligned = padded_to(x.shape, len(shape))
     if aligned == shape:
         return to_rank(x, len(shape))
-    fits = len(aligned) == len(shape) and all(a == b or (a == 1 and b != DYNAMIC) for a, b in zip(aligned, shape))
-    check(fits and DYNAMIC not in shape, f"cannot broadcast {x.shape} to {shape}")
+    fits = not x.rank or (len(aligned) == len(shape) and all(a in (1, b) for a, b in zip(aligned, shape)))
+    if not fits or DYNAMIC in shape:
+        raise InvalidOp(f"cannot broadcast {x.shape} to {shape}")
     if inner := x.producer("broadcast_to"):
         return broadcast_to(inner.operands[0], shape)
     return broadcast_to.create([without_leading_ones(x)], TensorType(shape, x.dtype), shape=shape)
@@ -158,7 +160,7 @@ def without_leading_ones(x: Value) -> Value:
 
 def to_rank(x: Value, rank: int) -> Value:
     """`x` with axes of size 1 in front, up to `rank`."""
-    return expand_dims(x, range(rank - x.rank)) if x.rank < rank else x
+    return _with_axes(x, [*[None] * (rank - x.rank), *range(x.rank)]) if x.rank < rank else x
 
 
 def expand_dims(x: Value, axes: Axes) -> Value:

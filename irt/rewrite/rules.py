@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias, get_type_hints, overload
 
 from irt.errors import Decline, RuleError, require
-from irt.ir import Op, Replacement, TensorType, Value
+from irt.ir import DYNAMIC, Op, Replacement, TensorType, Value
 from irt.ops import Definition
 from irt.rewrite.matcher import Bindings, Matcher, instantiate, may_match, root_names
 from irt.rewrite.pattern import Capture, Rewrite
@@ -38,8 +38,10 @@ class Rule(ABC):
         """The replacement for `op`, or None if the rule has no bearing on it. A near miss raises `Decline`."""
 
     def handles_shapes(self, op: Op) -> bool:
-        values = (*op.operands, *op.results)
-        return self.dynamic or all(value.type.is_static for value in values if isinstance(value.type, TensorType))
+        for value in () if self.dynamic else op.operands + op.results:
+            if isinstance(value.type, TensorType) and DYNAMIC in value.type.shape:
+                return False
+        return True
 
 
 class OpRule(Rule):

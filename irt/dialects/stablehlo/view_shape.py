@@ -11,7 +11,7 @@ from irt.ir import Op, Value
 
 def aligned(x: Value, axes: Sequence[int], rank: int) -> Value:
     """`x` with its axes at `axes` of `rank`, ready to broadcast as in NumPy."""
-    if not axes:
+    if tuple(axes) == tuple(range(rank - len(axes), rank)):
         return x
     first = min(axes)
     x = ops.transpose(x, ops.inverse(axes))
