@@ -22,6 +22,7 @@ from irt.ir import (
     replacement_parts,
     substitute,
 )
+from irt.rewrite.order import Order
 from irt.rewrite.report import Applied, Remark, Report
 from irt.rewrite.rules import Rule
 from irt.settings import Settings
@@ -80,10 +81,14 @@ class Context:
     def _budget(self) -> int:
         return _FEW_REWRITES + _REWRITES_PER_OP * sum(1 for _ in self.module.ops())
 
+    @functools.cached_property
+    def _order(self) -> Order:
+        return Order(self.module)
+
     def replace(self, op: Op, replacement: Replacement, rule: str | None = None) -> list[Op] | None:
         """Replace the results of `op`, for a pass that sweeps the graph itself. Gives the new ops, if it was done."""
         rule = rule or self.pass_name
-        values, roots = _checked(op, replacement, rule)
+        values, roots = _checked(op, replacement, rule, self._order)
         if values == op.results or not self.record(op, rule):
             return None
         return self._substitute(op, values, roots)
@@ -162,7 +167,9 @@ class Context:
 
     def _substitute(self, op: Op, values: list[Value], roots: list[Op | None]) -> list[Op]:
         self.touch(_users(op))
-        return substitute(op, values, roots)
+        placed = substitute(op, values, roots)
+        self._order.inherit(placed, op)
+        return placed
 
     def _divergence(self) -> RuleError:
         recent = self.report.rewrites[-100:]
@@ -199,7 +206,7 @@ def _fold(op: Op) -> list[Value] | None:
     return None if same and values[0].type == op.result.type else values
 
 
-def _checked(op: Op, replacement: Replacement, rule: str) -> tuple[list[Value], list[Op | None]]:
+def _checked(op: Op, replacement: Replacement, rule: str, order: Order) -> tuple[list[Value], list[Op | None]]:
     def fault(cause: str) -> RuleError:
         return RuleError(f"rule '{rule}' {cause}", op.location)
 
@@ -210,9 +217,14 @@ def _checked(op: Op, replacement: Replacement, rule: str) -> tuple[list[Value], 
     if len(values) != len(op.results) or not all(refines(new.type, old.type) for new, old in zip(values, op.results)):
         old, new = (", ".join(str(value.type) for value in each) for each in (op.results, values))
         raise fault(f"would replace {op.name} of type {old} by {new}")
-    for new_op in floating_ops(roots):
-        if new_op.name in _STATE_OPS or op.name in _STATE_OPS:
-            raise fault("would move a read or write of state")
-        if any(operand.op is op for operand in new_op.operands):
+    if values and values == op.results:
+        return values, roots
+    new_ops = floating_ops(roots)
+    if any(each.name in _STATE_OPS for each in (op, *new_ops)):
+        raise fault("would move a read or write of state")
+    for value in (*values, *[value for new_op in new_ops for value in new_op.inputs()]):
+        if value.op is op:
             raise fault(f"would compute {op.name} from its own result")
+        if not order.is_visible(value, op):
+            raise fault(f"would compute {op.name} from a value that is defined after it, or out of its reach")
     return values, roots
