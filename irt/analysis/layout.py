@@ -9,7 +9,8 @@ from irt import ops
 from irt.errors import require
 from irt.ir import Op, Shape, TensorType, Value
 
-_PER_AXIS = ("starts", "stops", "steps", "low", "high", "interior", "repeats", "window", "strides", "padding")
+_PER_AXIS = {"starts", "stops", "steps", "low", "high", "interior", "repeats"}
+_PER_AXIS |= {"window", "strides", "padding", "dilation"}
 _NORMS = ("layer_norm", "rms_norm")
 _ALONG_AXES = (*_NORMS, "softmax", "log_softmax", "argmax", "argmin", "cumsum", "flip", "concat")
 _ANY_LAYOUT = (*_ALONG_AXES, "slice", "pad", "tile")
@@ -31,7 +32,9 @@ def in_layout(op: Op, perm: Shape) -> Value:
     """`transpose(op.result, perm)`, computed by the same op on transposed operands."""
     data, moved = data_operands(op), ops.inverse(perm)
     operands = [ops.transpose(ops.to_rank(x, len(perm)), perm) if x in data else x for x in op.operands]
-    changes = {key: ops.permuted(item, perm) for key, item in op.attrs.items() if key in (*_PER_AXIS, "dilation")}
+    if op.traits.elementwise:  # Whatever its attributes are called, they are not about axes.
+        return ops.rebuild(op, *operands)
+    changes = {key: ops.permuted(item, perm) for key, item in op.attrs.items() if key in _PER_AXIS}
     if "axes" in op.attrs:
         changes["axes"] = axes = tuple([moved[axis] for axis in op.attrs["axes"]])
         require(op.name not in _NORMS or len(operands) == 1 or axes == tuple(sorted(axes)), "its scale would not fit")
