@@ -58,7 +58,7 @@ class _Job:
 
     def transform(self, module: irt.Module) -> irt.Module:
         args, start = self.args, time.perf_counter()
-        cli.specialised(module, args, input_names=args.input_names, output_names=args.output_names)
+        cli.specialised(module, args)
         self.report = irt.Report(explain=self._explained(), count=args.stats)
         self._observe(None, module)
         try:
@@ -103,7 +103,7 @@ class _Job:
             sys.stdout.buffer.write(self._text(module))
         elif self.args.max_chunk_size is not None:
             self._write_chunks(irt.cut_into_chunks(module, self.args.max_chunk_size))
-        elif self.args.print_vocabulary:
+        elif self.args.print_vocabulary or self.args.compiles:
             atomic.write(self.args.output, [self._text(module)])
         else:
             formats.save(module, self.args.output, self.args.emit, self.args.mlir_print_debuginfo)
@@ -119,6 +119,10 @@ class _Job:
         if self.args.print_vocabulary:
             view(module)
             return f"{listing(module)}\n".encode()
+        if self.args.compiles:
+            from irt.targets import iree
+
+            return iree.compile(module, self.args.iree_target or "llvm-cpu", self.args.iree_flag)
         default = "mil" if module.format in ("mil", "mlpackage", "mlmodelc") else "mlir"
         return formats.dumps(module, self.args.emit or default, self.args.mlir_print_debuginfo)
 

@@ -41,10 +41,6 @@ def _range(text: str) -> tuple[float, float]:
     return low, high
 
 
-def _names(text: str) -> list[str]:
-    return text.split(",")
-
-
 def _ios(text: str) -> int:
     if (version := text.lower().removeprefix("ios")) not in ("15", "16", "17", "18"):
         raise argparse.ArgumentTypeError(f"'{text}' is not one of ios15, ios16, ios17 and ios18")
@@ -73,8 +69,6 @@ def _parser() -> cli.Parser:
     add("--bisect", action="store_true", help="check, and name the first rewrite that changes the result")
     add("--inputs", metavar="FILE.npz", help="sample inputs, by name or as arg0, arg1, ...")
     parser.add_model_flags()
-    add("--input-names", type=_names, metavar="A,B", help="rename the inputs")
-    add("--output-names", type=_names, metavar="A,B", help="rename the outputs")
     add("--assume-range", action="append", default=[], type=cli.assignment("NAME=LO:HI", _range), metavar="NAME=LO:HI",
         help="promise the least and greatest element of an input")  # fmt: skip
     add("--assume-finite", action="store_true", help="promise that no value is NaN or infinite")
@@ -83,7 +77,9 @@ def _parser() -> cli.Parser:
     add(
         "--max-chunk-size", type=_size, metavar="1GB", help="write OUTPUT_chunk1, ... with at most this much of weights"
     )
-    add("--device", default=irt.Settings.device, help="what XLA or IREE will run on")
+    add("--device", help="what XLA or IREE will run on; by default the --iree-target, else cpu")
+    add("--iree-target", metavar="llvm-cpu", help="what a .vmfb is compiled for: llvm-cpu, vmvx, cuda, vulkan, ...")
+    add("--iree-flag", action="append", default=[], metavar="FLAG", help="a flag for iree-compile, after an = sign")
     add("--split-input-file", action="store_true", help="treat each part between '// -----' lines as an input")
     add("--verify-diagnostics", action="store_true", help="compare errors and remarks with expected-* comments")
     add("--dump-pass-pipeline", action="store_true", help="show the passes that the pipeline stands for")
@@ -115,6 +111,10 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
             raise unknown_name("pass", name, irt.available())
     if args.max_chunk_size is not None and not args.output.endswith((".mlpackage", ".mil")):
         parser.error("--max-chunk-size needs -o with an .mlpackage or .mil path")
+    args.compiles = args.emit == "vmfb" if args.emit else args.output.lower().endswith(".vmfb")
+    if (args.iree_target or args.iree_flag) and not args.compiles:
+        parser.error("--iree-target and --iree-flag need -o with a .vmfb path, or --emit=vmfb")
+    args.device = args.device or ("cpu" if args.iree_target in (None, "llvm-cpu", "vmvx") else args.iree_target)
     if args.input is None and not args.list_passes:
         if sys.stdin.isatty():
             parser.error("it needs an input")

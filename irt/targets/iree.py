@@ -22,6 +22,7 @@ from irt.formats.mlir.syntax import dictionary_entries, list_items, read_type, u
 from irt.inputs import require_known_weights
 from irt.ir import NAME, Array, Block, DType, Function, Location, Module, Op, Type, Value
 from irt.targets.executable import Executable
+from irt.targets.iree_flags import flag_sets
 from irt.targets.iree_repairs import repaired
 
 _DIAGNOSTIC = re.compile(r"^(?:(?P<place>\S*:\d+:\d+): error|.*\berror|iree-compile): (?P<cause>.*)", re.MULTILINE)
@@ -30,16 +31,6 @@ _ELEMENT_KINDS = {"int": "INT", "uint": "UINT", "float": "FLOAT", "complex": "CO
 
 # IREE's bindings report each of their objects that outlives Python, as those do that a program has frozen.
 atexit.register(gc.unfreeze)
-
-
-def default_flags(module: Module, target: str) -> list[str]:
-    """What `iree-compile` is given for `module`, which is in the form that it will read."""
-    flags = ["--iree-opt-level=O3", "--iree-input-demote-f64-to-f32=false"]
-    if target == "llvm-cpu":
-        flags += ["--iree-llvmcpu-target-cpu=host", "--iree-llvmcpu-stack-allocation-limit=1048576"]
-    if target in ("llvm-cpu", "vmvx"):
-        return [*flags, "--iree-hal-target-device=local", f"--iree-hal-local-target-device-backends={target}"]
-    return [*flags, f"--iree-hal-target-device={target}"]
 
 
 def compile(module: Module, target: str = "llvm-cpu", flags: Sequence[str] = ()) -> bytes:
@@ -52,15 +43,14 @@ def compile(module: Module, target: str = "llvm-cpu", flags: Sequence[str] = ())
     module = written(module) if module.dialect == "linalg" else repaired(written(module, "stablehlo"))
     require_known_weights(module, parameters=False)
     module = _with_stated_names(module)
-    chosen = {flag.partition("=")[0] for flag in flags}
-    defaults = [flag for flag in default_flags(module, target) if flag.partition("=")[0] not in chosen]
-    command = [find_tool("iree-compile"), "-", "--mlir-print-op-on-diagnostic=false", *defaults, *flags]
-    done = subprocess.run(command, input=dumps(module, "mlirbc"), capture_output=True, check=False)
-    if done.returncode:
-        found = _DIAGNOSTIC.search(done.stderr.decode(errors="replace"))
-        cause = found["cause"][:500] if found else f"iree-compile crashed with status {done.returncode}"
-        raise Error(f"IREE cannot compile the model: {cause}", (found and found["place"]) or module.location)
-    return done.stdout
+    command, code = [find_tool("iree-compile"), "-", "--mlir-print-op-on-diagnostic=false"], dumps(module, "mlirbc")
+    for chosen in flag_sets(module, target, flags):
+        done = subprocess.run([*command, *chosen], input=code, capture_output=True, check=False)
+        if not done.returncode:
+            return done.stdout
+    found = _DIAGNOSTIC.search(done.stderr.decode(errors="replace"))
+    cause = found["cause"][:500] if found else f"iree-compile crashed with status {done.returncode}"
+    raise Error(f"IREE cannot compile the model: {cause}", (found and found["place"]) or module.location)
 
 
 def _with_stated_names(module: Module) -> Module:
