@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from irt.dialects import dialect_named, view
+from irt.dialects import view
 from irt.errors import Error, InputError, UnsupportedError, UsageError
 from irt.formats.arrays import read_arrays
 from irt.formats.coreml.features import DEFAULT_SHAPE, SHAPE_RANGES, SHAPES, fits
 from irt.ir import (
+    ENTRY,
+    STATE,
     Array,
     ArrayWeight,
     DerivedWeight,
@@ -29,7 +31,7 @@ from irt.ir import (
     attribute_leaves,
 )
 from irt.ir.calls import inline_calls
-from irt.random_weights import fill_unknown_weights
+from irt.random_weights import fill_unknown_weights, replace_unknown_weights
 
 Arrays: TypeAlias = Mapping[str, Any] | str | os.PathLike[str]
 """Arrays by name, or the path of an `.npz` or `.safetensors` file of them."""
@@ -44,6 +46,7 @@ _CONSTANTS = {
 def specialise(
     module: Module,
     *,
+    function: str | None = None,
     weights: Arrays | None = None,
     random_weights: int | None = None,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
@@ -52,11 +55,14 @@ def specialise(
 ) -> None:
     """Change the entry point of a freshly loaded module in place.
 
-    The inputs that `weights` names become constants, and `input_names` then names those that remain. `input_shapes`
-    fixes flexible inputs, which views the module. `random_weights` is a seed from which unknown weights are filled.
+    `function` chooses another entry point. `weights` gives values to the inputs and unknown weights that it names, and
+    `input_names` then names the inputs that remain. `input_shapes` fixes flexible inputs, which views the module.
+    `random_weights` is a seed from which the weights that are still unknown are filled.
     """
+    if function:
+        module.attrs[ENTRY] = module.function(function).name
     if weights is not None:
-        _bind(module.main, named_weights(weights))
+        _bind(module, named_weights(weights))
     if input_names:
         module.main.name_inputs(_one_each(input_names, module.main.inputs, "input"))
     if output_names:
@@ -88,11 +94,17 @@ def held_tensor(value: Value, name: str) -> TensorType:
 
 
 def find_inputs(function: Function, arrays: Mapping[str, Any]) -> dict[int, str]:
-    """For the position of each input that `arrays` has, its key there: the input's name, or else `argN`."""
-    names = function.input_names
+    """For the position of each input that `arrays` has, its key there: the input's name, or else its position.
+
+    A position is `argN`, or `arr_N` as `numpy.savez` calls an array that is given no name.
+    """
+    names, found = function.input_names, {}
     taken = set(names)
-    keys = [name if name in arrays or f"arg{i}" in taken else f"arg{i}" for i, name in enumerate(names)]
-    return {position: key for position, key in enumerate(keys) if key in arrays}
+    for position, name in enumerate(names):
+        keys = name, *(key for key in (f"arg{position}", f"arr_{position}") if key not in taken)
+        if key := next((key for key in keys if key in arrays), None):
+            found[position] = key
+    return found
 
 
 def match_inputs(function: Function, arrays: Arrays) -> dict[str, Array]:
@@ -103,11 +115,13 @@ def match_inputs(function: Function, arrays: Arrays) -> dict[str, Array]:
         type = held_tensor(value, name)
         if position in found:
             matched[name] = fitted(given[found[position]], type, name, rounding=True).array()
-        elif isinstance(value.type, StateType) and type.is_static:
+        elif (isinstance(value.type, StateType) or STATE in function.input_attrs[position]) and type.is_static:
             matched[name] = np.zeros(type.shape, type.dtype.numpy)
         else:
-            has = ", ".join(list(given)[:8]) + ", ..." * (len(given) > 8) or "none"
-            raise InputError(f"no array is given for the input '{name}', a {type}; the arrays are: {has}")
+            raise InputError(
+                f"no array is given for the input '{name}', a {type}; the arrays are: {_listed(given)}. Save it under "
+                f"that name, or name the inputs ({_listed(function.input_names)}) as the arrays with --input-names"
+            )
     return matched
 
 
@@ -122,7 +136,8 @@ def fitted(weight: Weight, type: TensorType, name: str, rounding: bool = False) 
         return weight
     if not new.holds(old) and not _survives(weight.array(), new, rounding and old.is_float and new.is_float):
         raise InputError(f"the input '{name}' is a {type}, which cannot hold the values of its array, a {weight.type}")
-    return DerivedWeight(TensorType(weight.type.shape, new), lambda x: x.astype(new.numpy), [weight], ("as", new))
+    type = TensorType(weight.type.shape, new)
+    return DerivedWeight(type, lambda x: x.astype(new.numpy), [weight], ("as", new), elementwise=True)
 
 
 def _survives(values: Array, dtype: DType, rounding: bool) -> bool:
@@ -174,8 +189,10 @@ def with_tensor_interface(module: Module) -> Module:
     """`module`, or a copy of it that takes and gives tensors where a dump of IREE's has buffer views."""
     values = (*module.main.inputs, *module.main.outputs)
     if module.dialect == "linalg" and not all(isinstance(value.type, TensorType) for value in values):
+        from irt.dialects.linalg.boundary import drop_calling_convention
+
         module = module.copy()
-        dialect_named("linalg").leave(module)
+        drop_calling_convention(module)
     return module
 
 
@@ -200,6 +217,10 @@ def _spelt(shape: Sequence[int]) -> str:
     return "x".join(map(str, shape))
 
 
+def _listed(names: Collection[str]) -> str:
+    return ", ".join(list(names)[:8]) + ", ..." * (len(names) > 8) or "none"
+
+
 def _one_each(names: Sequence[str], values: Sequence[Value], kind: str) -> Sequence[str]:
     if len(names) != len(values) or len(set(names)) != len(names) or not all(names):
         raise UsageError(
@@ -208,10 +229,30 @@ def _one_each(names: Sequence[str], values: Sequence[Value], kind: str) -> Seque
     return names
 
 
-def _bind(function: Function, weights: Mapping[str, Weight]) -> None:
+def _bind(module: Module, weights: Mapping[str, Weight]) -> None:
+    found = find_inputs(module.main, weights)
+    used = set(found.values())
+
+    def given(weight: UnknownWeight) -> Weight:
+        if weight.name not in weights:
+            return weight
+        used.add(weight.name)
+        return fitted(weights[weight.name], weight.type, weight.name)
+
+    replace_unknown_weights(module, given)
+    if not used:
+        raise InputError(
+            f"the weights name no input of the model: they are {_listed(weights)}, and the inputs are "
+            f"{_listed(module.main.input_names)}. Call each as its input is called, or arg0, arg1, ..."
+        )
+    if unused := [name for name in weights if name not in used]:
+        module.notes.append(f"these weights name nothing in the model, and are left out: {_listed(unused)}")
+    if found:
+        _make_constant(module.main, found, weights)
+
+
+def _make_constant(function: Function, found: Mapping[int, str], weights: Mapping[str, Weight]) -> None:
     names, body = function.input_names, function.body
-    if not (found := find_inputs(function, weights)):
-        raise InputError("the weights name no input of the model; call each as its input is called, or arg0, arg1, ...")
     op_name, attribute = _CONSTANTS[function.module.dialect]
     first, fixes_shape = body.first, False
     for position, key in found.items():

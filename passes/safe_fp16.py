@@ -4,41 +4,15 @@ import numpy as np
 
 from irt import Context, Op, Promise, Value, define_pass, ops, rule
 from irt.analysis import precision
-from irt.analysis.precision import is_float, magnitude
+from irt.analysis.precision import MASK, is_float
 from irt.ir import F16
+from irt.ir.weights import magnitude
 
 RmsNormForm = Literal["doubled", "scaled"]
 
-MASK = -1e4
-"""Six of these can be summed in fp16, and the exponential of one is 0."""
 EPSILON = 1e-7
 """About the least that does not round to 0."""
 _MASKING = -3e4
-_PASS_SCORES_ON = ("add", "subtract", "multiply", "where", "maximum", "minimum", "cast")
-
-
-def _scores(graph: list[Op]) -> set[Op]:
-    """The ops whose results end up nowhere but in the scores of a softmax."""
-    found: set[Op] = set()
-    for op in reversed(graph):
-        passes_on = (op.traits.movement or op.name in _PASS_SCORES_ON) and is_float(op.result)
-        if passes_on and all(user in found or _takes_scores(user, op.result) for user in op.result.users):
-            found.add(op)
-    return found
-
-
-def _takes_scores(op: Op, x: Value) -> bool:
-    return op.name == "softmax" or (op.name == "attention" and x not in op.operands[:3])
-
-
-def _is_switch(x: Value) -> bool:
-    """Whether `x` is spelt as a mask of ones and zeros is: `cast(m)`, `1 - m` or `m - 1`."""
-    while x.op and (x.op.traits.movement or (x.op.name == "cast" and is_float(x.op.operands[0]))):
-        x = x.op.operands[0]
-    return bool(
-        x.producer("cast")
-        or (x.op and x.op.name in ("add", "subtract") and {1, -1} & {y.scalar for y in x.op.operands})
-    )
 
 
 def _summable(x: Value, factor: bool) -> Value:
@@ -58,21 +32,33 @@ def _summable(x: Value, factor: bool) -> Value:
     )
 
 
+def _is_wide_input(x: Value) -> bool:
+    while x.op and x.op.traits.movement:
+        x = x.op.operands[0]
+    return x.op is None and is_float(x) and x.dtype is not F16
+
+
+def _added_mask(x: Value) -> Value:
+    """Callers hide scores with numbers that fp16 makes infinite, and a row of those would have no softmax."""
+    return ops.maximum(x, MASK) if _is_wide_input(x) else _summable(x, False)
+
+
+def _with_tame_masks(op: Op) -> list[Value]:
+    """The operands of attention, or of an op that gives scores."""
+    if op.name == "attention":
+        return [*op.operands[:3], *map(_added_mask, op.operands[3:])]
+    if op.name == "add" and not all(_is_wide_input(x) or x.is_weight for x in op.operands):
+        return [_added_mask(x) for x in op.operands]
+    if op.name in ("subtract", "cast") or (op.name == "multiply" and not precision.is_switch(op.operands[0])):
+        return op.operands
+    return [_summable(x, op.name == "multiply") for x in op.operands]
+
+
 def _tame_masks(context: Context) -> None:
     graph = list(context.module.ops())
-    scores = _scores(graph)
+    scores = precision.score_ops(graph)
     for op in graph:
-        if (
-            op in scores
-            and op.name not in ("subtract", "cast")
-            and (op.name != "multiply" or _is_switch(op.operands[0]))
-        ):
-            operands = [_summable(x, op.name == "multiply") for x in op.operands]
-        elif op.name == "attention":
-            operands = [*op.operands[:3], *(_summable(x, False) for x in op.operands[3:])]
-        else:
-            continue
-        if operands != op.operands:
+        if (op in scores or op.name == "attention") and (operands := _with_tame_masks(op)) != op.operands:
             context.replace(op, ops.rebuild(op, *operands), "summable-mask")
 
 
@@ -124,8 +110,9 @@ def safe_fp16(context: Context, *, rms_norm: RmsNormForm = "doubled") -> None:
     """Give fp16 arithmetic forms that do not overflow or vanish, without changing any type.
 
     Softmax masks become -1e4, so that they can be summed, and an fp16 norm's epsilon at least 1e-7. Softplus,
-    logsumexp and log-softmax are spelt out in their stable forms. Where the dialect has no RMS norm, it becomes the layer norm of `x`
-    beside `-x`, which takes the fewest ops; with `rms-norm=scaled`, which copies nothing, large rows are scaled down.
+    logsumexp and log-softmax are spelt out in their stable forms. Where the dialect has no RMS norm, it becomes the
+    layer norm of `x` beside `-x`, which takes the fewest ops; with `rms-norm=scaled`, which copies nothing, large rows
+    are scaled down.
     """
     _tame_masks(context)
     doubling = [rms_norm_doubled] if rms_norm == "doubled" else []

@@ -1,6 +1,6 @@
 import numpy as np
 
-from irt import Context, Op, Promise, Value, define_pass, ops
+from irt import Context, Op, Promise, Value, define_pass, ops, rule
 from irt.analysis import precision
 from irt.analysis.precision import LARGEST, is_float
 from irt.errors import unknown_name
@@ -18,8 +18,10 @@ def _saturated(values: Array) -> Array:
 def _converted(x: Value, dtype: DType) -> Value:
     if not is_float(x):
         return x
+    if dtype is not F16 and x.dtype is F16 and (rounding := x.producer("cast")):
+        x = rounding.operands[0]
     if dtype is F16 and x.weight and precision.overflows(x.weight):
-        x = ops.constant(DerivedWeight(x.tensor, _saturated, [x.weight], "saturated"))
+        x = ops.constant(DerivedWeight(x.tensor, _saturated, [x.weight], "saturated", elementwise=True))
     return ops.cast(x, dtype)
 
 
@@ -72,35 +74,50 @@ def _is_alone(op: Op, narrowable: set[Op]) -> bool:
     return not large_weight and not any(each and (each in narrowable or each.name == "cast") for each in neighbours)
 
 
+@rule(on=(ops.transpose, ops.reshape, ops.slice), dynamic=True)
+def move_before_widening(op: Op) -> Value | None:
+    (x,) = op.operands
+    if not (is_float(x) and x.only_user and (cast := x.producer("cast")) and cast.operands[0].dtype is F16):
+        return None
+    return ops.cast(ops.rebuild(op, *cast.operands), x.dtype)
+
+
+def _widen(context: Context, op: Op, reason: str) -> None:
+    """Keep `op` in fp32 or put it there, and say so. A cast to fp16 is left for its wide users to bypass."""
+    if op.name != "cast":
+        context.note(op, f"{op.name} is computed in fp32: {reason}")
+    if _width(op) is F16 or (op.name == "cast" and op.operands[0].dtype is F16):
+        context.replace(op, _computed_in(op, F32), "widen")
+
+
 @define_pass(Promise.LOSSY)
 def to_fp16(context: Context, *, keep: tuple[str, ...] = (), rms_norm: RmsNormForm = "doubled") -> None:
     """Compute in fp16 wherever that is safe. Inputs and outputs keep their types.
 
     It applies `safe-fp16` first. What stays wide: integers that fp16 cannot hold, angles, sums of squares, arithmetic
     with constants out of its range, what an fp16 model widens on purpose, and the kinds of op that `keep` lists. Given
-    `--inputs`, so does every op that would overflow on them, even one that is in fp16 now; those are reported.
+    `--inputs`, so does every op that would overflow on them. Those are widened if they are in fp16 now, as are ops that
+    round integers on their way to angles or integers, and are reported.
     """
     for name in set(keep) - ops.DEFINITIONS.keys():
         raise unknown_name("op", name, ops.DEFINITIONS)
     safe_fp16(context, rms_norm=rms_norm)
-    graph = list(context.module.ops())
+    context.apply(move_before_widening)
+    graph, inputs = list(context.module.ops()), context.settings.inputs
+    needed = precision.rounding_ops(graph, context.ranges)
+    needed |= precision.overflowing_ops(context.module, inputs) if inputs is not None else {}
     wide = precision.wide_ops(graph, context.ranges) | {op: "`keep` lists it" for op in graph if op.name in keep}
-    inputs = context.settings.inputs
-    overflowing = precision.overflowing_ops(context.module, inputs) if inputs is not None else {}
-    widths = {op: dtype for op in graph if (dtype := _width(op))}
-    narrowable = {op for op, dtype in widths.items() if dtype is not F16 and op not in wide and op not in overflowing}
+    widths = {op: dtype for op in graph if op not in needed and (dtype := _width(op)) and dtype is not F16}
+    narrowable = widths.keys() - wide.keys()
     wide |= {op: "it would need more casts than it is worth" for op in narrowable if _is_alone(op, narrowable)}
-    for op, dtype in widths.items():
-        if not op.block:
-            continue
-        if op in overflowing:
-            context.note(op, f"{op.name} stays in fp32: {overflowing[op]}")
-            if dtype is F16:
-                context.replace(op, _computed_in(op, F32), "widen")
-        elif dtype is not F16 and op in wide:
-            context.remark(op, f"{op.name} stays in {dtype}: {wide[op]}")
-        elif dtype is not F16:
-            context.replace(op, _computed_in(op, F16), "narrow")
+    for op in graph:
+        if op.block and op in needed:
+            _widen(context, op, needed[op])
+        elif op.block and op in widths:
+            if op in wide:
+                context.remark(op, f"{op.name} stays in {widths[op]}: {wide[op]}")
+            else:
+                context.replace(op, _computed_in(op, F16), "narrow")
     context.settle()
     cse(context)
     fold_constants(context)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from irt.analysis.chips import Chip
 from irt.analysis.listing import Meanings
-from irt.analysis.precision import LARGEST, is_float, is_scaled_down, magnitude
+from irt.analysis.precision import LARGEST, is_float, is_scaled_down, overflows
 from irt.analysis.ranges import Ranges
 from irt.ir import F16, Op, Value
 
@@ -123,7 +123,7 @@ def _vanishes(op: Op, facts: _Facts) -> bool:
 
 
 def _too_large(op: Op, facts: _Facts) -> bool:
-    return any(x.weight and x.weight.is_small and magnitude(x.weight.array()) > LARGEST for x in op.operands)
+    return any(x.weight and x.weight.is_small and overflows(x.weight) for x in op.operands)
 
 
 def _rounds_integers(op: Op, facts: _Facts) -> bool:

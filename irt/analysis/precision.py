@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from irt import ops
 from irt.analysis.listing import Origin
 from irt.analysis.ranges import Ranges
 from irt.inputs import Arrays
 from irt.ir import F16, Array, Module, Op, TensorType, Value, Weight
+from irt.ir.weights import magnitude
 
 LARGEST: float = F16.limits[1]
 SMALLEST_ACCURATE = 1e-5
 """Below this, fp16 rounds a number by more than 0.3%."""
+MASK = -1e4
+"""What hides a score from a softmax in fp16: six of these can be summed, and the exponential of one is 0."""
+COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 CONTRACTIONS = ("matmul", "einsum", "linear", "conv", "attention")
 
 _SCALING = ("multiply", "divide")
@@ -23,6 +25,11 @@ _NORMALISING = ("softmax", "layer_norm", "rms_norm", "group_norm")
 _BOUNDED = (*_NORMALISING, "sin", "cos", "tanh", "sigmoid", "erf", "atan", "sign", "log", "sqrt", "rsqrt")
 _SAFE_INSIDE = (*_NORMALISING, "log_softmax", "logsumexp", "gelu", "silu", "softplus", "reduce_mean", "average_pool")
 _EXACTING = ("sin", "cos", "tan", "floor", "ceil", "round_even", "round_away", "fmod", "mod")
+_PASS_SCORES_ON = ("add", "subtract", "multiply", "where", "maximum", "minimum", "cast")
+_LEAST_SCORE_FACTOR = 0.01
+"""A `MASK` that is scaled by less no longer hides anything."""
+_EXACT_INTEGERS = 2 / F16.epsilon
+_MAX_COORDINATES = 4
 _SQUARABLE = 128
 _WIDENED = "the model widens it on purpose"
 
@@ -36,18 +43,10 @@ def float_operands(op: Op) -> list[Value]:
     return [x for x in op.operands if is_float(x) and not x.is_weight]
 
 
-def magnitude(values: Array) -> float:
-    """The greatest finite magnitude."""
-    if not values.size:
-        return 0.0
-    peak = max(float(values.max()), -float(values.min()))
-    return peak if np.isfinite(peak) else magnitude(values[np.isfinite(values)])
-
-
 def overflows(weight: Weight | None) -> bool:
     if weight is None or not weight.known or not weight.type.dtype.is_float or weight.type.dtype is F16:
         return False
-    return magnitude(weight.array() if weight.splat is None else weight.splat) > LARGEST
+    return weight.magnitude > LARGEST
 
 
 def scaled_down(x: Value, axes: ops.Axes) -> Value:
@@ -69,14 +68,39 @@ def is_scaled_down(x: Value) -> bool:
     return factor is row
 
 
+def is_switch(x: Value) -> bool:
+    """Whether `x` is spelt as a mask of ones and zeros is: `cast(m)`, `1 - m` or `m - 1`."""
+    while x.op and (x.op.traits.movement or (x.op.name == "cast" and is_float(x.op.operands[0]))):
+        x = x.op.operands[0]
+    shift = x.producer("add", "subtract")
+    return bool(x.producer("cast") or (shift and {1, -1} & {y.scalar for y in shift.operands}))
+
+
+def score_ops(graph: Sequence[Op]) -> set[Op]:
+    """The ops whose results end up nowhere but in the scores of a softmax, where `MASK` hides as much as less does."""
+    found: set[Op] = set()
+
+    def takes_scores(user: Op, x: Value) -> bool:
+        if user.name == "multiply" and user in found:
+            factor = user.operands[user.operands[0] is x]
+            return is_switch(factor) or abs(factor.scalar or 0) >= _LEAST_SCORE_FACTOR
+        return user in found or user.name == "softmax" or (user.name == "attention" and x not in user.operands[:3])
+
+    for op in reversed(graph):
+        passes_on = (op.traits.movement or op.name in _PASS_SCORES_ON) and is_float(op.result)
+        if passes_on and all(takes_scores(user, op.result) for user in op.result.users):
+            found.add(op)
+    return found
+
+
 def wide_ops(graph: Sequence[Op], ranges: Ranges) -> dict[Op, str]:
     """The ops of `graph`, given in execution order, that can be seen to need more than fp16 without running it."""
     wide: dict[Op, str] = {}
-    ending = _ending_in_outputs(graph)
+    ending, scores = _ending_in_outputs(graph), score_ops(graph)
     for op in graph:
-        if reason := _source(op, ranges, op in ending) or _inherited(op, wide, op in ending):
+        if reason := _source(op, ranges, op in ending) or _inherited(op, wide, op in ending, op in scores):
             wide[op] = reason
-    return wide | _exacting_chains(graph)
+    return wide | dict.fromkeys(_exacting_chains(graph), "it leads to an angle or an integer, which fp16 would blur")
 
 
 def _source(op: Op, ranges: Ranges, ending: bool) -> str | None:
@@ -85,9 +109,8 @@ def _source(op: Op, ranges: Ranges, ending: bool) -> str | None:
         return None
     if op.name == "cast" and op.operands[0].dtype is F16:
         return _WIDENED
-    if op.name == "arange" or (op.name == "cast" and op.operands[0].dtype.is_integer):
-        found = ranges[op.operands[0] if op.operands else result]
-        return None if found.fits(F16) else f"fp16 cannot hold every integer in {found}"
+    if reason := _unheld_integers(op, ranges):
+        return reason
     if (op.name in _ARITHMETIC or ending) and any(overflows(x.weight) for x in op.operands):
         return "a constant is too large for fp16"
     if op.name in _SCALING and any(0 < abs(x.scalar or 0) < SMALLEST_ACCURATE for x in op.operands):
@@ -98,7 +121,14 @@ def _source(op: Op, ranges: Ranges, ending: bool) -> str | None:
     return None
 
 
-def _inherited(op: Op, wide: dict[Op, str], ending: bool) -> str | None:
+def _unheld_integers(op: Op, ranges: Ranges) -> str | None:
+    if op.name != "arange" and not (op.name == "cast" and op.operands[0].dtype.is_integer):
+        return None
+    found = ranges[op.operands[0] if op.operands else op.result]
+    return None if found.fits(F16) else f"fp16 cannot hold every integer in {found}"
+
+
+def _inherited(op: Op, wide: dict[Op, str], ending: bool, is_score: bool) -> str | None:
     """A wide value stays wide until it is bounded again, or until it spreads over a larger tensor of activations."""
     operands = float_operands(op)
     carriers = [x.op for x in operands if x.op in wide and x.op and x.op.name not in (*_BOUNDED, *CONTRACTIONS)]
@@ -110,7 +140,10 @@ def _inherited(op: Op, wide: dict[Op, str], ending: bool) -> str | None:
     if op.name in CONTRACTIONS:
         narrowed_again = all(user.name == "cast" for user in op.result.users)
         return reason if len(carriers) == len(operands) and (reason != _WIDENED or narrowed_again) else None
-    spreads = len(carriers) < len(operands) and op.result.size > max(each.result.size for each in carriers)
+    if is_score and op.name == "multiply" and op.operands[1].scalar in (MASK, -MASK):
+        return None
+    grows = op.result.size > max(each.result.size for each in carriers)
+    spreads = len(carriers) < len(operands) and (grows or is_score)
     return reason if ending or not spreads else None
 
 
@@ -124,24 +157,50 @@ def _ending_in_outputs(graph: Sequence[Op]) -> set[Op]:
     return ending
 
 
-def _exacting_chains(graph: Sequence[Op]) -> dict[Op, str]:
-    """Angles and floats that become integers, where they come straight from the inputs: absolute error counts."""
-    shallow: set[Op] = set()
-    for op in graph:
-        light = op.traits.elementwise or op.traits.movement or op.traits.reduction or op.name == "cumsum"
-        if light and all(x.op is None or (x.op in shallow and x.dtype is not F16) for x in float_operands(op)):
-            shallow.add(op)
-    chains: dict[Op, str] = {}
-    for op in reversed(graph):
-        if op in shallow and any(is_float(x) and x.dtype is not F16 for x in (*op.operands, *op.results)):
-            to_integer = op.name == "cast" and op.result.dtype.is_integer
-            if (
-                op.name in _EXACTING
-                or to_integer
-                or (is_float(op.result) and any(u in chains for u in op.result.users))
-            ):
-                chains[op] = "it leads to an angle or an integer, which fp16 would round too coarsely"
-    return chains
+def _is_light(op: Op) -> bool:
+    if op.name in ("linear", "matmul"):
+        # A few coordinates times their frequencies, as in Fourier features.
+        return 0 < op.operands[0].shape[-2 if op.attrs.get("transpose_a") else -1] <= _MAX_COORDINATES
+    return op.traits.elementwise or op.traits.movement or op.traits.reduction or op.name == "cumsum"
+
+
+def _is_exacting(op: Op) -> bool:
+    """Whether the absolute error of its operands counts, and not the relative."""
+    if op.name in COMPARISONS:
+        limits = [x.weight for x in op.operands if is_float(x) and x.weight and x.weight.known]
+        return any(limit.magnitude > _EXACT_INTEGERS for limit in limits)
+    return op.name in _EXACTING or (op.name == "cast" and op.result.dtype.is_integer)
+
+
+def _leading_to_exacting(members: Sequence[Op]) -> list[Op]:
+    """The exacting ops among `members`, and those whose floats lead to one."""
+    found: dict[Op, None] = {}
+    for op in reversed(members):
+        if _is_exacting(op) or (is_float(op.result) and any(user in found for user in op.result.users)):
+            found[op] = None
+    return list(found)
+
+
+def _exacting_chains(graph: Sequence[Op]) -> list[Op]:
+    """Angles and floats that become integers, where light work on wide floats gives them straight from the inputs."""
+    shallow: dict[Op, None] = {}
+    for op in filter(_is_light, graph):
+        wide = any(is_float(x) and x.dtype is not F16 for x in (*op.operands, *op.results))
+        if wide and all(x.op is None or (x.op in shallow and x.dtype is not F16) for x in float_operands(op)):
+            shallow[op] = None
+    return _leading_to_exacting(list(shallow))
+
+
+def rounding_ops(graph: Sequence[Op], ranges: Ranges) -> dict[Op, str]:
+    """The fp16 ops by which integers that it may not hold become angles, or integers again."""
+    reasons: dict[Op, str] = {}
+    for op in filter(_is_light, graph):
+        operands = [x.op for x in float_operands(op) if x.dtype is F16]
+        if op.result.dtype is F16 and (reason := _unheld_integers(op, ranges)):
+            reasons[op] = reason
+        elif operands and all(each in reasons and each.name not in _BOUNDED for each in operands if each):
+            reasons |= {op: reasons[each] for each in operands if each}
+    return {op: reasons[op] for op in _leading_to_exacting(list(reasons))}
 
 
 def overflowing_ops(module: Module, inputs: Arrays) -> dict[Op, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import mmap
 import os
 import weakref
@@ -12,6 +13,7 @@ import numpy as np
 
 from irt.errors import InputError
 from irt.ir import Array, TensorType, Weight
+from irt.ir.weights import Slicer
 
 Bytes: TypeAlias = bytes | mmap.mmap
 
@@ -44,3 +46,15 @@ class MappedWeight(Weight):
                 values, self._data.madvise, mmap.MADV_DONTNEED, self._offset - slack, values.nbytes + slack
             )
         return values.reshape(self.type.shape)
+
+    def slicer(self, axis: int) -> Slicer:
+        dtype, before, after = self.type.dtype, self.type.shape[:axis], self.type.shape[axis + 1 :]
+        if math.prod(before) > 1:
+            return super().slicer(axis)
+        row = math.prod(after) * dtype.numpy.itemsize
+
+        def rows(start: int, stop: int) -> Array:
+            type = TensorType((*before, stop - start, *after), dtype)
+            return MappedWeight(type, self._data, self._offset + start * row).array()
+
+        return rows

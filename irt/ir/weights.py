@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,19 @@ from irt.ir.types import Array, DType, TensorType
 
 SMALL = 1024
 """Up to this many elements, reading or computing a constant costs less than keeping track of not doing so."""
+_BLOCK = 1 << 18
+"""About this many elements stay in the processor's cache on their way through a recipe."""
+
+Slicer: TypeAlias = Callable[[int, int], Array]
+"""Gives the values from a start to a stop on one axis."""
+
+
+def magnitude(values: Array) -> float:
+    """The greatest finite magnitude."""
+    if not values.size:
+        return 0.0
+    peak = max(float(values.max()), -float(values.min()))
+    return peak if np.isfinite(peak) else magnitude(values[np.isfinite(values)])
 
 
 class Weight(ABC):
@@ -28,6 +41,29 @@ class Weight(ABC):
     @abstractmethod
     def array(self) -> Array:
         """The values. Callers must not write to them, and should not hold on to a large result."""
+
+    def slicer(self, axis: int) -> Slicer:
+        """For reading the values a part at a time. A weight that can give a part without the whole does so."""
+        values, before = self.array(), (slice(None),) * axis
+        return lambda start, stop: values[(*before, slice(start, stop))]
+
+    def blocks(self) -> Iterator[Array]:
+        """The values in row-major order, in pieces that end on whole bytes and mostly take little memory."""
+        shape, size = self.type.shape, self.type.size
+        if size <= _BLOCK:
+            return iter([self.array()])
+        axis = next(axis for axis, length in enumerate(shape) if length > 1)
+        length, slicer = shape[axis], self.slicer(axis)
+        row = size // length
+        # Whole cache lines of a transposed source, and whole bytes of packed elements.
+        unit = 16 if row <= _BLOCK or self.type.dtype.bits < 8 else 1
+        step = unit * math.ceil(_BLOCK / row / unit)
+        return (slicer(start, min(start + step, length)) for start in range(0, length, step))
+
+    @cached_property
+    def magnitude(self) -> float:
+        """The greatest finite magnitude of a weight of floats."""
+        return max(map(magnitude, self.blocks() if self.splat is None else [self.splat]))
 
     @cached_property
     def is_small(self) -> bool:
@@ -74,18 +110,39 @@ class ArrayWeight(Weight):
 
 
 class DerivedWeight(Weight):
-    """The result of `compute` on other weights. `step` names the computation, so that equal steps share a key."""
+    """The result of `compute` on other weights. `step` names the computation, so that equal steps share a key.
+
+    An `elementwise` computation is also given parts of its sources, which broadcast as in NumPy.
+    """
 
     def __init__(
-        self, type: TensorType, compute: Callable[..., Array], sources: Sequence[Weight], step: Hashable
+        self,
+        type: TensorType,
+        compute: Callable[..., Array],
+        sources: Sequence[Weight],
+        step: Hashable,
+        elementwise: bool = False,
     ) -> None:
         super().__init__(type)
-        self.compute, self.sources, self.step = compute, tuple(sources), step
+        self.compute, self.sources, self.step, self.elementwise = compute, tuple(sources), step, elementwise
         self.steps: int = 1 + sum(source.steps for source in sources if isinstance(source, DerivedWeight))
         """How many computations `array` takes."""
 
     def array(self) -> Array:
         return self.compute(*(source.array() for source in self.sources))
+
+    def slicer(self, axis: int) -> Slicer:
+        def of(source: Weight) -> Slicer:
+            own = axis + len(source.type.shape) - len(self.type.shape)
+            if own >= 0 and source.type.shape[own] == self.type.shape[axis]:
+                return source.slicer(own)
+            whole = source.array()
+            return lambda start, stop: whole
+
+        if not self.elementwise:
+            return super().slicer(axis)
+        slicers = [of(source) for source in self.sources]
+        return lambda start, stop: self.compute(*(slicer(start, stop) for slicer in slicers))
 
     def _identity(self) -> Hashable:
         return self.type, self.step, *(source.key for source in self.sources)

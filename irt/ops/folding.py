@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from irt.ir import Array, ArrayWeight, DerivedWeight, Op, Value, Weight, attribute_key
-from irt.ops.definition import evaluate
+from irt.ir.weights import Slicer
+from irt.ops.definition import DEFINITIONS, evaluate
+from irt.ops.shape import reshape_groups, with_size
 
 _EAGER_ELEMENTS = 1 << 16
 _MAX_PENDING_STEPS = 16
@@ -32,13 +34,7 @@ def folded(op: Op) -> Weight:
 
 def derived(op: Op, sources: Sequence[Weight]) -> Weight:
     """The recipe for the result of `op` on operands that hold `sources`."""
-    # A stand-in, so that the recipe does not keep the graph alive or change with it.
-    step = Op(op.name, [Value(source.type) for source in sources], [op.result.type], op.attrs, traits=op.traits)
-
-    def compute(*arrays: Array) -> Array:
-        return evaluate(step, arrays)[0]
-
-    weight = DerivedWeight(op.result.tensor, compute, sources, (op.name, attribute_key(op.attrs)))
+    weight = _Folded(op, sources)
     return _computed(weight) if weight.steps > _MAX_PENDING_STEPS else weight
 
 
@@ -51,3 +47,46 @@ def _computed(weight: Weight) -> Weight:
     # A copy, so that a few elements do not keep the whole of what they are a view of.
     values = weight.array()
     return ArrayWeight(values.copy() if any(values.strides) else values, weight.type.dtype)
+
+
+class _Folded(DerivedWeight):
+    def __init__(self, op: Op, sources: Sequence[Weight]) -> None:
+        # A stand-in, so that the recipe does not keep the graph alive or change with it.
+        step = Op(op.name, [Value(source.type) for source in sources], [op.result.type], op.attrs, traits=op.traits)
+        key = op.name, attribute_key(op.attrs)
+        elementwise = op.traits.elementwise and DEFINITIONS[op.name].kernel is not None
+        super().__init__(op.result.tensor, lambda *arrays: evaluate(step, arrays)[0], sources, key, elementwise)
+        self._op = step
+
+    def slicer(self, axis: int) -> Slicer:
+        through = _SLICERS.get(self._op.name)
+        return (through and through(self._op, self.sources[0], axis)) or super().slicer(axis)
+
+
+def _transposed(op: Op, source: Weight, axis: int) -> Slicer:
+    slicer = source.slicer(op.attrs["perm"][axis])
+    return lambda start, stop: slicer(start, stop).transpose(op.attrs["perm"])
+
+
+def _reshaped(op: Op, source: Weight, axis: int) -> Slicer | None:
+    shape = op.result.shape
+    for old, new in reshape_groups(source.type.shape, shape):
+        if old and new and new[0] == axis and source.type.shape[old[0]] % shape[axis] == 0:
+            slicer, rows = source.slicer(old[0]), source.type.shape[old[0]] // shape[axis]
+            return lambda start, stop: slicer(start * rows, stop * rows).reshape(with_size(shape, axis, stop - start))
+    return None
+
+
+def _sliced(op: Op, source: Weight, axis: int) -> Slicer:
+    index = [slice(*bounds) for bounds in zip(op.attrs["starts"], op.attrs["stops"], op.attrs["steps"])]
+    first, step, slicer = index[axis].start, index[axis].step, source.slicer(axis)
+    index[axis] = slice(None, None, step)
+    return lambda start, stop: slicer(first + start * step, first + (stop - 1) * step + 1)[tuple(index)]
+
+
+_SLICERS: dict[str, Callable[[Op, Weight, int], Slicer | None]] = {
+    "transpose": _transposed,
+    "reshape": _reshaped,
+    "slice": _sliced,
+}
+"""How a part of an op's result comes from a part of its operand."""

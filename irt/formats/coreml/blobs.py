@@ -16,6 +16,7 @@ from irt.errors import InputError
 from irt.formats.coreml.syntax import spell
 from irt.formats.mapped import Bytes, MappedWeight, map_file
 from irt.ir import U8, Array, DType, TensorType, UnknownWeight, Weight
+from irt.ir.weights import Slicer
 
 MODEL_PATH = "@model_path/"
 LFS_POINTER = b"version https://git-lfs"
@@ -71,6 +72,11 @@ class BlobWeight(Weight):
 
     def array(self) -> Array:
         return unpack(self._bytes(0, self.type.nbytes), self.type)
+
+    def slicer(self, axis: int) -> Slicer:
+        if self.type.dtype.bits < 8:
+            return super().slicer(axis)
+        return MappedWeight(self.type, self._file, self._start).slicer(axis)
 
     def chunks(self) -> Iterator[Array]:
         """The stored bytes, a piece at a time."""
@@ -194,5 +200,4 @@ class BlobWriter:
 
 
 def _packed_chunks(weight: Weight) -> Iterator[Array]:
-    values = weight.array().reshape(weight.type.size)
-    return (pack(values[start : start + _CHUNK], weight.type.dtype) for start in range(0, values.size, _CHUNK))
+    return (pack(block.reshape(-1), weight.type.dtype) for block in weight.blocks())

@@ -226,7 +226,10 @@ class _Bytecode:
             position += len(head) + size
             yield head
             for piece in pieces:
-                yield raw_bytes(piece.array(), piece.type.dtype) if isinstance(piece, Weight) else piece
+                if isinstance(piece, Weight):
+                    yield from (raw_bytes(block, piece.type.dtype) for block in piece.blocks())
+                else:
+                    yield piece
 
 
 def _size(pieces: Iterable[Piece]) -> int:
