@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from irt.ir import Array, ArrayWeight, DerivedWeight, Op, Value, Weight, attribute_key
+from irt.ir import ArrayWeight, DerivedWeight, Op, Value, Weight, attribute_key
 from irt.ir.weights import Slicer
 from irt.ops.definition import DEFINITIONS, evaluate
 from irt.ops.shape import reshape_groups, with_size
