@@ -19,7 +19,7 @@ DIALECT_NAMES = ("stablehlo", "mil", "linalg")
 _OWNERS = {
     **dict.fromkeys(("stablehlo", "chlo", "mhlo", "sdy", "shape"), "stablehlo"),
     **dict.fromkeys(("linalg", "tensor", "arith", "math", "scf", "cf", "util", "flow", "hal", "ml_program"), "linalg"),
-    "iree_linalg_ext": "linalg",
+    **dict.fromkeys(("iree_linalg_ext", "ub"), "linalg"),
     "mil": "mil",
 }
 
@@ -69,10 +69,7 @@ class Dialect:
 
     def is_annotated(self, op: Op) -> bool:
         """Whether the op carries an attribute, such as a sharding, that is no part of its definition."""
-        for name in op.attrs:
-            if "." in name and name not in self.harmless_attributes:
-                return True
-        return False
+        return any("." in name and name not in self.harmless_attributes for name in op.attrs)
 
     def is_scaffolding(self, op: Op) -> bool:
         """Whether builders write this op afresh for each user, as with constants, so that repeats should merge."""
