@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeAlias
 
-from irt import Axes, Op, Scalar, Value, either, maybe_cast, ops, require
+from irt import Axes, Op, Rewrite, Scalar, Value, either, maybe_cast, ops, require, rule
 from irt.ir import DYNAMIC, Shape
 
 from ._affine import Affine
@@ -29,6 +29,17 @@ def _roots(square: Value, epsilon: Scalar, gap: Gap) -> tuple[Value, Value]:
     padded = either(gap(square + epsilon), square)
     root = gap(either(ops.sqrt(padded), padded**0.5))
     return root, gap(either(ops.rsqrt(padded), padded**-0.5, 1 / root, root**-1))
+
+
+@rule(dynamic=True)
+def summed_epsilons(square: Value, first: Scalar, second: Scalar) -> Rewrite:
+    """MIL's `rsqrt` adds an epsilon of its own to the model's."""
+
+    def summed(square: Value, first: float, second: float) -> Value:
+        require(first > 0 and second > 0, "the terms could cancel")
+        return ops.rsqrt(square + (first + second))
+
+    return Rewrite(ops.rsqrt(square + first + second), to=summed)
 
 
 def over_root(x: Value, square: Value, epsilon: Scalar, scale: Value, gap: Gap = maybe_cast) -> Value:

@@ -1,7 +1,8 @@
-from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
+from irt import Context, Op, Promise, Value, define_pass, ops, rule
 
-_HEADS, _QUERIES = -3, -2
-_MAX_STEPS = 8
+from ._attention import Attention
+
+_GROUPS, _HEADS, _QUERIES = -4, -3, -2
 
 
 def _part(x: Value, axis: int, cut: range) -> Value:
@@ -9,40 +10,20 @@ def _part(x: Value, axis: int, cut: range) -> Value:
     return x if x.rank < -axis or x.shape[axis] == 1 else ops.slice_axis(x, axis, cut.start, cut.stop)
 
 
-def _chain(x: Value) -> list[Op]:
-    """The ops from the product of queries and keys to the weights `x`, last first; none if `x` is not that."""
-    chain: list[Op] = []
-    while len(chain) < _MAX_STEPS and (op := x.op) and x.only_user:
-        chain.append(op)
-        if op.name == "matmul":
-            return chain if any(each.name == "softmax" for each in chain) else []
-        if op.name == "softmax" and op.attrs["axis"] == x.rank - 1:
-            x = op.operands[0]
-        elif op.traits.elementwise and (whole := [each for each in op.operands if each.shape == x.shape]):
-            x = max(
-                whole, key=lambda each: bool(each.op and each.only_user and each.dtype.is_float and not each.is_weight)
-            )
-        else:
-            break
-    return []
+def _one_part(found: Attention, axis: int, cut: range) -> Value:
+    (query, key), values = found.scores.operands, found.product.operands[not found.is_flipped]
+    if axis == _QUERIES:
+        query = _part(query, -1 if found.scores.attrs["transpose_a"] else -2, cut)
+    else:
+        query, key, values = (_part(x, axis, cut) for x in (query, key, values))
+    weights = found.weights_from(ops.rebuild(found.scores, query, key), lambda x: _part(x, axis, cut))
+    return ops.rebuild(found.product, *((values, weights) if found.is_flipped else (weights, values)))
 
 
-def _in_parts(op: Op, chain: list[Op], axis: int, size: int) -> Value:
-    """`op` multiplies the weights by the values, in either order. Each part of its result is computed on its own."""
-    flipped = op.operands[1].op is chain[0]
-    length, parts = chain[0].result.shape[axis], []
-    for start in range(0, length, size):
-        cut, done = range(start, min(start + size, length)), {}
-        for step in (*reversed(chain), op):
-            if step.name == "matmul" and axis == _QUERIES:
-                a, b = step.operands
-                rows = -1 if step.attrs["transpose_a"] else -2
-                operands = [done.get(a, a), done.get(b, b)] if step is op else [_part(a, rows, cut), b]
-            else:
-                operands = [done.get(x) or _part(x, axis, cut) for x in step.operands]
-            done[step.result] = ops.rebuild(step, *operands)
-        parts.append(done[op.result])
-    return ops.concat(*parts, axis=-1 if flipped and axis == _QUERIES else axis)
+def _in_parts(found: Attention, axis: int, size: int) -> Value:
+    length = found.weights.shape[axis]
+    parts = [_one_part(found, axis, range(start, min(start + size, length))) for start in range(0, length, size)]
+    return ops.concat(*parts, axis=-1 if found.is_flipped and axis == _QUERIES else axis)
 
 
 @define_pass(Promise.REASSOCIATING)
@@ -54,14 +35,12 @@ def chunk_attention(context: Context, *, queries: int = 512, per_head: bool = Fa
 
     @rule(on=ops.matmul)
     def chunk(op: Op) -> Value | None:
-        (a, b), transposed = op.operands, (op.attrs["transpose_a"], op.attrs["transpose_b"])
-        chain = _chain(a) or _chain(b)
-        if not chain or a is b:
+        if not (found := Attention.ending_in(op)):
             return None
-        weights = chain[0].result
-        require(not transposed[0] if weights is a else transposed[1], "the product does not run over the keys")
-        if per_head and weights.rank > 2 and weights.shape[_HEADS] > 1:
-            return _in_parts(op, chain, _HEADS, 1)
-        return _in_parts(op, chain, _QUERIES, queries) if 0 < queries < weights.shape[_QUERIES] else None
+        shape, keys = (ops.padded_to(x.shape, max(x.rank, 4)) for x in (found.weights, found.scores.operands[1]))
+        if per_head and shape[_HEADS] > 1:
+            # Heads that share their keys have the axis of their groups before their own.
+            return _in_parts(found, _GROUPS if keys[_HEADS] == 1 and shape[_GROUPS] > 1 else _HEADS, 1)
+        return _in_parts(found, _QUERIES, queries) if 0 < queries < shape[_QUERIES] else None
 
     context.apply(chunk)

@@ -1,7 +1,9 @@
 from collections.abc import Callable
 
 from irt import Context, Op, Promise, Value, define_pass, ops
-from irt.ir import BOOL, F16
+from irt.analysis import Ranges
+from irt.analysis.precision import COMPARISONS
+from irt.ir import BOOL, F16, TensorType
 
 _ARITHMETIC: dict[str, Callable[..., Value]] = {
     "bitwise_and": ops.multiply,
@@ -11,6 +13,47 @@ _ARITHMETIC: dict[str, Callable[..., Value]] = {
 }
 _MOVES = ("reshape", "transpose", "slice", "flip", "concat", "pad", "tile", "broadcast_to", "reduce_max", "reduce_min")
 _WITHOUT_BOOLEAN_FORM = ("bitwise_and", "bitwise_or", "bitwise_xor", "tile", "broadcast_to", "reduce_max", "reduce_min")
+_EXACT_ON_INTEGERS = ("add", "subtract", "maximum", "minimum", "abs")
+_COMPARABLE = 2047
+"""fp16 rounds no other integer to or past one of at most this size."""
+_MAX_DEPTH = 8
+
+
+def _in_fp16(x: Value, ranges: Ranges, depth: int = _MAX_DEPTH) -> Value:
+    """The integers `x` cast to fp16, with the cast before as much of their work as gives the same."""
+    if depth and x.dtype.is_integer and (op := x.op) and op.operands and len(set(x.users)) == 1:
+        if op.name == "cast" and op.operands[0].dtype is BOOL:
+            return ops.cast(op.operands[0], F16)
+        exact = op.name in _EXACT_ON_INTEGERS and all(ranges[y].fits(F16) for y in (x, *op.operands))
+        if exact or op.name in _MOVES:
+            return ops.rebuild(op, *(_in_fp16(y, ranges, depth - 1) for y in op.operands))
+    return ops.cast(x, F16)
+
+
+def _feeding_integers(graph: list[Op]) -> set[Op]:
+    """The ops whose booleans go into integer work, which is on the CPU whatever they are."""
+    found: set[Op] = set()
+    for op in reversed(graph):
+        types = [x.type.dtype for x in op.results if isinstance(x.type, TensorType)]
+        feeds = BOOL in types and any(user in found for x in op.results for user in x.users)
+        if feeds or any(dtype.is_integer for dtype in types):
+            found.add(op)
+    return found
+
+
+def _compare_in_fp16(context: Context) -> None:
+    graph = list(context.module.ops())
+    integer_work, ranges = _feeding_integers(graph), context.ranges
+    for op in graph:
+        if not (op.block and op.name in COMPARISONS and op.operands[0].dtype.is_integer) or op in integer_work:
+            continue
+        # A comparison of an input, element by element, costs the CPU no more than its cast would.
+        if all(x.is_weight or (x.op is None and x.size == op.result.size) for x in op.operands):
+            continue
+        if any(ranges[x].within(-_COMPARABLE, _COMPARABLE) for x in op.operands):
+            context.replace(op, ops.rebuild(op, *(_in_fp16(x, ranges) for x in op.operands)), "compare-in-fp16")
+        else:
+            context.remark(op, f"neither side is known to lie within {_COMPARABLE} of 0; --assume-range may show it")
 
 
 def _is_boolean_work(op: Op) -> bool:
@@ -25,7 +68,11 @@ def _number_behind(flag: Value, numbers: set[Value]) -> Value | None:
 
 @define_pass(Promise.EXACT)
 def float_masks(context: Context) -> None:
-    """Do boolean logic, tiling and reduction as fp16 arithmetic on ones and zeros, which the Neural Engine has."""
+    """Do boolean logic, tiling and reduction as fp16 arithmetic on ones and zeros, which the Neural Engine has.
+
+    Integers are compared in fp16 where the range of one side shows that to give the same.
+    """
+    _compare_in_fp16(context)
     numbers: set[Value] = set()
     for op in list(context.module.ops()):
         if not op.block or not (op.name == "cast" or _is_boolean_work(op)) or all(map(ops.is_known, op.operands)):

@@ -101,6 +101,8 @@ def attention(op: Op) -> Value | None:
         return None
     static = all(x.tensor.is_static for x in (*op.operands, found[0].result))
     require(static, "it is fused only with static shapes")
+    shared = op.name == "matmul" and side == 1 and op.operands[0].shape[-3:-2] == (1,) != op.result.shape[-3:-2]
+    require(not shared, "its heads share their values channels first, and would have to be transposed")
     (weights, moves, hidden), (*operands, terms) = found, ops.as_einsum(op)
     shape, axis, letters, own = weights.result.shape, weights.attrs["axis"], terms[side], terms[1 - side]
     require(operands[side].shape == op.operands[side].shape, "one set of weights serves several sets of values")

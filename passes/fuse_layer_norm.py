@@ -1,7 +1,7 @@
 from irt import Axes, Context, Promise, Rewrite, Scalar, Value, define_pass, ops, rule
 
 from ._affine import absorbing
-from ._norms import as_affine, normalised, standardised, with_terms
+from ._norms import as_affine, normalised, standardised, summed_epsilons, with_terms
 from ._precision import needless_widening
 from .fuse_reductions import mean
 from .inline import inline_helpers
@@ -26,4 +26,4 @@ def fuse_layer_norm(context: Context) -> None:
     that does not run along the normalised axes stays outside.
     """
     inline_helpers(context, "reduce_sum", "where")
-    context.apply(mean, layer_norm, absorbing("layer_norm", as_affine), needless_widening)
+    context.apply(mean, summed_epsilons, layer_norm, absorbing("layer_norm", as_affine), needless_widening)

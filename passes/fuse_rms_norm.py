@@ -2,7 +2,7 @@ from irt import Axes, Context, Promise, Rewrite, Scalar, Value, define_pass, ops
 
 from ._affine import absorbing
 from ._moves import source_of
-from ._norms import as_affine, mean_square, normalised, over_root, with_terms
+from ._norms import as_affine, mean_square, normalised, over_root, summed_epsilons, with_terms
 from ._precision import needless_widening
 from .fuse_reductions import mean
 
@@ -20,4 +20,4 @@ def rms_norm(x: Value, axes: Axes, epsilon: Scalar, scale: Value) -> Rewrite:
 @define_pass(Promise.REASSOCIATING)
 def fuse_rms_norm(context: Context) -> None:
     """Fuse RMS norm along any axes, with its scale, which may be a formula such as `1 + weight`."""
-    context.apply(mean, rms_norm, absorbing("rms_norm", as_affine), needless_widening)
+    context.apply(mean, summed_epsilons, rms_norm, absorbing("rms_norm", as_affine), needless_widening)

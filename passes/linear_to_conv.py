@@ -2,6 +2,7 @@ from irt import Context, Module, Op, Promise, Value, define_pass, ops, require, 
 from irt.analysis import layout
 from irt.ir import Shape
 
+from ._attention import Attention
 from .sink_transposes import choose_layouts, sink_transposes
 
 _MAX_WIDENING = 12
@@ -15,6 +16,44 @@ def _swapped(x: Value) -> Value:
 def _from_channels_first(perm: Shape) -> bool:
     """Whether heads laid out by `perm` are a reshape of channels-first tokens, at most with a matmul's flag."""
     return perm in ((0, 2, 1, 3), (0, 2, 3, 1))
+
+
+def _heads_behind(rows: Value) -> Value | None:
+    """The queries of each head, with their scale, if `rows` has several heads in one matrix."""
+    if (scaling := rows.producer("multiply")) and (scale := scaling.operands[1].scalar) is not None:
+        return (heads := _heads_behind(scaling.operands[0])) and heads * scale
+    if not (fold := rows.producer("reshape")) or not (heads := fold.operands[0]).rank == rows.rank == 4:
+        return None
+    (batch, groups, _, size), (_, count, tokens, _) = rows.shape, heads.shape
+    is_folded = heads.shape == (batch, count, tokens, size) and count % groups == 0 and count > groups
+    return heads if is_folded and tokens > 1 else None
+
+
+@rule(on=ops.matmul)
+def unfold_groups(op: Op) -> Value | None:
+    """Heads that share their keys cannot be rows of one matrix when channels come first, so the keys broadcast."""
+    found = Attention.ending_in(op)
+    if not found or found.is_flipped or found.scores.attrs["transpose_a"]:
+        return None
+    (rows, key), value = found.scores.operands, op.operands[1]
+    if not (query := _heads_behind(rows)) or any(x.shape[:-2] != rows.shape[:2] for x in (key, value)):
+        return None
+    (batch, heads, tokens, size), groups = query.shape, rows.shape[1]
+
+    def grouped(x: Value, shape: Shape) -> Value:
+        """`x` as `shape`, with one more axis for the heads of a group, and none for a batch of 1."""
+        return ops.reshape(x, (*shape[:2], -1, *shape[2:])[batch == 1 :])
+
+    def grouped_term(x: Value) -> Value:
+        *outer, queries, keys = ops.padded_to(x.shape, 4)
+        return grouped(x, (*outer, min(queries, tokens), keys)) if x.rank else x
+
+    key = _swapped(key) if found.scores.attrs["transpose_b"] else key
+    value = value if op.attrs["transpose_b"] else _swapped(value)
+    query = grouped(_swapped(query), (batch, groups, size, tokens))
+    weights = found.weights_from(ops.matmul(query, grouped(key, key.shape), transpose_a=True), grouped_term)
+    result = ops.matmul(grouped(value, value.shape), weights, transpose_b=True)
+    return ops.reshape(_swapped(ops.reshape(result, (batch, heads, -1, tokens))), op.result.shape)
 
 
 @rule(on=ops.transpose)
@@ -64,6 +103,7 @@ def _in_layout(op: Op, perm: Shape) -> Value:
 
 
 def _through_heads(context: Context) -> None:
+    context.apply(unfold_groups)
     context.apply(split_heads, join_heads)
     choose_layouts(context)
     choose_layouts(context, _is_permutable, _in_layout)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from irt.analysis.chips import Chip
 from irt.analysis.listing import Meanings
-from irt.analysis.precision import LARGEST, is_float, is_scaled_down, overflows
+from irt.analysis.precision import COMPARISONS, LARGEST, is_float, is_scaled_down, overflows
 from irt.analysis.ranges import Ranges
 from irt.ir import F16, Op, Value
 
@@ -128,7 +128,16 @@ def _too_large(op: Op, facts: _Facts) -> bool:
 
 def _rounds_integers(op: Op, facts: _Facts) -> bool:
     x = op.operands[0]
-    return x.dtype.is_integer and not facts.ranges[x].fits(F16)
+    return x.dtype.is_integer and not facts.ranges[x].fits(F16) and not _only_compared(op.result, facts)
+
+
+def _only_compared(x: Value, facts: _Facts) -> bool:
+    """Whether `x` is only compared with numbers so small that its rounding cannot tell."""
+    while len(x.users) == 1 and (user := x.only_user) and user.traits.movement:
+        x = user.result
+    return all(
+        user.name in COMPARISONS and any(facts.ranges[y].within(-2047, 2047) for y in user.operands) for user in x.users
+    )
 
 
 def _slices_inside(op: Op, facts: _Facts) -> bool:

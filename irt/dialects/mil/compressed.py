@@ -7,25 +7,38 @@ import math
 from irt import ops
 from irt.dialects.mil import form
 from irt.errors import Decline, require
-from irt.ir import Function, Op, TensorType, Value, Weight
+from irt.ir import ArrayWeight, Op, TensorType, Value, Weight
 
-_BY_BLOCKS = ("mil.constexpr_blockwise_shift_scale", "mil.constexpr_lut_to_dense", "mil.constexpr_cast")
+_PALETTE = "mil.constexpr_lut_to_dense"
+_BY_BLOCKS = ("mil.constexpr_blockwise_shift_scale", _PALETTE, "mil.constexpr_cast")
 _PER_CHANNEL = "mil.constexpr_affine_dequantize"
+
+
+def _given(op: Op) -> dict[str, Value]:
+    arguments = form.arguments(op).items()
+    return {name: ops.constant(item) if isinstance(item, Weight) else item[0] for name, item in arguments}
+
+
+def _part(x: Value, start: int, stop: int) -> form.Argument:
+    if x.op and not x.weight:
+        return rows(x.op, start, stop)
+    require(ops.is_known(x), "the values of its compressed weight are missing")
+    return ops.known_weight(ops.slice_axis(x, 0, start, stop))
 
 
 def _parts_by_rows(op: Op) -> dict[str, Value]:
     """The arguments that have an entry for each row, or for each block of rows."""
-    given = {
-        name: ops.constant(item) if isinstance(item, Weight) else item[0] for name, item in form.arguments(op).items()
-    }
+    given = _given(op)
     if op.name == _PER_CHANNEL:
         along_rows = given["axis"].scalar % op.result.rank == 0
         names = ("quantized_data", *(("scale", "zero_point") if along_rows else ()))
-    elif op.name in _BY_BLOCKS and "shape" not in given:
+    elif op.name == _PALETTE and "shape" in given:
+        names = ()
+    elif op.name in _BY_BLOCKS:
         require("vector_axis" not in given or given["lut"].shape[-1] == 1, "its palette holds vectors")
         names = tuple(given)
     else:
-        raise Decline(f"{op.name} of iOS {form.opset(Function.around(op))} packs its rows together")
+        raise Decline(f"the rows of {op.name} are packed together")
     return {name: given[name] for name in names if name in given and given[name].shape[:1] > (1,)}
 
 
@@ -36,16 +49,16 @@ def block_rows(op: Op) -> int:
 
 
 def rows(op: Op, start: int, stop: int) -> Value:
-    """Rows `start` to `stop` of the compressed weight that `op` gives. They must not cut a block."""
+    """Rows `start` to `stop` of the compressed weight that `op` gives. They must not cut a block or a byte."""
     arguments: dict[str, form.Argument] = dict(form.arguments(op))
     for name, x in _parts_by_rows(op).items():
-        first, last = (end * x.shape[0] // op.result.shape[0] for end in (start, stop))
-        if x.op and not x.weight:
-            arguments[name] = rows(x.op, first, last)
-        else:
-            require(ops.is_known(x), "the values of its compressed weight are missing")
-            arguments[name] = ops.known_weight(ops.slice_axis(x, 0, first, last))
-    type = TensorType((stop - start, *op.result.shape[1:]), op.result.dtype)
+        arguments[name] = _part(x, *(end * x.shape[0] // op.result.shape[0] for end in (start, stop)))
+    type, given = TensorType((stop - start, *op.result.shape[1:]), op.result.dtype), _given(op)
+    if "shape" in given:
+        # Before iOS 18, a palette's indices are one stream of bits.
+        row_bits = math.prod(type.shape[1:]) * (given["lut"].size.bit_length() - 1)
+        arguments["indices"] = _part(given["indices"], start * row_bits // 8, math.ceil(stop * row_bits / 8))
+        arguments["shape"] = ArrayWeight(type.shape, given["shape"].dtype)
     part = form.create(op.name.removeprefix("mil."), arguments, [type])
     part.traits = op.traits
     return part.result
