@@ -22,6 +22,7 @@ def _parts(x: Value, combine: str) -> list[Value] | None:
 def _is_part(op: Op, combine: str) -> bool:
     """Whether a larger total takes in the result of `op`."""
     user = op.result.only_user
+    user = user.result.only_user if user and user.name == "reshape" else user
     return bool(user and user.name == combine and user.result.size == 1 and user.block is op.block)
 
 
