@@ -26,6 +26,7 @@ StrPath = str | os.PathLike[str]
 class Specialisation(TypedDict, total=False):
     """Changes to a model before any pass runs. All but `random_weights` change its interface."""
 
+    function: str
     weights: Arrays
     random_weights: int
     input_shapes: Mapping[str, Sequence[int]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -49,8 +49,7 @@ class RandomWeight(Weight):
 
 def fill_unknown_weights(module: Module, seed: int) -> None:
     """Give each unknown weight values that depend only on `seed`, on its name, and on what it is used as."""
-    holders = [op for op in module.body.walk() if op.attrs and any(map(_is_unknown, attribute_leaves(op.attrs)))]
-    if not holders:
+    if not _holders(module):
         return
     expanded = module.copy()
     expand(expanded)
@@ -63,22 +62,30 @@ def fill_unknown_weights(module: Module, seed: int) -> None:
         if op.name == "constant" and isinstance(weight := op.attrs["value"], UnknownWeight) and op.result.users:
             ranges.setdefault(weight.name, _sensible_range(op.result))
 
-    def filled(item: Any) -> Any:
-        if isinstance(item, UnknownWeight) and item.name in masks:
-            return _random_mask(item, seed, masks[item.name])
+    def filled(weight: UnknownWeight) -> Weight:
+        if weight.name in masks:
+            return _random_mask(weight, seed, masks[weight.name])
+        low, high = ranges.get(weight.name) or weight_range(weight.type, Role())
+        return RandomWeight(weight.type, seed, weight.name, low, high)
+
+    replace_unknown_weights(module, filled)
+
+
+def replace_unknown_weights(module: Module, replacement: Callable[[UnknownWeight], Weight]) -> None:
+    def replaced(item: Any) -> Any:
         if isinstance(item, UnknownWeight):
-            low, high = ranges.get(item.name) or weight_range(item.type, Role())
-            return RandomWeight(item.type, seed, item.name, low, high)
+            return replacement(item)
         if isinstance(item, dict):
-            return {name: filled(each) for name, each in item.items()}
-        return list(map(filled, item)) if isinstance(item, list) else item
+            return {name: replaced(each) for name, each in item.items()}
+        return list(map(replaced, item)) if isinstance(item, list) else item
 
-    for op in holders:
-        op.attrs = filled(op.attrs)
+    for op in _holders(module):
+        op.attrs = replaced(op.attrs)
 
 
-def _is_unknown(item: Any) -> bool:
-    return isinstance(item, UnknownWeight)
+def _holders(module: Module) -> list[Op]:
+    ops = (op for op in module.body.walk() if op.attrs)
+    return [op for op in ops if any(isinstance(item, UnknownWeight) for item in attribute_leaves(op.attrs))]
 
 
 def weight_range(type: TensorType, role: Role) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from typing import Any, NoReturn, TypeVar
 
 import irt
-from irt.api import collector_paused
+from irt.api import Specialisation, collector_paused
 from irt.errors import unknown_name
 from irt.ir import Shape
 
@@ -46,7 +46,10 @@ class Parser(argparse.ArgumentParser):
 
     def add_model_flags(self) -> None:
         """The flags that `specialised` reads."""
+        self.add_argument("--function", metavar="NAME", help="the entry point, of a model with several functions")
         self.add_argument("--weights", metavar="FILE", help="make constants of the arguments that this file names")
+        self.add_argument("--input-names", type=_names, metavar="A,B", help="rename the inputs")
+        self.add_argument("--output-names", type=_names, metavar="A,B", help="rename the outputs")
         self.add_optional_value("--random-weights", "0", type=int, metavar="[SEED]", help="fill unknown weights")
         self.add_argument(
             "--input-shape", action="append", default=[], type=_shape, metavar="NAME=1x128", help="fix a flexible input"
@@ -86,20 +89,29 @@ def assignment(form: str, parse: Callable[[str], T]) -> Callable[[str], tuple[st
     return convert
 
 
+def _names(text: str) -> list[str]:
+    return text.split(",")
+
+
 _shape: Callable[[str], tuple[str, Shape]] = assignment("NAME=1x128", lambda text: tuple(map(int, text.split("x"))))
 
 
 def load(path: str) -> irt.Module:
-    return irt.loads(sys.stdin.buffer.read()) if path == "-" else irt.load(path)
+    return irt.loads(sys.stdin.buffer.read(), rehearse=True) if path == "-" else irt.load(path, rehearse=True)
 
 
-def specialised(module: irt.Module, args: argparse.Namespace, **more: Any) -> irt.Module:
+def model_choices(args: argparse.Namespace) -> dict[str, Any]:
+    """The flags of `add_model_flags` that were given."""
+    given = vars(args) | {"input_shapes": dict(args.input_shape) or None}
+    return {name: given[name] for name in Specialisation.__annotations__ if given[name] is not None}
+
+
+def specialised(module: irt.Module, args: argparse.Namespace) -> irt.Module:
     """`module` with the flags of `add_model_flags` applied. What its reader had to say is shown."""
-    choices = {"weights": args.weights, "random_weights": args.random_weights, "input_shapes": dict(args.input_shape)}
-    if any(choice not in (None, {}) for choice in (choices | more).values()):
+    if choices := model_choices(args):
         from irt.inputs import specialise
 
-        specialise(module, **choices, **more)
+        specialise(module, **choices)
     show_notes(module)
     return module
 

@@ -45,7 +45,6 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--chip", default=DEFAULT_CHIP, help="whose limits apply")
     parser.add_argument("--json", action="store_true", help="print data, with every op")
     parser.add_argument("--html", type=Path, metavar="REPORT.html", help="also write one self-contained page")
-    parser.add_argument("--function", metavar="NAME", help="the function to inspect, by default the entry point")
     parser.add_model_flags()
     args = parser.parse(argv)
     chip_named(args.chip)
@@ -72,5 +71,5 @@ def _inspected(source: str, args: argparse.Namespace) -> inspection.Inspection |
     if inspection.is_record(data):
         return inspection.parse_record(data, name, args.function)
     # A pipe can be read only once.
-    module = irt.load(path) if source != "-" and (path.is_dir() or path.is_file()) else irt.loads(data[:], name)
-    return inspection.inspect(cli.specialised(module, args), args.chip, name=name, function=args.function)
+    module = cli.load(source) if source != "-" and (path.is_dir() or path.is_file()) else irt.loads(data[:], name)
+    return inspection.inspect(cli.specialised(module, args), args.chip, name=name)

@@ -59,6 +59,7 @@ class _Job:
     def transform(self, module: irt.Module) -> irt.Module:
         args, start = self.args, time.perf_counter()
         cli.specialised(module, args)
+        self._add_conversion(module)
         self.report = irt.Report(explain=self._explained(), count=args.stats)
         self._observe(None, module)
         try:
@@ -78,6 +79,14 @@ class _Job:
             rows = [(run.name, f"{run.seconds:.3f}") for run in self.report.passes]
             cli.tell(table([("pass", "seconds"), *rows, ("total", f"{time.perf_counter() - start:.3f}")]))
         return module
+
+    def _add_conversion(self, module: irt.Module) -> None:
+        """Writing Core ML converts. As a step, that obeys --deployment-target, and --check and --stats see it."""
+        args, steps = self.args, self.steps
+        is_core_ml = formats.output_format(module, args.output, args.emit) in ("mil", "mlpackage")
+        changes = module.dialect != "mil" or args.deployment_target
+        if is_core_ml and changes and all(step.name != "convert" for step in steps):
+            self.steps = [*steps, *irt.parse_pipeline("convert{to=mil}", self.settings)]
 
     def _explained(self) -> bool | set[str]:
         if not self.args.explain or "" in self.args.explain:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import os
 import statistics
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -33,6 +33,8 @@ Run a model (.mlir, .mlirbc, .mil, .mlpackage, .mlmodelc or .vmfb) on this machi
   --weights FILE            make constants of the arguments that this file names
   --random-weights[=SEED]   fill missing and elided weights
   --input-shape NAME=1x128  fix a flexible input
+  --input-names A,B         call the inputs as the arrays are called
+  --function NAME           for a model with several
   --iree-flag=FLAG          pass a flag to iree-compile
 
 examples:
@@ -60,7 +62,7 @@ def _parser() -> cli.Parser:
 
 
 def _main(args: argparse.Namespace) -> int:
-    if args.output and any(_is_same_file(args.output, path) for path in (args.input, args.inputs, args.weights)):
+    if args.output and any(_is_part_of(args.output, path) for path in (args.input, args.inputs, args.weights)):
         raise irt.UsageError(f"-o {args.output} would replace a file that is read")
     with cli.progress(lambda: f"running {args.input}"):
         executable, inputs = _load_compiled(args) if args.input.endswith(".vmfb") else _load_model(args)
@@ -75,8 +77,9 @@ def _main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _is_same_file(output: str, path: str | None) -> bool:
-    return bool(path and os.path.isfile(output) and os.path.exists(path) and os.path.samefile(output, path))
+def _is_part_of(output: str, path: str | None) -> bool:
+    """Whether the file `output` is `path`, or lies in that bundle."""
+    return bool(path and Path(output).is_file() and Path(output).resolve().is_relative_to(Path(path).resolve()))
 
 
 def _load_model(args: argparse.Namespace) -> tuple[targets.Executable, Mapping[str, Array]]:
@@ -89,8 +92,7 @@ def _load_model(args: argparse.Namespace) -> tuple[targets.Executable, Mapping[s
 def _load_compiled(args: argparse.Namespace) -> tuple[targets.Executable, Mapping[str, Array]]:
     from irt.targets import iree
 
-    changes = args.weights or args.input_shape or args.precision or args.iree_flag or args.random_weights is not None
-    if changes or args.backend not in (None, "iree"):
+    if cli.model_choices(args) or args.precision or args.iree_flag or args.backend not in (None, "iree"):
         raise irt.UsageError("a .vmfb is already compiled: it runs on iree, as it is")
     executable = iree.load(args.input)
     if args.inputs:

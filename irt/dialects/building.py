@@ -82,7 +82,7 @@ def unsupported(verdict: str, refused: dict[Op, str]) -> UnsupportedError:
         groups[op.name, reason].append(op)
     lines = [f"{len(refused)} op{'s' * (len(refused) > 1)} {verdict}:"]
     for (name, reason), members in groups.items():
-        places = ", ".join(str(op.location) for op in members[:_LOCATIONS_SHOWN])
+        places = ", ".join(dict.fromkeys(str(op.location) for op in members[:_LOCATIONS_SHOWN]))
         more = f" and {len(members) - _LOCATIONS_SHOWN} more" if len(members) > _LOCATIONS_SHOWN else ""
         lines.append(f"  {name} at {places}{more}: {reason}")
     return UnsupportedError("\n".join(lines))

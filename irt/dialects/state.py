@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from irt.errors import UnsupportedError
-from irt.ir import NAME, Block, Function, Module, Op, StateType, Value
+from irt.ir import NAME, STATE, Block, Function, Module, Op, StateType, Value
 
 
 def states_to_outputs(module: Module) -> None:
@@ -15,6 +15,8 @@ def states_to_outputs(module: Module) -> None:
 
 def _convert(function: Function, states: list[Value]) -> None:
     names = dict(zip(function.inputs, function.input_names))
+    marked = zip(function.inputs, function.input_attrs)
+    function.op.attrs["arg_attrs"] = [attrs | {STATE: True} if value in states else attrs for value, attrs in marked]
     for state in states:
         assert isinstance(state.type, StateType)
         for user in state.users:

@@ -31,7 +31,10 @@ def view(module: Module, keep: Dialect | None = None, expand: bool = False) -> N
         for function in module.functions:
             view_block(function.body, keep, expand)
         module.viewed = True
-        dialect_named(module.dialect).tidy(module)
+        dialect = dialect_named(module.dialect)
+        if expand:  # Ops that were borrowed from another dialect may have left their scalars behind.
+            erase_dead([x for op in module.ops() if owner(op) not in (dialect, None) for x in op.results])
+        dialect.tidy(module)
 
 
 def view_block(block: Block, keep: Dialect | None = None, expand: bool = False) -> None:

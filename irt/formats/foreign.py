@@ -10,17 +10,21 @@ from irt.formats.mapped import Bytes
 _WEIGHTS = "pass it with --weights or --inputs, beside a model"
 _PYTORCH = "a PyTorch file; export the model to StableHLO with torchax or torch-mlir, or convert it with coremltools"
 
+_NPZ, _SAFETENSORS = rb"PK\x03\x04.{26}[^\0]*?\.npy", rb'.{4}\0{4}\{ *"'
+_BLOBS = rb".{4}\x02\0\0\0.{56}\xef\xbe\xad\xde"
+
 _SIGNATURES = {
     rb"\s*\Z": "empty",
     rb"\xff\xfe|\xfe\xff|\0\0\xfe\xff|(?:[\t-~]\0){4}|(?:\0[\t-~]){4}": "UTF-16 or UTF-32 text; save it as UTF-8",
     rb"version https://git-lfs": "a Git LFS pointer; fetch the file with `git lfs pull`",
-    rb"PK\x03\x04.{26}[^\0]*?\.npy": f"an .npz of arrays; {_WEIGHTS}",
+    _BLOBS: "the weight file of a Core ML model; name the model",
+    _NPZ: f"an .npz of arrays; {_WEIGHTS}",
     rb"PK\x03\x04.{26}[^\0]*?(?:\.pkl|/\.?data/|archive_format|/version)": _PYTORCH,
     rb"PK\x03\x04.{26}module\.fb|.{4,8}IREE.{0,8}\0": "a compiled IREE module; give the MLIR that it was made from",
     rb"PK\x03\x04|\x1f\x8b|\xfd7zXZ|\x28\xb5\x2f\xfd|BZh\d|.{257}ustar *\0": "an archive; unpack it first",
     rb"\x80[\x02-\x05]": f"a pickle, perhaps {_PYTORCH}",
     rb"\x93NUMPY": f"a NumPy array; put it in an .npz and {_WEIGHTS}",
-    rb'.{4}\0{4}\{ *"': f"a .safetensors file of arrays; {_WEIGHTS}",
+    _SAFETENSORS: f"a .safetensors file of arrays; {_WEIGHTS}",
     rb".{4}TFL3": "a TFLite model; export the model that it was made from to StableHLO",
     rb"GGUF": "a GGUF file, which has weights but no graph; export the model to StableHLO",
     rb"\x89HDF": "a Keras HDF5 model; export it to StableHLO with jax.export, or convert it with coremltools",
@@ -29,8 +33,13 @@ _SIGNATURES = {
     "then to linalg with `iree-compile --compile-to=input`",
     rb"\s*HloModule\b": "XLA's HLO text; export StableHLO instead, as `jax.jit(f).lower(...).as_text()` does",
     rb"\s*<(?i:!doctype|html)": "a web page; download the raw file",
+    rb'\s*\{\s*"': "JSON; if it is part of an .mlpackage, name that folder",
     rb"[^\0]*\0": "a binary file of a kind that irt does not know",
 }
+
+
+def holds_weights(data: Bytes) -> bool:
+    return any(re.match(signature, data[:1024], re.DOTALL) for signature in (_NPZ, _SAFETENSORS, _BLOBS))
 
 
 def refuse_foreign(data: Bytes, name: str) -> None:

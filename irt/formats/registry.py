@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from irt.errors import InputError, UsageError, unknown_name
+from irt.errors import Error, InputError, UsageError, unknown_name
 from irt.formats import atomic
-from irt.formats.foreign import refuse_foreign
+from irt.formats.foreign import holds_weights, refuse_foreign
 from irt.formats.mapped import Bytes, map_file
 from irt.ir import Module
 
@@ -22,8 +22,11 @@ _BYTECODE_MAGIC = b"ML\xefR"
 _MIL_START = re.compile(rb"(?:\s|//[^\n]*)*+program\s*\(")
 
 
-def load(path: str | os.PathLike[str]) -> Module:
-    """The model in a file or bundle, in dialect form. A file's content decides its format."""
+def load(path: str | os.PathLike[str], *, rehearse: bool = False) -> Module:
+    """The model in a file or bundle, in dialect form. A file's content decides its format.
+
+    With `rehearse`, a forked child reads bytecode first, so that damage which would crash or hang MLIR is an error.
+    """
     path = Path(path)
     if os.path.isdir(path) or path.suffix == ".mlmodel":
         from irt.formats import coreml
@@ -31,19 +34,20 @@ def load(path: str | os.PathLike[str]) -> Module:
         module = coreml.read_bundle(path)
         module.format = "mlmodelc" if (path / "model.mil").exists() else "mlpackage"
         return module
-    return _read(map_file(path), str(path), path.parent)
+    return _read(map_file(path), str(path), path.parent, 1, rehearse)
 
 
-def loads(data: bytes | str, name: str = "<stdin>", first_line: int = 1) -> Module:
+def loads(data: bytes | str, name: str = "<stdin>", first_line: int = 1, *, rehearse: bool = False) -> Module:
     """The model in `data`, which messages call `name` and count from `first_line`."""
-    return _read(data.encode(errors="surrogateescape") if isinstance(data, str) else data, name, None, first_line)
+    encoded = data.encode(errors="surrogateescape") if isinstance(data, str) else data
+    return _read(encoded, name, None, first_line, rehearse)
 
 
-def _read(data: Bytes, name: str, folder: Path | None, first_line: int = 1) -> Module:
+def _read(data: Bytes, name: str, folder: Path | None, first_line: int, rehearse: bool) -> Module:
     if data[:4] == _BYTECODE_MAGIC:
         from irt.formats.mlir.bytecode import read_bytecode
 
-        format, module = "mlirbc", read_bytecode(data, name)
+        format, module = "mlirbc", read_bytecode(data, name, rehearse)
     else:
         refuse_foreign(data, name)
         text = data[:].removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
@@ -88,6 +92,8 @@ def output_format(module: Module, path: str | os.PathLike[str], format: str | No
 def save(module: Module, path: str | os.PathLike[str], format: str | None = None, debug_info: bool = False) -> None:
     """Write `module` whole or not at all, in the format that `output_format` chooses."""
     path, format = Path(path), output_format(module, path, format)
+    if path.is_file() and holds_weights(map_file(path)):
+        raise Error("this file holds weights, so a model will not replace it", str(path))
     if format == "mlpackage":
         from irt.formats import coreml
 

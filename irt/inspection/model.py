@@ -15,8 +15,7 @@ from irt.analysis.listing import bare_name, listed_ops, meanings
 from irt.analysis.placement import Obstacle
 from irt.dialects import written
 from irt.dialects.mil.schema import DTYPE_NAMES
-from irt.errors import Error, unknown_name
-from irt.formats.coreml.features import DEFAULT_FUNCTION
+from irt.errors import Error
 from irt.inspection.page import Device, Page, Panel, Presentable, Row, Table, quantity
 from irt.ir import DYNAMIC, Function, Module, StateType, TensorType, Type
 from irt.ir.calls import erase_unused_functions, inline_calls
@@ -191,12 +190,7 @@ def _entry(module: Module, name: str | None) -> Function:
         module = module.copy()
         inline_calls(module, lambda call, callee: True)
         erase_unused_functions(module)
-    functions = {function.name: function for function in module.functions}
-    if name is None:
-        return functions.get(module.attrs.get(DEFAULT_FUNCTION, "")) or module.main
-    if name not in functions:
-        raise unknown_name("function", name, functions)
-    return functions[name]
+    return module.main if name is None else module.function(name)
 
 
 def _is_static(function: Function) -> bool:

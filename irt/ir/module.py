@@ -14,6 +14,10 @@ from irt.ir.location import UNKNOWN_LOCATION, Location
 FUNCTION_OPS = ("func.func", "util.func")
 NAME = "irt.name"
 """The argument or result attribute that holds its name in the model's interface."""
+ENTRY = "irt.entry"
+"""The module attribute that names the entry point, as a Core ML model with several functions does."""
+STATE = "irt.state"
+"""Marks an argument that was a state, and so is zero unless it is given."""
 
 
 @dataclass(frozen=True)
@@ -133,10 +137,17 @@ class Module:
 
     @property
     def main(self) -> Function:
-        """The entry point: the function called `main`, or else the first public one."""
+        """The entry point: the function that `ENTRY` names, or `main`, or else the first public one."""
         if not (functions := self.functions):
             raise InputError("the module has no function", self.location)
-        return min(functions, key=lambda function: (function.name != "main", not function.is_public))
+        entry = self.attrs.get(ENTRY, "main")
+        return min(functions, key=lambda function: (function.name != entry, not function.is_public))
+
+    def function(self, name: str) -> Function:
+        functions = {function.name: function for function in self.functions}
+        if name not in functions:
+            raise unknown_name("function", name, functions)
+        return functions[name]
 
     def add(self, function: Function) -> Function:
         self.body.insert(function.op)

@@ -29,7 +29,8 @@ from irt.ops.shape import (
 
 
 def _matmul(a: Array, b: Array, transpose_a: bool, transpose_b: bool) -> Array:
-    return (a.mT if transpose_a else a) @ (b.mT if transpose_b else b)
+    a, b = a.mT if transpose_a else a, b.mT if transpose_b else b
+    return np.tensordot(a, b, 1) if b.ndim == 2 else a @ b  # One call of BLAS, and not one for each batch.
 
 
 def _absorb_swap(x: Value, transposed: bool) -> tuple[Value, bool]:

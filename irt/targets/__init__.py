@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from irt.errors import UsageError, unknown_name
 from irt.inputs import Arrays, match_inputs, require_known_weights, with_shapes_of, with_tensor_interface
 from irt.ir import Array, Module
+from irt.ir.calls import erase_unused_functions
 from irt.targets.executable import Executable
 
 __all__ = ["BACKENDS", "Executable", "load", "run"]
@@ -36,7 +37,7 @@ def load(
         raise unknown_name("backend", backend, BACKENDS)
     if iree_flags and backend != "iree":
         raise UsageError(f"flags for IREE mean nothing to the backend {backend}")
-    module = with_tensor_interface(module)
+    module = with_tensor_interface(_entry_alone(module))
     if inputs is not None and (backend, module.dialect) != ("iree", "linalg"):
         module = with_shapes_of(module, match_inputs(module.main, inputs))
     if backend == "numpy":
@@ -55,3 +56,15 @@ def load(
 
     require_known_weights(module)
     return iree.load(iree.compile(module, flags=iree_flags), location=module.location)
+
+
+def _entry_alone(module: Module) -> Module:
+    """`module` without the other public functions, which a backend would compile too, or take for the entry point."""
+    main = module.main
+    if all(function == main or not function.is_public for function in module.functions):
+        return module
+    module = module.copy()
+    for function in module.functions:
+        function.op.attrs["sym_visibility"] = "public" if function.name == main.name else "private"
+    erase_unused_functions(module)
+    return module

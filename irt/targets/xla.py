@@ -22,10 +22,13 @@ def load(module: Module, function: str | None = None) -> Executable:
     """The entry point of `module`, or its function of this name, compiled. StableHLO goes in as it is."""
     module = written(module, "stablehlo")
     require_known_weights(module)
-    entry = next(each for each in module.functions if each.name == (function or module.main.name))
+    entry = module.function(function) if function else module.main
     for name, value in zip(entry.input_names, entry.inputs):
         if isinstance(value.type, TensorType) and not value.type.is_static:
             raise UnsupportedError(f"XLA needs static shapes, so give one for the input '{name}'", entry.op.location)
+    for op in module.body.walk():
+        if re.search("python.*callback", str(op.attrs.get("call_target_name", ""))):  # XLA would crash.
+            raise UnsupportedError("this calls back into the Python program that exported the model", op.location)
     return _Compiled(entry, dumps(_with_main(module, entry), "mlirbc"), module.location)
 
 

@@ -10,7 +10,7 @@ from irt.dialects.linalg import globals
 from irt.dialects.state import states_to_outputs
 from irt.ir import Module, Op, Traits, erase_dead, replacement_parts, substitute
 
-_WITHOUT_EFFECT = ("linalg.", "tensor.", "arith.", "math.", "iree_linalg_ext.", "scf.")
+_WITHOUT_EFFECT = ("linalg.", "tensor.", "arith.", "math.", "iree_linalg_ext.", "scf.", "ub.")
 _SCAFFOLDING = ("arith.constant", "tensor.empty", "tensor.dim", "linalg.fill")
 _OF_STRUCTURED_OPS = {
     *("indexing_maps", "iterator_types", "operandSegmentSizes", "doc", "linalg.memoized_indexing_maps"),

@@ -10,7 +10,7 @@ from irt.dialects.dialect import Table, owner
 from irt.dialects.linalg import arithmetic, emit
 from irt.dialects.linalg.scalars import as_tensor
 from irt.errors import require
-from irt.ir import BOOL, I32, Block, Op, TensorType, Type, Value
+from irt.ir import BOOL, DYNAMIC, I32, Block, Op, TensorType, Type, Value
 
 EXPANSIONS = Table()
 BUILDERS = Table()
@@ -18,17 +18,14 @@ BUILDERS = Table()
 
 def _as_declared(x: Value, type: Type) -> Value:
     """The tensor `x` as the value of `type` that it stands for, which may be a scalar."""
-    if x.type == type:
-        return x
-    return Op("tensor.extract", [ops.cast(x, arithmetic.declared_element_type(type))], [type], traits=emit.PURE).result
+    return x if isinstance(type, TensorType) else Op("tensor.extract", [x], [type], traits=emit.PURE).result
 
 
 def _held(x: Value) -> Value:
     """A tensor for `x`. A scalar's is viewed later, once the ops that give the scalar are."""
     if isinstance(x.type, TensorType):
         return x
-    tensor = Op("tensor.from_elements", [x], [TensorType((), arithmetic.declared_element_type(x.type))]).result
-    return ops.cast(tensor, arithmetic.element_type(x.type))
+    return Op("tensor.from_elements", [x], [TensorType((), arithmetic.element_type(x.type))]).result
 
 
 def _copied(block: Block, arguments: Sequence[Value]) -> list[Value]:
@@ -48,6 +45,15 @@ def _survives(op: Op) -> bool:
 
 def _results(op: Op, values: Sequence[Value]) -> list[Value]:
     return [_as_declared(value, result.type) for value, result in zip(values, op.results)]
+
+
+@EXPANSIONS("ub.poison")
+def _poison(op: Op) -> list[Value]:
+    """What a branch gives for a result that only the other branch has. Any value will do."""
+    type = op.result.type
+    shape = type.shape if isinstance(type, TensorType) else ()
+    require(DYNAMIC not in shape, "its shape is not fixed")
+    return _results(op, [ops.broadcast_to(ops.constant(0, arithmetic.element_type(type)), shape)])
 
 
 @EXPANSIONS("scf.if", "scf.index_switch")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from irt import ops
 from irt.dialects.mil import op_names, schema
 from irt.dialects.mil.build_writer import Writer, builds, static_size, vector
-from irt.errors import require
-from irt.ir import BOOL, I32, Op, Value
+from irt.ir import BOOL, DYNAMIC, I32, Op, Value
 
 _MODES = {combine: mode for mode, combine in op_names.SCATTER_MODES.items()}
 
@@ -71,7 +72,7 @@ def scatter_nd(op: Op, mil: Writer) -> Value:
     return mil("scatter_nd", op, data=x, updates=updates, mode=mode, **where)
 
 
-def _clamped_starts(x: Value, starts: list[Value], sizes: tuple[int, ...], mil: Writer) -> list[Value]:
+def _clamped_starts(x: Value, starts: list[Value], sizes: Sequence[int | Value], mil: Writer) -> list[Value]:
     clamped = []
     for axis, (start, size) in enumerate(zip(starts, sizes)):
         last, found = ops.size_of(x, axis) - size, mil.ranges[start]
@@ -91,9 +92,9 @@ def _update_by_gathers(x: Value, update: Value, starts: list[Value]) -> Value:
     """Each element of `x` looks up the element of `update` that lands on it, if one does."""
     covered = ops.constant(True, BOOL)
     for axis, (start, size) in enumerate(zip(starts, update.shape)):
-        if size != x.shape[axis]:
+        if size != x.shape[axis] or size == DYNAMIC:
             offset = ops.dynamic_arange(ops.size_of(x, axis), I32) - start
-            source = ops.minimum(ops.maximum(offset, 0), size - 1)
+            source = ops.minimum(ops.maximum(offset, 0), ops.size_of(update, axis) - 1)
             covered &= ops.along(ops.equal(source, offset), axis, x.rank)
             update = update if size == 1 else ops.gather(update, source, axis)
     return ops.where(covered, update, x)
@@ -102,9 +103,9 @@ def _update_by_gathers(x: Value, update: Value, starts: list[Value]) -> Value:
 @builds(ops.dynamic_update_slice)
 def dynamic_update_slice(op: Op, mil: Writer) -> Value:
     x, update, *starts = op.operands
-    require(update.tensor.is_static, "Core ML can express it only for an update of a fixed shape")
-    starts = _clamped_starts(x, starts, update.shape, mil)
+    sizes = [ops.size_of(update, axis) for axis in range(update.rank)]
+    starts = _clamped_starts(x, starts, sizes, mil)
     if mil.opset < 18 or x.rank > schema.MAX_RANK:
         return _update_by_gathers(x, update, starts)
     begin = vector(starts)
-    return mil("slice_update", op, x=x, update=update, begin=begin, end=begin + ops.constant(update.shape, I32))
+    return mil("slice_update", op, x=x, update=update, begin=begin, end=begin + vector(sizes))

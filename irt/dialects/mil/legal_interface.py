@@ -11,7 +11,7 @@ from irt.dialects.mil import form, schema
 from irt.dialects.mil.legal_ranks import is_too_high
 from irt.dialects.mil.legal_types import interface_note
 from irt.dialects.mil.names import Names
-from irt.ir import DYNAMIC, F16, F32, I32, NAME, DType, Function, Module, Op, Shape, TensorType, Value
+from irt.ir import DYNAMIC, ENTRY, F16, F32, I32, NAME, DType, Function, Module, Op, Shape, TensorType, Value
 
 CONVERTED = "mil.converted"
 """Marks a module until it is first built, since its ops still promise what their own dialect did."""
@@ -40,7 +40,7 @@ def enter(module: Module) -> None:
 
 
 def _own(attrs: dict[str, Any]) -> dict[str, Any]:
-    return {name: item for name, item in attrs.items() if name.startswith("mil.")}
+    return {name: item for name, item in attrs.items() if name.startswith("mil.") or name == ENTRY}
 
 
 def _plain(name: str) -> str:

@@ -9,6 +9,7 @@ from irt.analysis import Ranges
 from irt.dialects.mil import form, schema
 from irt.dialects.mil.build_integers import in_int32, reinterpreted, wrapped
 from irt.dialects.mil.build_writer import settled
+from irt.dialects.mil.legal_unsigned import respell_unsigned
 from irt.dialects.mil.legal_widths import LARGEST_ID, Widths
 from irt.ir import F16, F32, I32, DType, Function, Op, TensorType, Value, substitute
 
@@ -56,6 +57,8 @@ def narrow_types(function: Function) -> dict[Op, str]:
         return {}
     widths = Widths(function)
     refused = widths.refusals(touched)
+    if respell_unsigned(refused):
+        return narrow_types(function)
     _note(function, touched, opset)
     if widths.takes_ids:
         function.module.notes.append(

@@ -7,12 +7,12 @@ from typing import Any
 
 from irt.errors import InputError
 from irt.formats.coreml.syntax import Feature
-from irt.ir import DYNAMIC, Shape, TensorType, Type
+from irt.ir import DYNAMIC, ENTRY, Shape, TensorType, Type
 
 # Of a module.
 METADATA = "mil.metadata"
 USER_METADATA = "mil.user_metadata"
-DEFAULT_FUNCTION = "mil.default_function"
+DEFAULT_FUNCTION = ENTRY
 SPECIFICATION = "mil.specification_version"
 # Of a function.
 PREDICTED_LABEL = "mil.predicted_label"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 from collections.abc import Iterable
 
@@ -10,6 +11,7 @@ from irt.formats.mapped import Bytes
 from irt.formats.mlir.bindings import Handle, diagnosis, first_line, iree, jaxlib, new_context, operations
 from irt.formats.mlir.exporter import GenericText, export_module
 from irt.formats.mlir.reading import import_structured, utf8_names
+from irt.formats.mlir.rehearsal import survives
 from irt.formats.mlir.splicing import StandIns, cut_weights
 from irt.ir import Module
 
@@ -19,14 +21,20 @@ NEWEST_PORTABLE_VERSION = "1.25.1"
 _PORTABLE_DIALECTS = {"func", "stablehlo", "chlo", "mhlo", "sdy", "arith"}
 
 
-def read_bytecode(data: Bytes, file: str) -> Module:
+def read_bytecode(data: Bytes, file: str, rehearse: bool = False) -> Module:
+    damaged = InputError("this MLIR bytecode is cut short or damaged", file)
     try:
         slim, restore = cut_weights(data)
     except ValueError:
-        raise InputError("this MLIR bytecode is cut short or damaged", file) from None
+        raise damaged from None
+    is_portable = slim.startswith(b"StableHLO", 5)
+    parse = functools.partial(_deserialize if is_portable else _parse, slim, file)
+    if rehearse:
+        new_context(jaxlib() if is_portable else iree())  # Or both processes would load the bindings.
+        if not survives(parse, cpu_seconds=3 + 5e-6 * len(slim)):
+            raise damaged
     with utf8_names(file):
-        parsed = _deserialize(slim, file) if slim.startswith(b"StableHLO", 5) else _parse(slim, file)
-        return import_structured(parsed, file, restore)
+        return import_structured(parse(), file, restore)
 
 
 def _deserialize(artifact: bytes, file: str) -> Handle:

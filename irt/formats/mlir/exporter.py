@@ -19,8 +19,10 @@ from irt.formats.mlir.locations import MlirLocation, spell_location
 from irt.formats.mlir.syntax import quote, spell_name
 from irt.ir import (
     FUNCTION_OPS,
+    NAME,
     UNKNOWN_LOCATION,
     Block,
+    Function,
     Location,
     Module,
     Op,
@@ -58,6 +60,13 @@ def export_module(module: Module, bindings: Bindings, context: Handle | None = N
 def _dense(weight: Weight, ir: Bindings, context: Handle) -> Handle:
     data = np.asarray(raw_bytes(weight.array(), weight.type.dtype))
     return ir.DenseElementsAttr.get(data, type=ir.Type.parse(str(weight.type), context), context=context)
+
+
+def _stated_names(function: Function) -> dict[str, object]:
+    """The attributes that keep the names which inputs have only from their locations."""
+    named = zip(function.inputs, function.input_attrs)
+    stated = [{NAME: value.name} | attrs if value.name else attrs for value, attrs in named]
+    return {"arg_attrs": stated} if any(stated) else {}
 
 
 class _Spellings(dict[Type, str]):
@@ -126,6 +135,8 @@ class GenericText:
                 ",".join([self._types[v.type] for v in values]) for values in (body.arguments, body.results)
             )
             attrs = attrs | {"function_type": Verbatim(f"({inputs}) -> ({outputs})")}
+            if not self._debug_info and Function(op).is_public:
+                attrs |= _stated_names(Function(op))
         if self._is_mil and any(names := [value.name or "" for value in named_values(op)]):
             attrs = attrs | {MIL_NAMES: names}
         return attrs
