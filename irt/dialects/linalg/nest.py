@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 
 from irt import ops
 from irt.dialects.linalg import arithmetic
-from irt.dialects.linalg.affine import Map, loops_of, plain_map, read_map
+from irt.dialects.linalg.affine import Map, loops_of, plain_map, read_map, spell_map
 from irt.dialects.linalg.axes import Loops, aligned, broadcastable, looked_up
 from irt.dialects.linalg.scalars import as_tensor, without_index_type
 from irt.errors import Decline, require
@@ -17,9 +18,25 @@ _IN_BODIES = {*arithmetic.NAMES, "linalg.index", "linalg.yield", "tensor.extract
 _LESS, _AT_LEAST = 2, 5  # arith.cmpi's slt and sge.
 
 
+def _window_maps(op: Op, image: str, kernel: str | None) -> list[Map]:
+    """The maps of a named convolution or pooling that has just been built, from the axes that its name spells."""
+    space = [letter for letter in image if letter in "dhw"]
+    strides, gaps = (re.findall(r"\d+", str(op.attrs[name]).partition(":")[0]) for name in ("strides", "dilations"))
+    taps = [letter.upper() if letter in space else letter for letter in kernel or space]
+    result = image.replace("c", "f") if "f" in taps else image
+    loops = {letter: f"d{i}" for i, letter in enumerate(dict.fromkeys([*result, *taps]))}
+    read = loops | {
+        x: f"{loops[x]} * {step} + {loops[x.upper()]} * {gap}" for x, step, gap in zip(space, strides, gaps)
+    }
+    accesses = [[read[x] for x in image], [loops[x] for x in taps], [loops[x] for x in result]]
+    return [read_map(spell_map(len(loops), access)) for access in accesses]
+
+
 def _maps(op: Op) -> list[Map]:
     if listed := op.attrs.get("indexing_maps") or op.attrs.get(MEMOIZED_MAPS):
         return [read_map(attribute) for attribute in listed]
+    if named := re.search(r"(?:conv_\dd|pooling)_(n[cdhw]+)_(?:([fcdhw]+)|sum|max|min)$", op.name):
+        return _window_maps(op, named[1], named[2])
     ranks = [value.rank if isinstance(value.type, TensorType) else 0 for value in op.operands]
     if op.name == "linalg.transpose":
         return [plain_map(ops.inverse(op.attrs["permutation"])), plain_map(range(ranks[1]))]
