@@ -13,17 +13,19 @@ class _Folder:
         self.computable: dict[Value, Weight] = {}
         self.stored_bytes: dict[Value, float] = {}
         """The weights that only this value needs."""
+        self.too_large: dict[Op, float] = {}
+        """The bytes that folding each op would have added."""
 
     def visit(self, op: Op) -> None:
         if op.name == "constant":
             self._note_stored(op.result)
-        elif self._is_computable(op):
+        elif all(x in self.computable for x in op.operands) and self._is_computable(op):
             weight = ops.derived(op, [self.computable[x] for x in op.operands])
             freed = sum(self._share(x, op) for x in set(op.operands))
             added = weight.type.nbytes - freed
             if op.name not in ("broadcast_to", "arange"):
                 if added > self.growth:
-                    self.context.remark(op, f"storing the result of {op.name} would add {added:,.0f} bytes")
+                    self.too_large[op] = added
                 elif self.context.replace(op, constant := ops.constant(ops.settled(weight))):
                     return self._note_stored(constant)
             self.computable[op.result], self.stored_bytes[op.result] = weight, freed
@@ -57,3 +59,6 @@ def fold_constants(context: Context, *, growth: int = 4096) -> None:
     for op in list(context.module.ops()):
         if op.block:
             folder.visit(op)
+    for op, added in folder.too_large.items():
+        if op.block:
+            context.remark(op, f"storing the result of {op.name} would add {added:,.0f} bytes")

@@ -12,11 +12,13 @@ def only_one_value(op: Op, context: Context) -> Value | None:
 
 @rule(on=(ops.maximum, ops.minimum), dynamic=True)
 def idle_limit(op: Op, context: Context) -> Value | None:
-    x, limit = op.operands
-    if not x.dtype.is_integer or x.type != op.result.type:
+    if not op.result.dtype.is_integer:
         return None
-    lesser, greater = (limit, x) if op.name == "maximum" else (x, limit)
-    return x if context.ranges[lesser].high <= context.ranges[greater].low else None
+    for x, limit in (op.operands, op.operands[::-1]):
+        lesser, greater = (limit, x) if op.name == "maximum" else (x, limit)
+        if x.type == op.result.type and context.ranges[lesser].high <= context.ranges[greater].low:
+            return x
+    return None
 
 
 @rule(on=ops.cast, dynamic=True)

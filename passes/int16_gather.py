@@ -31,29 +31,22 @@ def _without_int16_detours(indices: Value, rows: int) -> Value:
 
 @rule(on=ops.GATHERS, dynamic=True)
 def narrow_indices(op: Op, context: Context) -> Value | None:
-    table, indices = op.operands
-    if indices.dtype is U16 or indices.dtype.bits < 16:
+    (table, indices), bounds = op.operands, op.attrs["bounds"]
+    # Indices that are narrow already stay as they are, unless they end one of coremltools' detours through int16.
+    if indices.dtype.bits <= 16 and (bounds != "assume" or _before_narrowing(indices) is indices):
         return None
+    narrow = ops.cast(Value(indices.tensor._replace(dtype=I32)), U16)
+    lack = context.lacks(narrow, at=op) or context.lacks(ops.rebuild(op, table, narrow), at=op)
+    require(not lack, str(lack))
     sizes = [table.shape[axis] for axis in ops.indexed_axes(op)]
-    bounds, found = op.attrs["bounds"], context.ranges[indices]
-    # Where an index outside the table is clamped or undefined, the table's size is a proof.
-    if bounds in ("assume", "clamp") and DYNAMIC not in sizes and Range(0, max(sizes) - 1).fits(U16):
-        if bounds == "assume":
-            indices = _without_int16_detours(indices, max(sizes))
-        elif not found.fits(U16):
-            indices = ops.bounded_indices(op)
-        dtype = U16
-    else:
-        table_size = "a table of unknown size" if DYNAMIC in sizes else f"a table of {max(sizes):,} rows"
-        require(found.fits(U16) or found.fits(I16), f"indices in {found} into {table_size} may not fit 16 bits")
-        dtype = U16 if found.fits(U16) else I16
-    if indices.dtype is dtype:
-        return None
-    narrowed = ops.rebuild(op, table, ops.cast(indices, dtype))
-    if narrowed.producer(op.name):
-        lack = context.lacks(narrowed, at=op)
-        require(not lack, str(lack))
-    return narrowed
+    # Unless an index outside the table has to be reported, the table's size is a proof.
+    if bounds != "check" and DYNAMIC not in sizes and Range(0, max(sizes) - 1).fits(U16):
+        valid = _without_int16_detours(indices, max(sizes)) if bounds == "assume" else context.ranges.valid_indices(op)
+        return ops.rebuild(op, table, ops.cast(valid, U16), bounds="assume")
+    found, rows = context.ranges[indices], "unknown size" if DYNAMIC in sizes else f"{max(sizes):,} rows"
+    require(found.fits(U16) or found.fits(I16), f"indices in {found} into a table of {rows} may not fit 16 bits")
+    dtype = U16 if found.fits(U16) else I16
+    return None if indices.dtype is dtype else ops.rebuild(op, table, ops.cast(indices, dtype))
 
 
 @define_pass(Promise.EXACT)

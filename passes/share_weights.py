@@ -8,6 +8,8 @@ from irt.ir import Array, DerivedWeight, Weight
 from .cse import cse
 
 _BLOCK = 256
+_MAX_RIVALS = 8
+"""How many different weights with one fingerprint each further one is compared with."""
 
 
 def _fingerprint(weight: Weight) -> object:
@@ -29,32 +31,34 @@ def _absorbs_transpose(x: Value) -> bool:
     return all(user.name in ("matmul", "einsum", "transpose") for user in x.users)
 
 
+def _is_worth_comparing(weight: Weight) -> bool:
+    """Small weights and recipes that are equal have equal keys, which is enough for `cse`."""
+    is_stored = weight.known and not isinstance(weight, DerivedWeight) and weight.splat is None
+    return is_stored and not weight.is_small and 8 <= weight.type.dtype.bits <= 64
+
+
+def _as_view_of(kept: Weight, weight: Weight, x: Value) -> Value | None:
+    """`x`, which holds `weight`, made of `kept`."""
+    if _same_bits(kept.array(), weight.array()):
+        return ops.constant(kept)
+    if x.rank == 2 and _absorbs_transpose(x) and _same_bits(kept.array(), weight.array().T):
+        return ops.transpose(ops.constant(kept), (1, 0))
+    return None
+
+
 @define_pass(Promise.EXACT)
 def share_weights(context: Context) -> None:
     """Store equal weights once, also where one is the transpose of the other, as with a tied embedding."""
-    for function in context.module.functions:
-        alike: dict[object, list[Value]] = defaultdict(list)
-        for op in function.body:
-            weight = op.result.weight if op.name == "constant" else None
-            stored = weight and weight.known and not isinstance(weight, DerivedWeight) and weight.splat is None
-            if weight and stored and not weight.is_small and 8 <= weight.type.dtype.bits <= 64:
-                alike[_fingerprint(weight)].append(op.result)
-        for group in alike.values():
-            kept: list[Weight] = []
-            for x in sorted(group, key=_absorbs_transpose):
-                assert x.op and x.weight
-                if shared := next(filter(None, (_as_view_of(weight, x) for weight in kept[:8])), None):
-                    context.replace(x.op, shared)
-                else:
-                    kept.append(x.weight)
+    alike: dict[object, list[Weight]] = defaultdict(list)
+    constants = [op for op in context.module.ops() if op.name == "constant" and _is_worth_comparing(op.attrs["value"])]
+    # Those that cannot be read transposed for free come first, and so decide which way round a weight is stored.
+    for op in sorted(constants, key=lambda op: _absorbs_transpose(op.result)):
+        weight = op.attrs["value"]
+        kept = alike[_fingerprint(weight)]
+        if any(weight.key == other.key for other in kept):
+            continue
+        if shared := next(filter(None, (_as_view_of(other, weight, op.result) for other in kept)), None):
+            context.replace(op, shared)
+        elif len(kept) < _MAX_RIVALS:
+            kept.append(weight)
     cse(context)
-
-
-def _as_view_of(weight: Weight, x: Value) -> Value | None:
-    assert x.weight
-    values, other = x.weight.array(), weight.array()
-    if _same_bits(other, values):
-        return ops.constant(weight)
-    if x.rank == 2 and _absorbs_transpose(x) and _same_bits(other, values.T):
-        return ops.transpose(ops.constant(weight), (1, 0))
-    return None

@@ -38,7 +38,8 @@ def _on_source(op: Op, reshape: Op) -> Value:
     if op.traits.elementwise:
         return ops.rebuild(op, *(_beside_source(reshape, operand) for operand in op.operands))
     if op.traits.reduction:
-        return ops.rebuild(op, source, axes=_source_axes(reshape, op.attrs["axes"]))
+        require(reduced := _source_axes(reshape, op.attrs["axes"]), "the reduced axes are those that the reshape adds")
+        return ops.rebuild(op, source, axes=reduced)
     if op.name in _BY_ROWS:
         by_rows = (
             others[0].rank == 2 and not op.attrs.get("transpose_a") and source.shape[-1:] == reshape.result.shape[-1:]
@@ -172,6 +173,7 @@ def sink_reshapes(context: Context, *, goal: Literal["sink", "cancel"] = "sink")
             if ops.is_known(reshape.operands[0]):
                 continue  # Folding takes that one away.
             try:
+                require(reshape.operands[0].tensor.is_static, "the operand of the reshape has a dynamic size")
                 sunk = _on_source(op, reshape)
                 _require_profit(op, reshape, sunk, goal, for_iree)
                 return ops.reshape(sunk, op.result.shape)

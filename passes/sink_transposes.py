@@ -73,8 +73,6 @@ def _one_round(context: Context, permutable: Callable[[Op], bool], in_layout: Ca
             saving, perm = max(((region.saving(perm), perm) for perm in region.candidates()), default=(0, ()))
             if saving > 0:
                 changed |= _permute(context, region, perm, in_layout)
-            elif perm:
-                context.remark(next(iter(region.members)), "another layout here would move no fewer elements")
     return changed
 
 
@@ -102,3 +100,6 @@ def sink_transposes(context: Context) -> None:
     if context.apply(across_reshape):
         choose_layouts(context)
     context.apply(transpose_of_unit_axes)
+    for region in layout.regions(context.module.ops()) if context.explains else ():
+        if region.candidates():
+            context.remark(next(iter(region.members)), "another layout here would move no fewer elements")

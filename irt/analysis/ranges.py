@@ -36,7 +36,9 @@ class Range(NamedTuple):
 
     def fits(self, dtype: DType) -> bool:
         """Whether `dtype` holds every integer of the range."""
-        return self.within(-2 / dtype.epsilon, 2 / dtype.epsilon) if dtype.is_float else self.within(*dtype.limits)
+        if dtype.is_float and not self.within(-2 / dtype.epsilon, 2 / dtype.epsilon):
+            return False
+        return dtype.kind != "complex" and self.within(*dtype.limits)
 
     def __str__(self) -> str:
         return f"[{self.low}, {self.high}]"
@@ -53,7 +55,7 @@ class Ranges:
     """Ranges, worked out on demand. Rewrites keep what each value means, so they stay true from one to the next."""
 
     def __init__(self, assumed: Mapping[Value, Range] | None = None) -> None:
-        self._known = dict(assumed or {})
+        self._known = {x: _as_given(bounds, x.dtype) for x, bounds in (assumed or {}).items()}
 
     def __getitem__(self, value: Value) -> Range:
         pending = [value]
@@ -77,7 +79,7 @@ class Ranges:
         x, limit = test.operands
         if not x.dtype.is_integer or limit.scalar is None:
             return found
-        whole, branches = self._known[x], []
+        whole, branches = self[x], []
         for branch, bounds in zip(select.operands[1:], _TRUE_OF[test.name](limit.scalar)):
             part = Range(max(whole.low, bounds.low), min(whole.high, bounds.high))
             if part.low > part.high:
@@ -87,7 +89,7 @@ class Ranges:
             elif (shift := branch.producer("add")) and shift.operands[0] is x and shift.operands[1].scalar is not None:
                 branches.append(_as_held(Range(*(end + shift.operands[1].scalar for end in part)), x.dtype))
             else:
-                branches.append(self._known[branch])
+                branches.append(self[branch])
         return _hull(*branches)
 
     def valid_indices(self, op: Op) -> Value:
@@ -115,15 +117,23 @@ _TRUE_OF: dict[str, Callable[[int], tuple[Range, Range]]] = {
 
 def _as_held(exact: Range, dtype: DType) -> Range:
     """The range once results are stored: integers wrap, and floats round."""
-    if not dtype.is_float:
-        return (
-            Range(int(exact.low), int(exact.high))
-            if exact.within(*Range.of(dtype)) and exact.is_finite
-            else Range.of(dtype)
-        )
+    if dtype.is_float:
+        return rounded if (rounded := _rounded(exact, dtype)).is_finite else UNBOUNDED
+    whole = Range.of(dtype)
+    return Range(*map(int, exact)) if whole.is_finite and exact.within(*whole) else whole
+
+
+def _as_given(assumed: Range, dtype: DType) -> Range:
+    """The range of an input that is said to lie in `assumed`. A bound of 0.1 admits the float nearest to 0.1."""
+    if dtype.is_float:
+        return _rounded(assumed, dtype)
+    whole = Range.of(dtype)
+    return _as_held(Range(max(assumed.low, whole.low), min(assumed.high, whole.high)), dtype)
+
+
+def _rounded(exact: Range, dtype: DType) -> Range:
     with np.errstate(over="ignore"):
-        rounded = Range(*np.array(exact, np.float64).astype(dtype.numpy).astype(np.float64).tolist())
-    return rounded if rounded.is_finite else UNBOUNDED
+        return Range(*np.array(exact, np.float64).astype(dtype.numpy).astype(np.float64).tolist())
 
 
 def _data_operands(op: Op) -> list[Value]:
