@@ -80,7 +80,7 @@ def test_the_description_survives_every_format(kind, tmp_path):
 def test_several_functions_share_their_weights(tmp_path):
     function = LINEAR[LINEAR.index("func") : -1]
     module = read(f"program(1.3) {{ {function.replace('main', 'b')} {function.replace('main', 'a')} }}")
-    module.attrs["mil.default_function"] = "a"
+    module.attrs["irt.entry"] = "a"
     written = package(module, tmp_path / "m.mlpackage")
     description = spec_of(written).description
     assert ([function.name for function in description.functions], description.defaultFunctionName) == (["b", "a"], "a")
