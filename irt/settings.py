@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from irt.errors import UsageError
+
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
@@ -21,3 +23,8 @@ class Settings:
     """The Apple chip whose Neural Engine limits apply."""
     device: str = "cpu"
     """What XLA or IREE will run on. Passes that pay only on a CPU are left out for any other."""
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in self.assume_range.items():
+            if not low <= high:
+                raise UsageError(f"the range assumed of '{name}' is empty")

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import inspect
+import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
@@ -49,8 +51,6 @@ class Context:
         assumed = {}
         for name, (low, high) in self.settings.assume_range.items():
             main = self.module.main
-            if not low <= high:
-                raise UsageError(f"the range assumed of '{name}' is empty")
             assumed[main.inputs[main.input_index(name)]] = Range(low, high)
         return Ranges(assumed)
 
@@ -105,6 +105,8 @@ class Context:
 
     def apply(self, *rules: Rule) -> bool:
         """Apply `rules`, earlier ones first, until none fires. Erases dead ops. Tells whether any rule fired."""
+        if not all(isinstance(rule, Rule) for rule in rules):
+            raise TypeError("context.apply takes functions marked with @rule, each as an argument of its own")
         start, remarks = len(self.report.rewrites), len(self.report.remarks)
         index: dict[str, list[Rule]] = {}
         while True:
@@ -158,7 +160,8 @@ class Context:
             except UsageError:
                 raise
             except Exception as error:
-                raise RuleError(f"rule '{rule.name}' failed on {op.name}: {describe(error)}", op.location) from error
+                cause = f"{describe(error)} ({blamed_line(error, rule.function)})"
+                raise RuleError(f"rule '{rule.name}' failed on {op.name}: {cause}", op.location) from error
             if replacement is not None:
                 users = _users(op)
                 if (placed := self.replace(op, replacement, rule.name)) is not None:
@@ -182,11 +185,19 @@ def describe(error: Exception) -> str:
     return error.cause if isinstance(error, Error) else f"{type(error).__name__}: {error}"
 
 
+def blamed_line(error: Exception, function: Callable[..., object]) -> str:
+    """The last line that `error` came through in the file of `function`, or else the line that defines it."""
+    code = inspect.unwrap(function).__code__
+    lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == code.co_filename]
+    return f"{code.co_filename}:{lines[-1] if lines else code.co_firstlineno}"
+
+
 def _roots_on(rule: Rule, op: Op) -> bool:
     try:
         return rule.roots_on(op)
     except Exception as error:
-        raise RuleError(f"the pattern of rule '{rule.name}' is not valid: {describe(error)}") from error
+        cause = f"the pattern of rule '{rule.name}' is not valid: {describe(error)}"
+        raise RuleError(cause, blamed_line(error, rule.function)) from error
 
 
 def _users(op: Op) -> list[Op]:
