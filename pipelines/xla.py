@@ -9,5 +9,5 @@ def xla(settings: Settings) -> Iterator[str]:
     yield from ("convert{to=stablehlo}", "cleanup", "gather-one-hot", "drop-repeats", "hoist-slices")
     if settings.device == "cpu":
         yield from ("fuse-gelu", "fuse-conv", "channels-last", "winograd", "conv-as-matmul", "flatten-pixels")
-        yield from ("expand-depthwise", "expand-pools", "batch-reductions", "fence-reductions")
+        yield from ("expand-depthwise", "expand-pools", "batch-reductions", "fence-reductions", "fold-transposes")
     yield from ("fold-constants", "cse", "dce")

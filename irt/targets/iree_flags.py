@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from irt import ops
 from irt.analysis.cost import flops
 from irt.dialects import view
-from irt.ir import Module
+from irt.ir import Module, Op, Value
 
-_LARGE = 1 << 19
-"""A matrix of so many elements outgrows a core's cache, so the order in which it is stored matters."""
+# Data tiling speeds a product up, in proportion to its flops or else to the weights that it reads. In return, each
+# element that is not a weight is repacked in every run.
+_LEAST_WORK, _WORK_PER_WEIGHT, _WORK_PER_REPACKED = 10**7, 64, 100
 # Not `--iree-opt-data-tiling`, which gives wrong results where it fuses a layout into an op that reads its indices.
 _DATA_TILING = ("--iree-global-opt-data-tiling", "--iree-llvmcpu-matmul-tile-bytes=2097152")
 
@@ -34,9 +34,22 @@ def flag_sets(module: Module, target: str, given: Sequence[str]) -> list[list[st
 
 def _tuning(module: Module) -> list[str]:
     view(module := module.copy())
-    products = [op for op in module.ops() if op.name in ("matmul", "einsum", "linear")]
     convs = [op for op in module.ops() if op.name == "conv" and op.attrs["groups"] == 1]
-    if any(op.attrs["layout"].input != ops.Layout.channels_last(op.result.rank).input for op in convs):
+    if any(op.attrs["layout"].input[1] != op.result.rank - 1 for op in convs):
         return ["--iree-global-opt-use-im2col-for-convs", *_DATA_TILING]
-    large = [op for op in products if max(x.size for x in op.operands) >= _LARGE]
-    return [*_DATA_TILING] if 10 * sum(map(flops, large)) > sum(map(flops, products + convs)) else []
+    products = [op for op in module.ops() if op.name in ("matmul", "einsum", "linear") or _is_pointwise_conv(op)]
+    weights = sum(x.size for op in products for x in op.operands if _is_stored(x))
+    repacked = sum(max(x.size, 0) for op in products for x in (*op.operands, op.result) if not _is_stored(x))
+    work = max(sum(map(flops, products)), _WORK_PER_WEIGHT * weights)
+    return [*_DATA_TILING] if work > max(_LEAST_WORK, _WORK_PER_REPACKED * repacked) else []
+
+
+def _is_pointwise_conv(op: Op) -> bool:
+    return op.name == "conv" and {op.operands[1].shape[axis] for axis in op.attrs["layout"].kernel[2:]} == {1}
+
+
+def _is_stored(x: Value) -> bool:
+    """Whether IREE can tile `x` once, ahead of all runs."""
+    while op := x.producer("cast", "reshape", "transpose"):
+        x = op.operands[0]
+    return x.is_weight
