@@ -15,8 +15,8 @@ from irt.ir import NAME, Block, Function, Module, Op, StateType, TensorType, Val
 def cut_into_chunks(module: Module, max_bytes: int) -> list[Module]:
     """Core ML models that do the work of `module` when run in order.
 
-    Each takes its inputs, by name, from the original inputs and the outputs of those before it. Each cut is made where
-    the least data crosses it, and never between two uses of a state.
+    Each takes its inputs, by name, from the original inputs and the outputs of those before it. They are as few as
+    can be. Within that, each cut is made where the least data crosses it, and never between two uses of a state.
     """
     module = written(module, "mil")
     if len(module.functions) > 1:
@@ -62,24 +62,30 @@ def _crossing_bytes(work: Sequence[Op]) -> list[float]:
     return [float("inf") if blocked else amount for amount, blocked in totals]
 
 
+def _possible_ends(work: Sequence[Op], positions: range, crossing: Sequence[float], max_bytes: int) -> list[int]:
+    """Where a chunk that takes the ops at `positions` in turn, in either direction, may end. The farthest is last."""
+    held: dict[object, int] = {}
+    ends, total = [], 0
+    for position in positions:
+        added = {key: size for key, size in _weights(work[position]).items() if key not in held}
+        held |= added
+        if (total := total + sum(added.values())) > max_bytes:
+            break
+        if crossing[end := position + (positions.step > 0)] < float("inf"):
+            ends.append(end)
+    if not ends:
+        raise UsageError(f"no chunk that holds this op can have less than {total:,} bytes", work[position].location)
+    return ends
+
+
 def _cuts(work: Sequence[Op], max_bytes: int) -> Iterator[int]:
-    crossing, start = _crossing_bytes(work), 0
-    while True:
-        held: dict[object, int] = {}
-        options, total = [], 0
-        for position in range(start, len(work)):
-            if position > start and crossing[position] < float("inf"):
-                # A chunk that is at least half full comes first, so that there are not needlessly many.
-                options.append((2 * total < max_bytes, crossing[position] if 2 * total >= max_bytes else 0, -position))
-            added = {key: size for key, size in _weights(work[position]).items() if key not in held}
-            held |= added
-            if (total := total + sum(added.values())) > max_bytes:
-                break
-        else:
-            return
-        if not options:
-            raise UsageError(f"no chunk that ends here can hold less than {total:,} bytes", work[position].location)
-        yield (start := -min(options)[2])
+    """Filling chunks from the end shows how few will do, and how early each cut may then be."""
+    crossing, earliest, start = _crossing_bytes(work), [len(work)], 0
+    while earliest[-1]:
+        earliest.append(_possible_ends(work, range(earliest[-1] - 1, -1, -1), crossing, max_bytes)[-1])
+    for least in reversed(earliest[1:-1]):
+        ends = _possible_ends(work, range(start, len(work)), crossing, max_bytes)
+        yield (start := min((end for end in reversed(ends) if end >= least), key=crossing.__getitem__))
 
 
 def _names(function: Function, work: Sequence[Op]) -> dict[Value, str]:

@@ -13,6 +13,10 @@ def _swapped(x: Value) -> Value:
     return ops.move_axis(x, -1, -2)
 
 
+def _with_batch(perm: Shape) -> Shape:
+    return (0, *(axis + 1 for axis in perm)) if len(perm) == 3 else perm
+
+
 def _from_channels_first(perm: Shape) -> bool:
     """Whether heads laid out by `perm` are a reshape of channels-first tokens, at most with a matmul's flag."""
     return perm in ((0, 2, 1, 3), (0, 2, 3, 1))
@@ -22,8 +26,9 @@ def _heads_behind(rows: Value) -> Value | None:
     """The queries of each head, with their scale, if `rows` has several heads in one matrix."""
     if (scaling := rows.producer("multiply")) and (scale := scaling.operands[1].scalar) is not None:
         return (heads := _heads_behind(scaling.operands[0])) and heads * scale
-    if not (fold := rows.producer("reshape")) or not (heads := fold.operands[0]).rank == rows.rank == 4:
+    if not (fold := rows.producer("reshape")) or rows.rank != 4 or fold.operands[0].rank > 4:
         return None
+    heads = ops.to_rank(fold.operands[0], 4)
     (batch, groups, _, size), (_, count, tokens, _) = rows.shape, heads.shape
     is_folded = heads.shape == (batch, count, tokens, size) and count % groups == 0 and count > groups
     return heads if is_folded and tokens > 1 else None
@@ -59,14 +64,14 @@ def unfold_groups(op: Op) -> Value | None:
 @rule(on=ops.transpose)
 def split_heads(op: Op) -> Value | None:
     """Transpose before the heads are split, so that the transpose is one that a region of layers can take away."""
-    split = op.operands[0].producer("reshape")
-    if not (split and split.result.only_user and _from_channels_first(op.attrs["perm"])):
+    split, perm = op.operands[0].producer("reshape"), _with_batch(op.attrs["perm"])
+    if not (split and split.result.only_user and _from_channels_first(perm)):
         return None
-    (x,), (batch, tokens, heads, size) = split.operands, split.result.shape
+    (x,), (batch, tokens, heads, size) = split.operands, ops.padded_to(split.result.shape, 4)
     if x.shape != (batch, tokens, heads * size):
         return None
-    channels_first = ops.reshape(_swapped(x), (batch, heads, size, tokens))
-    return _swapped(channels_first) if op.attrs["perm"][-1] == 3 else channels_first
+    channels_first = ops.reshape(_swapped(x), (batch, heads, size, tokens)[-op.result.rank :])
+    return _swapped(channels_first) if perm[-1] == 3 else channels_first
 
 
 @rule(on=ops.reshape)
@@ -80,6 +85,31 @@ def join_heads(op: Op) -> Value | None:
         return None
     channels_first = _swapped(x) if move.attrs["perm"][-1] == 3 else x
     return _swapped(ops.reshape(channels_first, (batch, heads * size, tokens)))
+
+
+@rule(on=ops.reshape)
+def swap_after_reshape(op: Op) -> Value | None:
+    """A reshape of the leading axes, as a single head has, would keep a transpose from becoming a matmul's flag."""
+    move, shape = op.operands[0].producer("transpose"), op.result.shape
+    if not (move and layout.is_swap(move.attrs["perm"]) and move.result.shape[-2:] == shape[-2:]):
+        return None
+    return _swapped(ops.reshape(move.operands[0], (*shape[:-2], shape[-1], shape[-2])))
+
+
+def _reads_channels_first(op: Op) -> bool:
+    return op.name == "matmul" and op.attrs["transpose_a"] and op.result.rank == 3 and op.operands[1].is_weight
+
+
+@rule(on=ops.matmul)
+def transposed_layer(op: Op) -> Value | None:
+    """A layer that has taken the transpose of its input as a flag gives it back, for a region to take away."""
+    x, weight = op.operands
+    if not _reads_channels_first(op) or weight.rank != 2:
+        return None
+    if not op.attrs["transpose_b"]:
+        require(ops.is_known(weight) and weight.only_user, "its weight would be stored again")
+        weight = ops.constant(ops.known_weight(_swapped(weight)))
+    return ops.linear(_swapped(x), weight)
 
 
 def _is_permutable(op: Op) -> bool:
@@ -103,11 +133,16 @@ def _in_layout(op: Op, perm: Shape) -> Value:
 
 
 def _through_heads(context: Context) -> None:
-    context.apply(unfold_groups)
+    context.apply(transposed_layer, unfold_groups)
     context.apply(split_heads, join_heads)
     choose_layouts(context)
     choose_layouts(context, _is_permutable, _in_layout)
+    context.apply(swap_after_reshape)
     sink_transposes(context)
+
+
+def _hides_a_region(op: Op) -> bool:
+    return _from_channels_first(_with_batch(op.attrs["perm"])) if op.name == "transpose" else _reads_channels_first(op)
 
 
 def _elements_transposed(module: Module) -> int:
@@ -122,9 +157,9 @@ def linear_to_conv(context: Context) -> None:
     mere reshape away.
     """
     choose_layouts(context, _is_permutable, _in_layout)
-    if not any(op.name == "transpose" and _from_channels_first(op.attrs["perm"]) for op in context.module.ops()):
+    if not any(map(_hides_a_region, context.module.ops())):
         return
     if _elements_transposed(context.trial(_through_heads)) < _elements_transposed(context.module):
         _through_heads(context)
     else:
-        context.remark(context.module.main.op, "with attention channels first, no fewer elements would be transposed")
+        context.remark(context.module.main.op, "with channels first throughout, no fewer elements would be transposed")

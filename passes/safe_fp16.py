@@ -8,6 +8,8 @@ from irt.analysis.precision import MASK, is_float
 from irt.ir import F16
 from irt.ir.weights import magnitude
 
+from ._integers import integers_throughout
+
 RmsNormForm = Literal["doubled", "scaled"]
 
 EPSILON = 1e-7
@@ -107,13 +109,13 @@ def _without_widening(op: Op, operands: list[Value]) -> Value:
 
 @define_pass(Promise.LOSSY)
 def safe_fp16(context: Context, *, rms_norm: RmsNormForm = "doubled") -> None:
-    """Give fp16 arithmetic forms that do not overflow or vanish, without changing any type.
+    """Give fp16 arithmetic forms that do not overflow or vanish, without changing the type of any result.
 
     Softmax masks become -1e4, so that they can be summed, and an fp16 norm's epsilon at least 1e-7. Softplus,
     logsumexp and log-softmax are spelt out in their stable forms. Where the dialect has no RMS norm, it becomes the
     layer norm of `x` beside `-x`, which takes the fewest ops; with `rms-norm=scaled`, which copies nothing, large rows
-    are scaled down.
+    are scaled down. Simple arithmetic from integers to integers is done in integers.
     """
     _tame_masks(context)
     doubling = [rms_norm_doubled] if rms_norm == "doubled" else []
-    context.apply(vanished_epsilon, *doubling, rms_norm_scaled, stable_form)
+    context.apply(vanished_epsilon, *doubling, rms_norm_scaled, stable_form, integers_throughout)

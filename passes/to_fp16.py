@@ -59,6 +59,8 @@ def _width(op: Op) -> DType | None:
     """The float type that `op` computes in, if it could compute in another."""
     if not (op.traits.any_float or (op.traits.vocabulary and op.traits.pure)) or op.name in ("constant", "bitcast"):
         return None
+    if any(isinstance(each, Weight) and each.type.dtype.is_float and not each.known for each in op.attrs.values()):
+        return None
     if op.name == "cast":
         source, result = op.operands[0], op.result
         return result.dtype if is_float(result) and F16 not in (source.dtype, result.dtype) else None
@@ -110,6 +112,14 @@ def to_fp16(context: Context, *, keep: tuple[str, ...] = (), rms_norm: RmsNormFo
     widths = {op: dtype for op in graph if op not in needed and (dtype := _width(op)) and dtype is not F16}
     narrowable = widths.keys() - wide.keys()
     wide |= {op: "it would need more casts than it is worth" for op in narrowable if _is_alone(op, narrowable)}
+
+    def narrows(op: Op) -> bool:
+        return (op in narrowable and op not in wide) or (op.name == "cast" and op.result.dtype is F16)
+
+    for op in reversed(graph):
+        # Expanding a compressed weight and then casting it would be work at run time, and no constant.
+        if op in narrowable and op.traits.weight and not all(map(narrows, op.result.users)):
+            wide[op] = "an op that is not narrowed reads it"
     for op in graph:
         if op.block and op in needed:
             _widen(context, op, needed[op])

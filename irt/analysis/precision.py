@@ -195,11 +195,11 @@ def rounding_ops(graph: Sequence[Op], ranges: Ranges) -> dict[Op, str]:
     """The fp16 ops by which integers that it may not hold become angles, or integers again."""
     reasons: dict[Op, str] = {}
     for op in filter(_is_light, graph):
-        operands = [x.op for x in float_operands(op) if x.dtype is F16]
+        sources = [x.op for x in float_operands(op) if x.op in reasons and x.op and x.op.name not in _BOUNDED]
         if op.result.dtype is F16 and (reason := _unheld_integers(op, ranges)):
             reasons[op] = reason
-        elif operands and all(each in reasons and each.name not in _BOUNDED for each in operands if each):
-            reasons |= {op: reasons[each] for each in operands if each}
+        elif sources and len(sources) == len(float_operands(op)) and sources[0].result.dtype is F16:
+            reasons[op] = reasons[sources[0]]
     return {op: reasons[op] for op in _leading_to_exacting(list(reasons))}
 
 
