@@ -30,8 +30,8 @@ def _terms(root: Op, combine: str) -> list[Value]:
     terms, pending = [], list(_parts(root.result, combine) or ())
     while pending:
         x = pending.pop()
-        whole = x.op and x.op.block is root.block and [len(uses) for uses in x.users.values()] == [1]
-        if whole and (parts := _parts(x, combine)):
+        used_once = (user := x.only_user) and len(x.users[user]) == 1
+        if used_once and x.op and x.op.block is root.block and (parts := _parts(x, combine)):
             pending += parts
         else:
             terms.append(x)
