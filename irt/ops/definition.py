@@ -11,7 +11,7 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, Generic, ParamSpec, TypeAlias, TypeVar, get_args, get_type_hints
+from typing import Annotated, Any, Generic, NoReturn, ParamSpec, TypeAlias, TypeVar, get_args, get_type_hints
 
 import numpy as np
 
@@ -47,7 +47,22 @@ class Placeholder(Value):
         pass
 
     def __getattr__(self, name: str) -> Any:
-        raise AttributeError(f"a pattern cannot look at a value's {name}; do that in a function passed as `to`")
+        raise AttributeError(
+            f"a pattern cannot look at a value's {name}, nor use a helper that does, such as squeeze; "
+            "spell the op itself, and look at what matched in a function passed as `to`"
+        )
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise TypeError(
+            "a pattern is traced once, so Python cannot test, compare, index or convert what it captures; "
+            "use ops such as ops.less and ops.slice, or do that in a function passed as `to`"
+        )
+
+    __bool__ = __lt__ = __le__ = __gt__ = __ge__ = __getitem__ = __float__ = __index__ = __floordiv__ = _refuse
+    __hash__ = Value.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return self is other if isinstance(other, Value | None) else self._refuse()
 
     def __repr__(self) -> str:
         return "<pattern>"
@@ -57,7 +72,8 @@ class Call(Placeholder):
     __slots__ = ("attrs", "definition", "operands")
 
     def __init__(self, definition: Definition[..., Any], operands: list[Any], attrs: dict[str, Any]) -> None:
-        if definition.name == "power" and operands[1] == 2:  # Graphs spell a square as a product.
+        # Graphs spell a square as a product.
+        if definition.name == "power" and not isinstance(operands[1], Value) and operands[1] == 2:
             definition, operands = DEFINITIONS["multiply"], [operands[0]] * 2
         self.definition, self.operands, self.attrs = definition, operands, attrs
 
@@ -78,7 +94,7 @@ class Definition(Generic[P, R]):
         DEFINITIONS[name] = self
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        for argument in args:
+        for argument in args or kwargs.values():
             if isinstance(argument, Placeholder):
                 return Call(self, *self.split(args, kwargs))  # type: ignore[return-value]
         return self.construct(*args, **kwargs)
@@ -97,7 +113,7 @@ class Definition(Generic[P, R]):
         return {
             name: hints[name]
             for name in self.signature.parameters
-            if Value not in (hints[name], *get_args(hints[name]))
+            if name in hints and Value not in (hints[name], *get_args(hints[name]))
         }
 
     def split(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
@@ -141,8 +157,12 @@ def primitive(kernel: Callable[..., Any] | None, traits: Traits = PURE) -> Calla
 
 def fused(traits: Traits = PURE, composite: bool = False) -> Callable[[Callable[P, R]], Definition[P, R]]:
     """Define an op by its decomposition. Parameters annotated `Value` are operands; the others must be hashable."""
+    check(isinstance(traits, Traits), "@ops.fused() needs its parentheses")
 
     def define(decomposition: Callable[P, R]) -> Definition[P, R]:
+        if (taken := DEFINITIONS.get(decomposition.__name__)) and taken.spelling.__module__.startswith("irt.ops."):
+            raise InvalidOp(f"the vocabulary has an op called {taken.name} already; choose another name")
+
         def construct(*args: Any, **kwargs: Any) -> Any:
             operands, attrs = definition.split(args, kwargs)
             check(None not in operands, f"{definition.name} needs each optional operand before one that is given")

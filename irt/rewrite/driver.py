@@ -188,7 +188,9 @@ def describe(error: Exception) -> str:
 def blamed_line(error: Exception, function: Callable[..., object]) -> str:
     """The last line that `error` came through in the file of `function`, or else the line that defines it."""
     code = inspect.unwrap(function).__code__
-    lines = [line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == code.co_filename]
+    lines = [
+        line for frame, line in traceback.walk_tb(error.__traceback__) if frame.f_code.co_filename == code.co_filename
+    ]
     return f"{code.co_filename}:{lines[-1] if lines else code.co_firstlineno}"
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from irt.dialects import build, view
 from irt.errors import Error, RuleError
 from irt.ir import Module
-from irt.rewrite.driver import Context, describe
+from irt.rewrite.driver import Context, blamed_line, describe
 from irt.rewrite.pipeline import NativeStep, Step
 from irt.rewrite.report import Applied, PassRun, Report
 from irt.settings import Settings
@@ -47,7 +47,8 @@ def _run_pass(step: Step, context: Context) -> None:
     except Error:
         raise
     except Exception as error:
-        raise RuleError(f"pass '{step.name}' failed: {describe(error)}") from error
+        line = blamed_line(error, step.definition.function)
+        raise RuleError(f"pass '{step.name}' failed: {describe(error)}", line) from error
     context.settle()
 
 

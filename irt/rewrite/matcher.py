@@ -2,20 +2,37 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from irt import ops
+from irt.errors import Decline, InvalidOp
 from irt.ir import Op, Value, attribute_key
 from irt.ops.definition import Call, Placeholder
-from irt.rewrite.pattern import ANY, Behind, Both, Capture, Const, Either, Near, Scalar
+from irt.rewrite.pattern import ANY, Behind, Both, Capture, Const, Either, Near, Scalar, parts
 
 Bindings: TypeAlias = dict[Any, Any]
 """What each `Capture` stands for, and, as keys of their own, the ops that the match covers."""
 
 _COMPARED_DEPTH = 8
 _MAX_PASSED = 8
+_SPELT_OUT: dict[str, Callable[[Value], Value]] = {
+    "negative": lambda x: x * -1,
+    "relu": lambda x: ops.maximum(x, 0),
+    "sigmoid": lambda x: 1 / (1 + ops.exp(-x)),
+}
+"""What a pattern's op also matches, since MIL or JAX has no other way to write it."""
+_ON_NUMBERS: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "power": operator.pow,
+    "negative": operator.neg,
+}
 
 
 class Matcher:
@@ -52,10 +69,12 @@ class Matcher:
         op, name = value.op, pattern.definition.name
         if op is None or op.name != name or len(op.operands) != len(pattern.operands):
             self._miss(bound, lambda: f"expected {name}, found {_describe(value)}")
+            if name in _SPELT_OUT:
+                yield from self._match_op(_spelt_out(pattern), value, bound)
             return
         bound = {**bound, op: None}
         for key, wanted in pattern.attrs.items():
-            if not self._match_attribute(op, key, wanted, bound):
+            if not self._match_attribute(op, key, wanted, op.attrs[key], bound):
                 return
         yield from self._match_all(pattern.operands, op.operands, bound)
         if op.traits.commutative and op.operands[0] is not op.operands[1]:
@@ -68,24 +87,33 @@ class Matcher:
         for first in self.match(patterns[0], values[0], bound):
             yield from self._match_all(patterns[1:], values[1:], first)
 
-    def _match_attribute(self, op: Op, key: str, wanted: Any, bound: Bindings) -> bool:
-        found = op.attrs[key]
+    def _match_attribute(self, op: Op, key: str, wanted: Any, found: Any, bound: Bindings) -> bool:
+        if wanted is ANY:
+            return True
+        if isinstance(wanted, list | tuple) and list(parts(wanted)):
+            if len(wanted) != len(found):
+                return self._miss(bound, lambda: f"{op.name} has {len(found)} {key}, not {len(wanted)}")
+            return all(self._match_attribute(op, key, *pair, bound) for pair in zip(wanted, found))
         if isinstance(wanted, Capture):
             if wanted.kind is ops.Axis and isinstance(found, tuple):
                 if len(found) != 1:
                     return self._miss(bound, lambda: f"{op.name} runs over the axes {found}, not over one")
                 (found,) = found
             wanted = bound.setdefault(wanted, found)
-        elif wanted is not ANY and op.operands:
-            wanted = ops.DEFINITIONS[op.name].normalise(key, wanted, op.operands[0].rank)
-        return (
-            wanted is ANY or wanted == found or self._miss(bound, lambda: f"{op.name} has {key} {found}, not {wanted}")
-        )
+            same = wanted == found
+        elif isinstance(wanted, Near | float) and isinstance(found, float):
+            same = found == getattr(wanted, "number", wanted) or _is_number(
+                ops.constant(found, op.results[0].dtype), wanted
+            )
+        else:
+            same = wanted == found or (found is op.attrs[key] and _builds_the_same(op, key, wanted))
+        return same or self._miss(bound, lambda: f"{op.name} has {key} {found}, not {wanted}")
 
     def _capture_value(self, capture: Capture, value: Value, bound: Bindings) -> Iterator[Bindings]:
         found = value.scalar if capture.kind is Scalar else value
         if found is None or (capture.kind is Const and not value.is_weight):
-            self._miss(bound, lambda: f"expected a constant for {capture.label}, found {_describe(value)}")
+            wanted = "one number" if value.is_weight else "a constant"
+            self._miss(bound, lambda: f"expected {wanted} for {capture.label}, found {_describe(value)}")
         elif capture not in bound:
             yield {**bound, capture: found}
         elif bound[capture] == found or (capture.kind is not Scalar and _same(bound[capture], value, _COMPARED_DEPTH)):
@@ -98,6 +126,20 @@ class Matcher:
         if len(bound) > self.progress:
             self.progress, self.describe_miss = len(bound), describe
         return False
+
+
+@functools.cache
+def _spelt_out(pattern: Call) -> Any:
+    return _SPELT_OUT[pattern.definition.name](*pattern.operands)
+
+
+def _builds_the_same(op: Op, key: str, attribute: Any) -> bool:
+    """Whether `attribute` is another way to write what `op` holds, as a negative axis or a default of None is."""
+    try:
+        again = ops.as_values(ops.DEFINITIONS[op.name](*op.operands, **(op.attrs | {key: attribute})))[0].op
+    except (InvalidOp, Decline):
+        return False
+    return again is not None and (again.name, again.operands, again.attrs) == (op.name, op.operands, op.attrs)
 
 
 def _passed(pattern: Behind, value: Value) -> list[Op]:
@@ -113,7 +155,7 @@ def may_match(pattern: Any, value: Value) -> bool:
     kind, op = type(pattern), value.op
     if kind is Call:
         if op is None or op.name != pattern.definition.name or len(op.operands) != len(pattern.operands):
-            return False
+            return pattern.definition.name in _SPELT_OUT and may_match(_spelt_out(pattern), value)
         return all(map(may_match, pattern.operands, op.operands)) or (
             op.traits.commutative and all(map(may_match, pattern.operands, op.operands[::-1]))
         )
@@ -163,6 +205,8 @@ def _is_number(value: Value, pattern: Near | float) -> bool:
 def _describe(value: Value) -> str:
     if value.scalar is not None:
         return str(value.scalar)
+    if value.producer("func.call"):
+        return "a call, which must be inlined first"
     return value.op.name if value.op else "an input"
 
 
@@ -173,8 +217,9 @@ def root_names(pattern: Any) -> set[str]:
     if isinstance(pattern, Both):
         return root_names(pattern.pattern)
     if isinstance(pattern, Call):
-        return {pattern.definition.name}
-    raise TypeError("a pattern must end in an op")
+        name = pattern.definition.name
+        return {name, *(root_names(_spelt_out(pattern)) if name in _SPELT_OUT else ())}
+    raise TypeError("a pattern must end in an op, and not in a capture or a cast that may be absent")
 
 
 def instantiate(expression: Any, bound: Bindings) -> Any:
@@ -183,10 +228,15 @@ def instantiate(expression: Any, bound: Bindings) -> Any:
         if expression not in bound:
             operands = [instantiate(operand, bound) for operand in expression.operands]
             attrs = {key: instantiate(attribute, bound) for key, attribute in expression.attrs.items()}
-            bound[expression] = expression.definition(*operands, **attrs)
+            build: Callable[..., Any] = expression.definition
+            if all(isinstance(operand, int | float) for operand in operands):
+                build = _ON_NUMBERS.get(expression.definition.name, build)
+            bound[expression] = build(*operands, **attrs)
         return bound[expression]
     if isinstance(expression, Capture):
         return bound.get(expression)
     if isinstance(expression, Placeholder):
         raise TypeError("`either`, `near` and the like belong in the pattern, not in `to`")
+    if type(expression) in (list, tuple):
+        return tuple(instantiate(item, bound) for item in expression)
     return expression

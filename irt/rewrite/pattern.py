@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
 from irt import ops
 from irt.ir import Op, Operand, Value
-from irt.ops.definition import Placeholder
+from irt.ops.definition import Call, Placeholder
 
 Const: TypeAlias = Annotated[Value, "const"]
 """A capture that matches only a weight: a constant, known or not, or a compressed one."""
@@ -71,6 +71,28 @@ class Near(Placeholder):
 
 ANY: Any = Placeholder()
 """Matches any operand or attribute, and captures nothing."""
+
+
+def parts(pattern: object, seen: set[Placeholder] | None = None) -> Iterator[Placeholder]:
+    """Each placeholder in a traced expression, once."""
+    seen = set() if seen is None else seen
+    inner: Any = ()
+    if isinstance(pattern, list | tuple):
+        inner = pattern
+    elif isinstance(pattern, Placeholder) and pattern not in seen:
+        seen.add(pattern)
+        yield pattern
+        match pattern:
+            case Call():
+                inner = *pattern.operands, *pattern.attrs.values()
+            case Either():
+                inner = pattern.options
+            case Both():
+                inner = pattern.capture, pattern.pattern
+            case Behind():
+                inner = (pattern.pattern,)
+    for part in inner:
+        yield from parts(part, seen)
 
 
 def either(*options: Operand) -> Value:

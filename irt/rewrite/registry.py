@@ -9,11 +9,13 @@ import os
 import pkgutil
 import sys
 import traceback
+from contextlib import suppress
 from pathlib import Path
 
 from irt.errors import InputError, RuleError
 from irt.rewrite.driver import describe
 from irt.rewrite.passes import DEFINED, Defined
+from irt.rewrite.rules import Rule
 
 ENTRY_POINT_GROUP = "irt.plugins"
 
@@ -25,21 +27,23 @@ def _modules() -> dict[str, str]:
 
     modules = {}
     for entry in entry_points(group=ENTRY_POINT_GROUP):
-        spec = importlib.util.find_spec(entry.module)
-        if spec and spec.submodule_search_locations:
-            for file in pkgutil.iter_modules(spec.submodule_search_locations):
+        modules[entry.name] = entry.module
+        with suppress(Exception):  # A broken plug-in is reported when it is imported, and not to runs that need none.
+            spec = importlib.util.find_spec(entry.module)
+            for file in pkgutil.iter_modules((spec and spec.submodule_search_locations) or []):
                 if not file.name.startswith("_"):
                     modules[file.name.replace("_", "-")] = f"{entry.module}.{file.name}"
-        else:
-            modules[entry.name] = entry.module
     return modules
 
 
 def _import(module: str) -> None:
+    earlier = dict(DEFINED)
     try:
         importlib.import_module(module)
     except Exception as error:
         raise RuleError(f"the plug-in {module} cannot be loaded: {describe(error)}") from error
+    # What a user has defined stays in front of a built-in of that name.
+    DEFINED.update(earlier)
 
 
 def find(name: str) -> Defined | None:
@@ -51,11 +55,8 @@ def find(name: str) -> Defined | None:
 
 def available() -> dict[str, Defined]:
     """Every pass and pipeline, by name."""
-    own = dict(DEFINED)
     for module in _modules().values():
         _import(module)
-    # What a user has defined stays in front of a built-in of that name.
-    DEFINED.update(own)
     return dict(sorted(DEFINED.items()))
 
 
@@ -66,9 +67,12 @@ def load_plugin(path: str | os.PathLike[str]) -> None:
     if spec is None or spec.loader is None or not path.is_file():
         raise InputError("there is no such Python file", str(path))
     sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
+    earlier = dict(DEFINED)
     try:
         spec.loader.exec_module(module)
     except Exception as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
         line = error.lineno if isinstance(error, SyntaxError) else lines[-1] if lines else 1
         raise InputError(describe(error), f"{path}:{line}") from error
+    if earlier == DEFINED and any(isinstance(each, Rule) for each in vars(module).values()):
+        raise InputError("it has rules but no pass: apply them in a function marked with @define_pass(...)", str(path))

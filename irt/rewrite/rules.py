@@ -8,11 +8,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias, get_type_hints, overload
 
-from irt.errors import Decline, RuleError, require
+from irt.errors import Decline, RuleError, require, unknown_name
 from irt.ir import DYNAMIC, Op, Replacement, TensorType, Value
-from irt.ops import Definition
+from irt.ops import DEFINITIONS, Definition
+from irt.ops.definition import Call
 from irt.rewrite.matcher import Bindings, Matcher, instantiate, may_match, root_names
-from irt.rewrite.pattern import Capture, Rewrite
+from irt.rewrite.pattern import Capture, Rewrite, parts
 
 if TYPE_CHECKING:
     from irt.rewrite.driver import Context
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 Roots: TypeAlias = "Definition[..., Any] | str | Iterable[Definition[..., Any] | str] | Callable[[Op], object]"
 """Vocabulary ops, names of dialect ops, or a test that depends only on which op it is given."""
 
-_NEAR_MISS = 5
+_NEAR_MISS, _NEAR_MISS_IF_SMALL = 5, 3
 """How many ops and captures must have matched for a failure to be worth explaining."""
 
 
@@ -49,13 +50,12 @@ class OpRule(Rule):
 
     def __init__(self, function: Callable[..., Replacement | None], on: Roots, dynamic: bool) -> None:
         super().__init__(function, dynamic)
-        self.on = [on] if isinstance(on, Definition | str) else on
+        roots = [on] if isinstance(on, Definition | str) else on
+        self.on = roots if callable(roots) else set(map(_op_name, roots))
         self.takes_context = len(inspect.signature(function).parameters) > 1
 
     def roots_on(self, op: Op) -> bool:
-        if callable(self.on):
-            return bool(self.on(op))
-        return any(op.name == (root if isinstance(root, str) else root.name) for root in self.on)
+        return bool(self.on(op)) if callable(self.on) else op.name in self.on
 
     def apply(self, op: Op, context: Context) -> Replacement | None:
         if not self.handles_shapes(op):
@@ -74,10 +74,18 @@ class PatternRule(Rule):
 
     @functools.cached_property
     def rewrite(self) -> Rewrite:
-        rewrite = self.function(**self.captures)
-        if not isinstance(rewrite, Rewrite):
-            raise RuleError(f"rule '{self.name}' must return a Rewrite, or name its ops with @rule(on=...)")
+        takes_an_op = any(capture.kind is Op for capture in self.captures.values())
+        if takes_an_op or not isinstance(rewrite := self.function(**self.captures), Rewrite):
+            raise RuleError("it must return a Rewrite, or name its ops with @rule(on=...)")
+        used = _parameters(rewrite.to) if callable(rewrite.to) else _labels(rewrite.to)
+        if missing := sorted({*used} - {*_labels(rewrite.pattern), "root", "context"}):
+            raise RuleError(f"`to` needs '{missing[0]}', which the pattern does not capture")
         return rewrite
+
+    @functools.cached_property
+    def _near_miss(self) -> int:
+        size = sum(isinstance(part, Call | Capture) for part in parts(self.rewrite.pattern))
+        return _NEAR_MISS if size > _NEAR_MISS else _NEAR_MISS_IF_SMALL
 
     @functools.cached_property
     def _roots(self) -> set[str]:
@@ -98,7 +106,7 @@ class PatternRule(Rule):
                 declined = declined or reason
         if declined:
             raise declined
-        if matcher.progress >= _NEAR_MISS and context.explains:
+        if context.explains and matcher.progress >= self._near_miss:
             raise Decline(matcher.describe_miss())
         return None
 
@@ -119,6 +127,16 @@ class PatternRule(Rule):
                     if outsider is not None:
                         raise Decline(f"the {op.name} inside the match is also used by {outsider.name}")
         return replacement
+
+
+def _op_name(root: Definition[..., Any] | str) -> str:
+    if isinstance(root, str) and "." not in root and root not in DEFINITIONS:
+        raise unknown_name("op", root, DEFINITIONS)
+    return root if isinstance(root, str) else root.name
+
+
+def _labels(expression: object) -> list[str]:
+    return [part.label for part in parts(expression) if isinstance(part, Capture)]
 
 
 @functools.cache
