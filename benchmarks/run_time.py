@@ -1,6 +1,6 @@
 """Time models on XLA or IREE, unmodified and after irt's pipeline for that backend, and check what each computes.
 
-taskset -c 0 python benchmarks/run_time.py xla|iree [NAME ...] [--folder FOLDER] [--cache FOLDER] [--assume-finite]
+taskset -c 0 python benchmarks/run_time.py xla|iree [NAME ...] [options]
 """
 
 import argparse
@@ -8,6 +8,8 @@ import hashlib
 import statistics
 import sys
 import tempfile
+import time
+import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -20,7 +22,7 @@ from irt.targets import Executable, iree
 from irt.targets.iree_flags import flag_sets
 
 TOLERANCE = 1e-4
-ROUNDS = 5
+ROUNDS, SECONDS = 4, 0.15
 CPU = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
 CPU += ["--iree-input-type=stablehlo", "--iree-llvmcpu-stack-allocation-limit=1048576"]
 O3 = [*CPU, "--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3"]
@@ -41,15 +43,15 @@ Case = tuple[str, bytes, dict[str, np.ndarray]]
 def cases(names: list[str], folder: Path | None) -> Iterator[Case]:
     if folder:
         for name in names or sorted(path.stem for path in folder.glob("*.mlirbc")):
-            yield name, (folder / f"{name}.mlirbc").read_bytes(), irt.read_inputs(folder / f"{name}.npz")
+            yield name, (folder / f"{name}.mlirbc").read_bytes(), dict(np.load(folder / f"{name}.npz"))
         return
     import jax
     from workloads import WORKLOADS
 
+    jax.config.update("jax_traceback_in_locations_limit", 0)  # So that the bytes, which key the cache, hold no line.
     for name in names or WORKLOADS:
         model, arrays = WORKLOADS[name]()
-        with jax.traceback_in_locations_limit(0):  # So that the bytes, which key the cache, hold no path.
-            code = jax.export.export(jax.jit(model))(*arrays).mlir_module_serialized
+        code = jax.export.export(jax.jit(model))(*arrays).mlir_module_serialized
         yield name, bytes(code), {f"arg{index}": array for index, array in enumerate(arrays)}
 
 
@@ -81,10 +83,14 @@ def error(executable: Executable, inputs: dict[str, np.ndarray], expected: list[
     return float(np.max([np.linalg.norm(actual - right) / np.linalg.norm(right) for actual, right in pairs]))
 
 
-def milliseconds(executables: dict[str, Executable], inputs: dict[str, np.ndarray]) -> dict[str, float]:
-    """The shortest run of each. They take turns, so that a busy moment falls on all alike."""
-    rounds = [{name: min(each.benchmark(inputs, 0.15, 1)) for name, each in executables.items()} for _ in range(ROUNDS)]
-    return {name: 1e3 * min(times[name] for times in rounds) for name in executables}
+def milliseconds(executable: Executable, inputs: dict[str, np.ndarray], cpu_time: bool) -> float:
+    """The shortest of several runs, or their mean CPU time, which other processes disturb less."""
+    call, times = executable.stage(list(inputs.values())), []
+    call()
+    start = time.process_time()
+    while time.process_time() - start < SECONDS:
+        times.append(timeit.timeit(call, number=1))
+    return 1e3 * ((time.process_time() - start) / len(times) if cpu_time else min(times))
 
 
 def measure(case: Case, arguments: argparse.Namespace) -> tuple[float, float, list[str]]:
@@ -98,7 +104,9 @@ def measure(case: Case, arguments: argparse.Namespace) -> tuple[float, float, li
         executables = on_iree(code, module, arguments.cache)
     expected = list(original(inputs).values())
     errors = {label: error(each, inputs, expected) for label, each in executables.items()}
-    times = milliseconds(executables, inputs)
+    times = dict.fromkeys(executables, np.inf)
+    for label, each in [*executables.items()] * ROUNDS:  # In turns, so that a busy moment falls on all alike.
+        times[label] = min(times[label], milliseconds(each, inputs, arguments.cpu_time))
     best = min((label for label in times if label != "irt" and errors[label] <= TOLERANCE), key=times.__getitem__)
     gain, default = times[best] / times["irt"], times.get("default", np.nan)
     cells = [f"`{name}`", f"{default:.1f}", f"{times['irt']:.1f}", f"{default / times['irt']:.2f}"]
@@ -113,6 +121,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help="the models to time; all by default")
     parser.add_argument("--folder", type=Path, help="time its NAME.mlirbc on NAME.npz, and not the built-in models")
     parser.add_argument("--cache", type=Path, help="a folder that keeps what IREE compiled for the next run")
+    parser.add_argument("--cpu-time", action="store_true", help="for one core of a busy machine")
     parser.add_argument("--assume-finite", action="store_true")
     arguments = parser.parse_intermixed_args()
     heads = [

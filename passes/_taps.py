@@ -27,6 +27,6 @@ def conv_taps(conv: Op, padded: Value) -> list[Value]:
 
 
 def is_channels_last(conv: Op) -> bool:
-    """Whether the functions above serve `conv`."""
-    filled = all(x.size for x in (*conv.operands, conv.result))
+    """Whether the functions above serve `conv`. A quantised one is left to the backend's integer kernels."""
+    filled = all(x.size and x.dtype.is_float for x in (*conv.operands, conv.result))
     return filled and conv.attrs["layout"] == ops.Layout.channels_last(conv.result.rank)

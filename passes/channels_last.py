@@ -7,7 +7,7 @@ from .sink_transposes import choose_layouts
 @rule(on=ops.conv)
 def conv(op: Op) -> Value | None:
     layout = ops.Layout.channels_last(op.result.rank)
-    return None if op.attrs["layout"] == layout else ops.conv_in_layout(op, layout)
+    return None if op.attrs["layout"] == layout or not op.result.dtype.is_float else ops.conv_in_layout(op, layout)
 
 
 @define_pass(Promise.REASSOCIATING)

@@ -77,7 +77,9 @@ def _product(repeat: _Repeat, other: Value, terms: ops.Equation) -> Value:
     a, b, result = (term.replace(letter, split) for term in terms)
 
     def shaped(x: Value, term: str) -> Value:
-        return ops.reshape(x, [sizes[each] for each in term])
+        # A cast stays next to the product, which may then take the narrow operands as they are.
+        narrow = cast.operands[0] if (cast := x.producer("cast")) else x
+        return ops.cast(ops.reshape(narrow, [sizes[each] for each in term]), x.dtype)
 
     a, other = a.replace(copy, ""), shaped(other, b)
     if copy not in result:

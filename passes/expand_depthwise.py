@@ -2,7 +2,7 @@ import functools
 
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
 
-from ._taps import conv_taps, is_channels_last, padded_input
+from ._taps import conv_taps, padded_input
 
 _MAX_TAPS = 256
 
@@ -10,10 +10,14 @@ _MAX_TAPS = 256
 @rule(on=ops.conv)
 def depthwise(op: Op) -> Value | None:
     (x, kernel, *bias), groups = op.operands, op.attrs["groups"]
-    if not (x.dtype.is_float and 1 < groups == x.shape[op.attrs["layout"].input[1]] and op.result.size * x.size):
+    if not (
+        x.dtype.is_float
+        and 1 < groups == x.shape[op.attrs["layout"].input[1]]
+        and op.result.size * x.size * kernel.size
+    ):
         return None
-    if not is_channels_last(op):
-        return ops.conv_in_layout(op, ops.Layout.channels_last(x.rank))
+    if op.attrs["layout"] != (layout := ops.Layout.channels_last(x.rank)):
+        return ops.conv_in_layout(op, layout)
     outputs = kernel.shape[-1]
     require(kernel.size <= _MAX_TAPS * outputs, f"a kernel of more than {_MAX_TAPS} taps would take long to compile")
     x = padded_input(op)

@@ -4,7 +4,7 @@ from irt import Context, Op, Promise, define_pass, ops
 
 
 def _is_reduction(op: Op) -> bool:
-    if op.name in ("reduce_window", "average_pool"):
+    if op.name == "reduce_window":
         return bool(op.attrs["window"] == op.attrs["strides"])  # XLA's library takes no overlapping windows.
     return op.traits.reduction
 

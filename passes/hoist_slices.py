@@ -154,6 +154,8 @@ def hoist_slices(context: Context) -> None:
             result = operands[0]
         else:
             result = ops.rebuild(op, *operands, **({"shape": shape} if "shape" in op.attrs else {}))
+        if result.op and result.op.block is None:
+            result.op.location, result.op.hints = op.location, op.hints
         if cut:
             parts[op.result] = ops.broadcast_to(result, shape)
         else:

@@ -9,4 +9,5 @@ def iree(settings: Settings) -> Iterator[str]:
     yield from ("convert{to=stablehlo keep=linalg}", "cleanup", "gather-one-hot", "drop-repeats", "hoist-slices")
     if settings.device == "cpu":
         yield from ("fuse-gelu", "fuse-conv", "channels-last", "conv-as-matmul{weights=500000}")
+        yield from ("fold-constants", "narrow-weights")
     yield from ("fold-constants", "cse", "dce")

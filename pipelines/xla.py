@@ -8,6 +8,7 @@ def xla(settings: Settings) -> Iterator[str]:
     """Convert to StableHLO, and rewrite what XLA runs slowly."""
     yield from ("convert{to=stablehlo}", "cleanup", "gather-one-hot", "drop-repeats", "hoist-slices")
     if settings.device == "cpu":
-        yield from ("fuse-gelu", "fuse-conv", "channels-last", "winograd", "conv-as-matmul", "flatten-pixels")
-        yield from ("expand-depthwise", "expand-pools", "batch-reductions", "fence-reductions", "fold-transposes")
+        yield from ("decompose{kinds=linear,average_pool}", "fuse-gelu", "fuse-conv", "channels-last")
+        yield from ("winograd", "conv-as-matmul", "flatten-pixels", "expand-depthwise", "expand-pools")
+        yield from ("fold-transposes", "batch-reductions", "fence-reductions")
     yield from ("fold-constants", "cse", "dce")
