@@ -78,14 +78,17 @@ def _new_inputs(sunk: Value) -> list[Value]:
     return [x for x in (sunk.op.operands if sunk.op else ()) if x.op and x.op.block is None]
 
 
+def _reshapes_of(x: Value) -> list[Value]:
+    return [user.result for user in x.users if user.name == "reshape"]
+
+
 def _reshapes_saved(op: Op, sunk: Value) -> tuple[int, bool]:
     """How many fewer reshapes there are afterwards, and whether an operand had to gain one."""
     inputs = sunk.op.operands if sunk.op else []
     freed = sum(1 for x in set(op.operands) if x.producer("reshape") and x.only_user and x not in inputs)
     gained = [x for x in _new_inputs(sunk) if x.op and x.op.name == "reshape" and not ops.is_known(x.op.operands[0])]
-    users = op.result.users
-    absorbed = all(user.name == "reshape" for user in users)
-    cancelled = sum(user.result.shape == sunk.shape for user in users if user.name == "reshape")
+    below = _reshapes_of(op.result)
+    absorbed, cancelled = len(below) == len(op.result.users), sum(x.shape == sunk.shape for x in below)
     return freed - len(gained) - (not absorbed) + cancelled, any(x.size == op.result.size for x in gained)
 
 
@@ -167,6 +170,8 @@ def sink_reshapes(context: Context, *, goal: Literal["sink", "cancel"] = "sink")
 
     @rule(on=_lets_through)
     def sink(op: Op) -> Value | None:
+        if any(_reshapes_of(x) for x in _reshapes_of(op.result)):
+            return None  # Until those two have merged, the count of reshapes saved would be wrong.
         whole = [x for x in op.operands if x.shape == op.result.shape] if op.traits.elementwise else op.operands[:1]
         declined = None
         for reshape in (x.op for x in whole if x.op and x.op.name == "reshape" and x.size):

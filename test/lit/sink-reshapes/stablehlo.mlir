@@ -114,6 +114,27 @@ func.func @reshape_returned(%arg0: tensor<6x4xf32>) -> (tensor<2x3x4xf32>, tenso
 
 // -----
 
+// The reshape could move from one operand to the other for ever.
+// CHECK-LABEL: @no_back_and_forth(
+// CHECK-NEXT:  %0 = stablehlo.abs %arg1
+// CHECK-NEXT:  %1 = stablehlo.reshape %0 {{.*}} -> tensor<3x1x3xf32>
+// CHECK-NEXT:  %2 = stablehlo.subtract %arg0, %1
+// CHECK-NEXT:  %3 = stablehlo.exponential %2
+// CHECK-NEXT:  %4 = stablehlo.tanh %2
+// CHECK-NEXT:  return %3, %4
+func.func @no_back_and_forth(%arg0: tensor<3x1x3xf32>, %arg1: tensor<3x3x1xf32>) -> (tensor<3x1x3xf32>, tensor<3x1x3xf32>) {
+  %0 = stablehlo.reshape %arg0 : (tensor<3x1x3xf32>) -> tensor<3x3x1xf32>
+  %1 = stablehlo.abs %arg1 : tensor<3x3x1xf32>
+  // expected-remark @below {{that would leave no fewer reshapes}}
+  %2 = stablehlo.subtract %0, %1 : tensor<3x3x1xf32>
+  %3 = stablehlo.reshape %2 : (tensor<3x3x1xf32>) -> tensor<3x1x3xf32>
+  %4 = stablehlo.exponential %3 : tensor<3x1x3xf32>
+  %5 = stablehlo.tanh %3 : tensor<3x1x3xf32>
+  return %4, %5 : tensor<3x1x3xf32>, tensor<3x1x3xf32>
+}
+
+// -----
+
 // CHECK-LABEL: @slices_alike(
 // CHECK-NEXT:  %0 = stablehlo.reshape %arg0 {{.*}} -> tensor<2x4x2xf32>
 // CHECK-NEXT:  %1 = stablehlo.slice %0 [0:2, 0:2, 0:2]
