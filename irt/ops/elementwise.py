@@ -52,7 +52,8 @@ def _unbroadcast(x: Value) -> Value:
 def _as_broadcast(x: Value, rank: int) -> Value:
     """The one spelling of an operand that broadcasts: a reduction keeps its leading axes, and all else drops them."""
     x = without_leading_ones(x)
-    return (0 < x.rank < rank and with_reduced_axes(x, padded_to(x.shape, rank))) or x
+    # A scalar, such as a global norm, scales tensors of any rank, and so stays one unless it meets a vector.
+    return (x.rank < rank and (x.rank or rank == 1) and with_reduced_axes(x, padded_to(x.shape, rank))) or x
 
 
 def _create(definition: Definition[..., Value], operands: list[Value], result: DType, **attrs: Any) -> Value:
