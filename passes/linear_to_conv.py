@@ -1,5 +1,6 @@
 from irt import Context, Module, Op, Promise, Value, define_pass, ops, require, rule
 from irt.analysis import layout
+from irt.dialects.mil import compressed
 from irt.ir import Shape
 
 from ._attention import Attention
@@ -116,8 +117,8 @@ def _is_permutable(op: Op) -> bool:
     if op.name != "linear":
         return layout.is_permutable(op)
     weight = op.operands[1]
-    # A shared or compressed weight could not take a kernel's shape without being stored again or expanded.
-    is_own = weight.weight is not None and all(user.name == "linear" for user in weight.users)
+    # A shared weight could not take a kernel's shape without being stored again.
+    is_own = weight.is_weight and all(user.name == "linear" for user in weight.users)
     return is_own and op.result.rank in (3, 4) and weight.shape[0] <= _MAX_WIDENING * weight.shape[1]
 
 
@@ -129,6 +130,8 @@ def _in_layout(op: Op, perm: Shape) -> Value:
     if perm[-1] == x.rank - 1:
         return ops.linear(x, weight, *bias)
     require(perm[1] == x.rank - 1, "a convolution needs its channels on axis 1")
+    if weight.op and not weight.weight:
+        return ops.conv(x, compressed.with_unit_axes(weight.op, 2, x.rank - 2), *bias)
     return ops.conv(x, ops.reshape(weight, (*weight.shape, *[1] * (x.rank - 2))), *bias)
 
 
@@ -154,7 +157,7 @@ def linear_to_conv(context: Context) -> None:
     """Run regions of linear layers channels first, as 1x1 convolutions with norms along the channels.
 
     A region changes as a whole, and only if fewer elements are then transposed. In that layout attention's heads are a
-    mere reshape away.
+    mere reshape away. A compressed weight stays compressed, for which this pass has to know MIL's forms of them.
     """
     choose_layouts(context, _is_permutable, _in_layout)
     if not any(map(_hides_a_region, context.module.ops())):

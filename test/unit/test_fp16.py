@@ -71,25 +71,37 @@ def test_integers_compare_alike_in_fp16():
 ROWS = 16500
 
 
-def per_channel(mb):
-    data, scale = RNG.integers(-9, 9, (ROWS, 3), np.int8), RNG.random(ROWS).astype(np.float16)
+def per_channel(mb, rows, columns):
+    data, scale = RNG.integers(-9, 9, (rows, columns), np.int8), RNG.random(rows).astype(np.float16)
     return mb.constexpr_affine_dequantize(quantized_data=data, scale=scale, zero_point=np.int8(1), axis=0)
 
 
-def packed_palette(mb):
-    indices, lut = RNG.integers(0, 256, ROWS * 3 // 4, np.uint8), np.float16([-1, 0, 0.5, 2])
-    return mb.constexpr_lut_to_dense(indices=indices, lut=lut, shape=np.uint32([ROWS, 3]))
+def packed_palette(mb, rows, columns):
+    indices, lut = RNG.integers(0, 256, rows * columns // 4, np.uint8), np.float16([-1, 0, 0.5, 2])
+    return mb.constexpr_lut_to_dense(indices=indices, lut=lut, shape=np.uint32([rows, columns]))
 
 
-def blocks_of_rows(mb):
-    data, scale = RNG.integers(-9, 9, (ROWS, 3), np.int8), RNG.random((ROWS // 3, 1)).astype(np.float16)
+def blocks_of_rows(mb, rows, columns):
+    data, scale = RNG.integers(-9, 9, (rows, columns), np.int8), RNG.random((rows // 3, 1)).astype(np.float16)
     return mb.constexpr_blockwise_shift_scale(data=data, scale=scale)
 
 
-def scaled_palettes(mb):
-    lut = RNG.random((ROWS // 500, 1, 256, 1)).astype(np.float16)
-    data = mb.constexpr_lut_to_dense(indices=RNG.integers(0, 256, (ROWS, 3), np.uint8), lut=lut)
-    return mb.constexpr_blockwise_shift_scale(data=data, scale=RNG.random((ROWS, 1)).astype(np.float16))
+def scaled_palettes(mb, rows, columns):
+    lut = RNG.random((rows // 500, 1, 256, 1)).astype(np.float16)
+    data = mb.constexpr_lut_to_dense(indices=RNG.integers(0, 256, (rows, columns), np.uint8), lut=lut)
+    return mb.constexpr_blockwise_shift_scale(data=data, scale=RNG.random((rows, 1)).astype(np.float16))
+
+
+def quantised_palettes(mb, rows, columns):
+    data, scale = RNG.integers(-9, 9, (rows // 500, 1, 256, 1), np.int8), np.full((1, 1, 1, 1), 0.25, np.float16)
+    lut = mb.constexpr_blockwise_shift_scale(data=data, scale=scale)
+    return mb.constexpr_lut_to_dense(indices=RNG.integers(0, 256, (rows, columns), np.uint8), lut=lut)
+
+
+each_compression = pytest.mark.parametrize(
+    ("weight", "opset"),
+    [(per_channel, 16), (packed_palette, 16), (blocks_of_rows, 18), (scaled_palettes, 18), (quantised_palettes, 18)],
+)
 
 
 def from_coremltools(build, opset, shape, dtype, path):
@@ -104,12 +116,10 @@ def from_coremltools(build, opset, shape, dtype, path):
     return irt.load(path)
 
 
-@pytest.mark.parametrize(
-    ("weight", "opset"), [(per_channel, 16), (packed_palette, 16), (blocks_of_rows, 18), (scaled_palettes, 18)]
-)
+@each_compression
 def test_a_compressed_weight_is_split_and_stays_compressed(weight, opset, tmp_path):
     before, after = tmp_path / "before.mlpackage", tmp_path / "after.mlpackage"
-    model = from_coremltools(lambda mb, x: mb.linear(x=x, weight=weight(mb)), opset, (3, 3), "fp16", before)
+    model = from_coremltools(lambda mb, x: mb.linear(x=x, weight=weight(mb, ROWS, 3)), opset, (3, 3), "fp16", before)
     irt.optimize(model, "ane-friendly").save(after)
     (whole,), parts = (judged(path).functions["main"].find_ops(op_type="linear") for path in (before, after))
     assert len(parts) > 1
@@ -117,9 +127,23 @@ def test_a_compressed_weight_is_split_and_stays_compressed(weight, opset, tmp_pa
     assert sum(part.weight.shape[0] for part in parts) == ROWS
     identity = [np.eye(3)]
     np.testing.assert_array_equal(run(irt.load(after), identity), run(model, identity))
-    if weight is not scaled_palettes:
+    if weight not in (scaled_palettes, quantised_palettes):
         expanded = [op.weight.op.materialized_val_inference() for op in (whole, *parts)]
         np.testing.assert_array_equal(np.concatenate(expanded[1:]), expanded[0])
+
+
+@each_compression
+def test_a_compressed_weight_becomes_a_compressed_kernel(weight, opset, tmp_path):
+    def build(mb, x):
+        wide = mb.linear(x=mb.transpose(x=x, perm=[0, 2, 1]), weight=weight(mb, 3000, 250))
+        return mb.transpose(x=wide, perm=[0, 2, 1])
+
+    model = from_coremltools(build, opset, (1, 250, 2), "fp16", tmp_path / "before.mlpackage")
+    irt.optimize(model, "ane-friendly").save(after := tmp_path / "after.mlpackage")
+    (conv,) = judged(after).functions["main"].find_ops(op_type="conv")
+    assert conv.weight.op.op_type.startswith("constexpr_")
+    picks = [np.eye(250)[None, :, [7, 249]]]
+    np.testing.assert_array_equal(run(irt.load(after), picks), run(model, picks))
 
 
 def test_a_compressed_weight_of_a_wide_op_is_not_cast(tmp_path):

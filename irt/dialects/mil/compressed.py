@@ -1,4 +1,4 @@
-"""Taking rows out of a compressed weight without expanding it."""
+"""Cutting and reshaping a compressed weight without expanding it."""
 
 from __future__ import annotations
 
@@ -59,6 +59,29 @@ def rows(op: Op, start: int, stop: int) -> Value:
         row_bits = math.prod(type.shape[1:]) * (given["lut"].size.bit_length() - 1)
         arguments["indices"] = _part(given["indices"], start * row_bits // 8, math.ceil(stop * row_bits / 8))
         arguments["shape"] = ArrayWeight(type.shape, given["shape"].dtype)
-    part = form.create(op.name.removeprefix("mil."), arguments, [type])
-    part.traits = op.traits
-    return part.result
+    return _like(op, arguments, type)
+
+
+def with_unit_axes(op: Op, axis: int, count: int) -> Value:
+    """The compressed weight that `op` gives, with `count` axes of size 1 put in at `axis`, as a 1x1 kernel has."""
+    arguments: dict[str, form.Argument] = dict(form.arguments(op))
+    given, type = _given(op), ops.expand_dims(op.result, range(axis, axis + count)).tensor
+    require(op.name in (*_BY_BLOCKS, _PER_CHANNEL), f"{op.name} cannot take a kernel's shape")
+    require(all(0 <= given[name].scalar < axis for name in ("axis", "vector_axis") if name in given), "its axis moves")
+    if "shape" in given:
+        return _like(op, arguments | {"shape": ArrayWeight(type.shape, given["shape"].dtype)}, type)
+    for name, x in given.items():
+        if x.rank < op.result.rank:
+            continue
+        if x.op and not x.weight:
+            arguments[name] = with_unit_axes(x.op, axis, count)
+        else:
+            require(ops.is_known(x), "the values of its compressed weight are missing")
+            arguments[name] = ops.known_weight(ops.expand_dims(x, range(axis, axis + count)))
+    return _like(op, arguments, type)
+
+
+def _like(op: Op, arguments: dict[str, form.Argument], type: TensorType) -> Value:
+    new = form.create(op.name.removeprefix("mil."), arguments, [type])
+    new.traits = op.traits
+    return new.result
