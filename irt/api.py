@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
-from irt.errors import CheckError, unknown_name
+from irt.errors import CheckError, UsageError, unknown_name
 from irt.ir import Array, Module
 from irt.rewrite.manager import run_steps
 from irt.rewrite.pipeline import NativeStep, Step, parse_pipeline, weakest_promise
@@ -26,7 +26,7 @@ StrPath = str | os.PathLike[str]
 class Specialisation(TypedDict, total=False):
     """Changes to a model before any pass runs. All but `random_weights` change its interface."""
 
-    function: str
+    entry: str
     weights: Arrays
     random_weights: int
     input_shapes: Mapping[str, Sequence[int]]
@@ -49,6 +49,15 @@ class Options(Specialisation, total=False):
     device: str
 
 
+_OPTION_KINDS: dict[str, tuple[str, Any]] = {
+    "bisect": ("a path for the reproducer", str | os.PathLike),
+    "report": ("an irt.Report", Report),
+    **dict.fromkeys(("inputs", "weights"), ("a path, or arrays by name", str | os.PathLike | Mapping)),
+    **dict.fromkeys(("input_shapes", "assume_range"), ("a dict by input name", Mapping)),
+    **dict.fromkeys(("input_names", "output_names"), ("a list", list | tuple)),
+}
+
+
 @overload
 def optimize(thing: StrPath | Module, pipeline: str | Sequence[str] = ..., **options: Unpack[Options]) -> Module: ...
 @overload
@@ -62,9 +71,7 @@ def optimize(thing: object, pipeline: str | Sequence[str] = "cleanup", **options
     """
     from irt.interop import adopt
 
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    for name in given.keys() - Options.__annotations__.keys():
-        raise unknown_name("option", name, Options.__annotations__)
+    given = given_options(options)
     specialisation = {name: given[name] for name in Specialisation.__annotations__ if name in given}
     chosen = {field.name: given[field.name] for field in dataclasses.fields(Settings) if field.name in given}
     if isinstance(chosen.get("inputs"), str | os.PathLike):
@@ -82,6 +89,17 @@ def optimize(thing: object, pipeline: str | Sequence[str] = "cleanup", **options
         retyped = adopted.fixed_interface and ("weights" in given or "input_shapes" in given)
         fits = module.dialect in adopted.dialects and not retyped
         return adopted.restore(module) if fits else module
+
+
+def given_options(options: Options) -> dict[str, Any]:
+    """The options that are not None. A misspelt one, or one of the wrong kind, is an error."""
+    for name, value in options.items():
+        if name not in Options.__annotations__:
+            raise unknown_name("option", name, Options.__annotations__)
+        meaning, kind = _OPTION_KINDS.get(name, ("", object))
+        if value is not None and not isinstance(value, kind):
+            raise UsageError(f"option '{name}' takes {meaning}, not a value of type {type(value).__name__}")
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def transform(
@@ -117,8 +135,8 @@ def transform(
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """A graph is millions of linked objects that live to the end of the run: looking for garbage only costs time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled := gc.isenabled():  # Of two threads, only one that will resume it may pause it.
+        gc.disable()
     try:
         yield
     finally:

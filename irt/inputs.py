@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -46,7 +47,7 @@ _CONSTANTS = {
 def specialise(
     module: Module,
     *,
-    function: str | None = None,
+    entry: str | None = None,
     weights: Arrays | None = None,
     random_weights: int | None = None,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
@@ -55,12 +56,12 @@ def specialise(
 ) -> None:
     """Change the entry point of a freshly loaded module in place.
 
-    `function` chooses another entry point. `weights` gives values to the inputs and unknown weights that it names, and
+    `entry` chooses another function. `weights` gives values to the inputs and unknown weights that it names, and
     `input_names` then names the inputs that remain. `input_shapes` fixes flexible inputs, which views the module.
     `random_weights` is a seed from which the weights that are still unknown are filled.
     """
-    if function:
-        module.attrs[ENTRY] = module.function(function).name
+    if entry:
+        module.attrs[ENTRY] = module.function(entry).name
     if weights is not None:
         _bind(module, named_weights(weights))
     if input_names:
@@ -118,11 +119,21 @@ def match_inputs(function: Function, arrays: Arrays) -> dict[str, Array]:
         elif (isinstance(value.type, StateType) or STATE in function.input_attrs[position]) and type.is_static:
             matched[name] = np.zeros(type.shape, type.dtype.numpy)
         else:
-            raise InputError(
-                f"no array is given for the input '{name}', a {type}; the arrays are: {_listed(given)}. Save it under "
-                f"that name, or name the inputs ({_listed(function.input_names)}) as the arrays with --input-names"
-            )
+            missing = f"no array is given for the input '{name}', a {type}; the arrays are: {_listed(given)}"
+            raise InputError(missing + _renaming_hint(function, given, found))
     return matched
+
+
+def _renaming_hint(function: Function, given: Mapping[str, Weight], found: Mapping[int, str]) -> str:
+    """Arrays of one shape, such as ids and a mask, could be taken for each other, so the user must confirm a guess."""
+    spare, names = [key for key in given if key not in found.values()], function.input_names
+    for position, value in enumerate(function.inputs):
+        if position not in found and isinstance(value.type, TensorType):
+            if (key := next((key for key in spare if fits(given[key].type.shape, value.shape)), None)) is None:
+                return ""
+            spare.remove(key)
+            names[position] = key
+    return f". If they are the inputs in this order, add --input-names {shlex.quote(','.join(names))}"
 
 
 def fitted(weight: Weight, type: TensorType, name: str, rounding: bool = False) -> Weight:

@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NoReturn, TypeVar
 
 import irt
@@ -46,7 +46,7 @@ class Parser(argparse.ArgumentParser):
 
     def add_model_flags(self) -> None:
         """The flags that `specialised` reads."""
-        self.add_argument("--function", metavar="NAME", help="the entry point, of a model with several functions")
+        self.add_argument("--function", dest="entry", metavar="NAME", help="the entry point, of a model with several")
         self.add_argument("--weights", metavar="FILE", help="make constants of the arguments that this file names")
         self.add_argument("--input-names", type=_names, metavar="A,B", help="rename the inputs")
         self.add_argument("--output-names", type=_names, metavar="A,B", help="rename the outputs")
@@ -142,7 +142,10 @@ def progress(stage: Callable[[], str]) -> Iterator[None]:
     def show() -> None:
         delay = 1.0
         while not done.wait(delay):
-            print(f"\r\x1b[K{stage()} ({time.monotonic() - start:.0f} s)", end="", file=sys.stderr, flush=True)
+            # A line that wrapped could not be written over.
+            width = (os.get_terminal_size(sys.stderr.fileno()).columns or 80) - 1
+            line = f"[{time.monotonic() - start:.0f} s] {stage()}"[:width]
+            print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)
             delay = 0.2
         if delay < 1:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
@@ -156,10 +159,32 @@ def progress(stage: Callable[[], str]) -> Iterator[None]:
         thread.join()
 
 
+@contextmanager
+def _on_interrupt(handler: Any) -> Iterator[None]:
+    """Handle Ctrl-C so within the block, unless the process was started to ignore it."""
+    previous = signal.getsignal(signal.SIGINT)
+    if previous is signal.SIG_IGN or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+def writing() -> AbstractContextManager[None]:
+    """Within this block Ctrl-C unwinds, so that no half-written file stays behind."""
+    return _on_interrupt(signal.default_int_handler)
+
+
 def run_tool(prog: str, tool: Callable[[], int]) -> int:
     """The exit status: 0 done, 1 bad input or a failed check, 2 bad usage."""
+    # A stream that was closed from the start is None.
+    sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
     try:
-        with collector_paused():
+        # Python would wait for MLIR to return, and crash if it exited while XLA compiles: Ctrl-C just ends the process.
+        with _on_interrupt(signal.SIG_DFL), collector_paused():
             status = tool()
             gc.freeze()  # The process is about to end: nothing is worth collecting.
         sys.stdout.flush()

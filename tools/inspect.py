@@ -18,18 +18,19 @@ from . import cli
 _HELP = f"""
 usage: irt-inspect INPUT [AFTER] [options]
 
-Say what a model holds, which of its ops are predicted eligible for Apple's Neural Engine, and why the rest are not.
-An input is a model (.mlir .mlirbc .mil .mlpackage .mlmodelc), the output of CoreMLInspect, or - for standard input.
+Say what a model holds, which of its ops are predicted eligible for Apple's
+Neural Engine, and why the rest are not. An input is a model (.mlir .mlirbc .mil
+.mlpackage .mlmodelc), the output of CoreMLInspect, or - for standard input.
 
   irt-inspect model.mlpackage
   irt-inspect before.mlpackage after.mlpackage --html report.html
-  irt-inspect model.mlmodelc plan.txt        where the prediction and Core ML's own plan differ
+  irt-inspect model.mlmodelc plan.txt        compare with Core ML's own plan
 
-  --chip=NAME               {", ".join(CHIPS)} (default: {DEFAULT_CHIP}, the most conservative)
+  --chip=NAME               {", ".join(CHIPS)} (default: {DEFAULT_CHIP}, the strictest)
   --json                    print data, with every op
   --html REPORT.html        also write one self-contained page
   --function NAME           for a model with several
-  --weights FILE            make constants of the first model's arguments that it names
+  --weights FILE            make constants of INPUT's arguments that it names
   --input-shape NAME=1x128  fix a flexible input
 """
 
@@ -60,7 +61,8 @@ def _main(args: argparse.Namespace) -> int:
         args.weights = args.weights if isinstance(first, inspection.Record) else None
         report = inspection.compare(first, _inspected(args.after, args)) if args.after else first
     if args.html:
-        report.save_html(args.html)
+        with cli.writing():
+            report.save_html(args.html)
     print(json.dumps(report.to_json(), indent=2) if args.json else report)
     return 0
 
@@ -69,7 +71,7 @@ def _inspected(source: str, args: argparse.Namespace) -> inspection.Inspection |
     path, name = Path(source), "<stdin>" if source == "-" else source
     data = sys.stdin.buffer.read() if source == "-" else b"" if path.is_dir() else map_file(path)
     if inspection.is_record(data):
-        return inspection.parse_record(data, name, args.function)
+        return inspection.parse_record(data, name, args.entry)
     # A pipe can be read only once.
     module = cli.load(source) if source != "-" and (path.is_dir() or path.is_file()) else irt.loads(data[:], name)
     return inspection.inspect(cli.specialised(module, args), args.chip, name=name)

@@ -37,7 +37,9 @@ def _main(args: argparse.Namespace) -> int:
     with cli.progress(lambda: job.stage):
         if args.split_input_file or args.verify_diagnostics:
             return job.run_as_test()
-        job.write(job.transform(cli.load(args.input)))
+        result = job.transform(cli.load(args.input))
+        with cli.writing():
+            job.write(result)
     return 0
 
 

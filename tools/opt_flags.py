@@ -14,19 +14,19 @@ from irt.formats import FORMATS
 from . import cli
 
 HELP = """
-usage: irt-opt INPUT [-o OUTPUT] [--pipeline=NAME] [--PASS[=options] ...] [options]
+usage: irt-opt INPUT [-o OUTPUT] [--pipeline=NAME] [--PASS[=options]] [options]
 
-Run passes over a model: .mlir .mlirbc .mil .mlpackage .mlmodelc, or - for standard input.
+Run passes over a model: .mlir .mlirbc .mil .mlpackage .mlmodelc, or - (stdin).
 
   irt-opt --pipeline=ane-friendly model.mlirbc -o model.mlpackage
   irt-opt --pipeline=xla model.mlirbc -o fast.mlirbc --stats --check
   irt-opt --fuse-softmax --sink-reshapes=goal=cancel in.mlir --explain
 
-  --pipeline=NAME, -p 'a,b{k=v}'  cleanup, coreml, ane-friendly, iree, xla, or any passes
-  -o OUTPUT, --emit=FORMAT        mlir, mlirbc, mil, mlpackage or vmfb; by default the suffix's
-  --stats, --explain[=PASS]       what changed; why a near match was declined
-  --check, --bisect               compare values before and after; find the rewrite at fault
-  --inputs FILE.npz               sample inputs, for checking and for choosing fp16
+  --pipeline=NAME, -p 'a,b{k=v}'  cleanup, coreml, ane-friendly, iree, xla, ...
+  -o OUTPUT, --emit=FORMAT        mlir, mlirbc, mil, mlpackage or vmfb
+  --stats, --explain[=PASS]       what changed; why a match was declined
+  --check, --bisect               compare values; find the rewrite at fault
+  --inputs FILE.npz               sample inputs, to check and to choose fp16
   --weights FILE                  make constants of the arguments that it names
   --random-weights[=SEED]         fill missing or elided weights
   --input-shape NAME=1x128        fix a flexible input

@@ -21,16 +21,16 @@ from . import cli
 _HELP = """
 usage: irt-run INPUT [options]
 
-Run a model (.mlir, .mlirbc, .mil, .mlpackage, .mlmodelc or .vmfb) on this machine's CPU.
+Run a model on this CPU: .mlir .mlirbc .mil .mlpackage .mlmodelc .vmfb
 
   --backend=xla|iree|numpy  where to run it (default: xla; iree for a .vmfb)
-  --inputs FILE             arrays in an .npz or .safetensors file, by name or as arg0, arg1, ...
+  --inputs FILE             .npz or .safetensors arrays, by name or as arg0, ...
                             (default: made up from --seed)
-  -o FILE.npz               store the outputs (default: print a summary of each)
+  -o FILE.npz               store the outputs (default: print a summary)
   --benchmark               time it
-  --precision=written|wide  round each float as the graph says, or compute in fp32 (fp64 on numpy)
-                            (default: wide for a Core ML model on xla or iree, else written)
-  --weights FILE            make constants of the arguments that this file names
+  --precision=written|wide  floats as the graph says, or fp32 (fp64 on numpy)
+                            (default: wide only for Core ML on xla or iree)
+  --weights FILE            make constants of the arguments that it names
   --random-weights[=SEED]   fill missing and elided weights
   --input-shape NAME=1x128  fix a flexible input
   --input-names A,B         call the inputs as the arrays are called
@@ -69,7 +69,8 @@ def _main(args: argparse.Namespace) -> int:
         outputs = executable(inputs)
         times = executable.benchmark(inputs) if args.benchmark else None
     if args.output:
-        write_arrays(args.output, outputs)
+        with cli.writing():
+            write_arrays(args.output, outputs)
     elif outputs:
         print(_summary(outputs))
     if times:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from irt import ops
-from irt.dialects.dialect import Dialect, dialect_named, owner
+from irt.dialects.dialect import Dialect, dialect_named
 from irt.dialects.viewing import why_not_expanded
 from irt.errors import Decline, Error, InvalidOp, UnsupportedError
 from irt.ir import Block, Module, Op, Replacement, equal_ops, erase_dead, replacement_parts, substitute
@@ -22,7 +22,7 @@ def build(module: Module) -> None:
     for function in module.functions:
         build_block(function.body, dialect, refused)
     if not module.converted:  # A stray op of another dialect stays where the file had it.
-        refused = {op: why for op, why in refused.items() if owner(op) in (dialect, None)}
+        refused = {op: why for op, why in refused.items() if op.traits.vocabulary or dialect.accepts(op)}
     if refused:
         raise unsupported(f"cannot be expressed in {dialect.name}", dict(reversed(refused.items())))
     dialect.finish(module)

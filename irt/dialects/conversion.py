@@ -29,22 +29,13 @@ def convert(module: Module, target: str) -> None:
         module.format = "mlir" if module.dialect == "mil" else module.format
         module.dialect, module.converted = target, True
         dialect_named(target).enter(module)
-    elif _has_foreign_regions(module):
-        view(module, dialect_named(target), expand=True)
-
-
-def _has_foreign_regions(module: Module) -> bool:
-    """Whether the module borrows control flow, as StableHLO does whose branches between blocks were read as scf."""
-    accepts = dialect_named(module.dialect).accepts
-    return any(op.regions and not op.traits.vocabulary and not accepts(op) for op in module.ops())
 
 
 def written(module: Module, dialect: str | None = None) -> Module:
     """`module` in the dialect form, of `dialect` if one is given. It is copied if that takes any change."""
-    if not module.viewed and (dialect is None or (dialect == module.dialect and not _has_foreign_regions(module))):
+    if not module.viewed and dialect in (None, module.dialect):
         return module
     module = module.copy()
-    if dialect:
-        convert(module, dialect)
+    convert(module, dialect or module.dialect)
     build(module)
     return module

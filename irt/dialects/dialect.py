@@ -19,7 +19,7 @@ DIALECT_NAMES = ("stablehlo", "mil", "linalg")
 _OWNERS = {
     **dict.fromkeys(("stablehlo", "chlo", "mhlo", "sdy", "shape"), "stablehlo"),
     **dict.fromkeys(("linalg", "tensor", "arith", "math", "scf", "cf", "util", "flow", "hal", "ml_program"), "linalg"),
-    **dict.fromkeys(("iree_linalg_ext", "ub"), "linalg"),
+    **dict.fromkeys(("iree_linalg_ext", "iree_tensor_ext"), "linalg"),
     "mil": "mil",
 }
 
@@ -81,7 +81,7 @@ class Dialect:
 
     def accepts(self, op: Op) -> bool:
         """Whether an op that has no view may stay in a module of this dialect."""
-        return owner(op) in (self, None)
+        return owner(op) is self or op.name.startswith(("func.", "builtin."))
 
     def tidy(self, module: Module) -> None:
         """Drop what a module that has just been viewed no longer needs."""

@@ -20,7 +20,7 @@ from irt.formats import dumps
 from irt.formats.mapped import map_file
 from irt.formats.mlir.syntax import dictionary_entries, list_items, read_type, unquote
 from irt.inputs import require_known_weights
-from irt.ir import NAME, Array, Block, DType, Function, Location, Module, Op, Type, Value
+from irt.ir import NAME, STATE, Array, Block, DType, Function, Location, Module, Op, Type, Value
 from irt.targets.executable import Executable
 from irt.targets.iree_flags import flag_sets
 from irt.targets.iree_repairs import repaired
@@ -150,4 +150,5 @@ def _declared(declaration: str) -> Function:
 def _parameter(text: str) -> tuple[Type, dict[str, str]]:
     typed, brace, rest = text.partition(": ")[2].partition(" {")
     attrs = dict(dictionary_entries("{" + rest, 0)) if brace else {}
-    return read_type(attrs.get("iree.abi.encoding", typed)), {NAME: unquote(attrs[NAME])} if NAME in attrs else {}
+    kept = {key: unquote(attrs[key]) if key == NAME else attrs[key] for key in (NAME, STATE) if key in attrs}
+    return read_type(attrs.get("iree.abi.encoding", typed)), kept

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from irt.dialects import written
+from irt.dialects import dialect_named, view, written
 from irt.errors import Error, UnsupportedError
 from irt.formats import dumps
 from irt.inputs import require_known_weights
@@ -20,7 +20,7 @@ _FATAL = 3
 
 def load(module: Module, function: str | None = None) -> Executable:
     """The entry point of `module`, or its function of this name, compiled. StableHLO goes in as it is."""
-    module = written(module, "stablehlo")
+    module = written(_without_scf(module), "stablehlo")
     require_known_weights(module)
     entry = module.function(function) if function else module.main
     for name, value in zip(entry.input_names, entry.inputs):
@@ -30,6 +30,14 @@ def load(module: Module, function: str | None = None) -> Executable:
         if re.search("python.*callback", str(op.attrs.get("call_target_name", ""))):  # XLA would crash.
             raise UnsupportedError("this calls back into the Python program that exported the model", op.location)
     return _Compiled(entry, dumps(_with_main(module, entry), "mlirbc"), module.location)
+
+
+def _without_scf(module: Module) -> Module:
+    """Branches between the blocks of StableHLO are read as scf, which XLA does not know."""
+    if module.dialect == "stablehlo" and any(op.name.startswith("scf.") for op in module.ops()):
+        module = module.copy()
+        view(module, dialect_named("stablehlo"), expand=True)
+    return module
 
 
 def _with_main(module: Module, entry: Function) -> Module:

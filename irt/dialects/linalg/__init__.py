@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 
 from irt import ops
-from irt.dialects.dialect import Dialect, Table, owner
+from irt.dialects.dialect import Dialect, Table
 from irt.dialects.linalg import globals
 from irt.dialects.state import states_to_outputs
 from irt.ir import Module, Op, Traits, erase_dead, replacement_parts, substitute
 
-_WITHOUT_EFFECT = ("linalg.", "tensor.", "arith.", "math.", "iree_linalg_ext.", "scf.", "ub.")
+_WITHOUT_EFFECT = ("linalg.", "tensor.", "arith.", "math.", "iree_linalg_ext.", "scf.")
 _SCAFFOLDING = ("arith.constant", "tensor.empty", "tensor.dim", "linalg.fill")
 _OF_STRUCTURED_OPS = {
     *("indexing_maps", "iterator_types", "operandSegmentSizes", "doc", "linalg.memoized_indexing_maps"),
@@ -58,13 +58,14 @@ class Linalg(Dialect):
         return op.name in _SCAFFOLDING
 
     def accepts(self, op: Op) -> bool:
-        return owner(op) in (self, None) or op.name in _COMPILED_BY_IREE
+        return super().accepts(op) or op.name in _COMPILED_BY_IREE
 
     def leave(self, module: Module) -> None:
         from irt.dialects.linalg import boundary
 
         boundary.drop_assertions(module)
         boundary.drop_calling_convention(module)
+        boundary.drop_placement(module)
         globals.inline_weights(module)
 
     def enter(self, module: Module) -> None:

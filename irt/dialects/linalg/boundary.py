@@ -19,6 +19,13 @@ def drop_assertions(module: Module) -> None:
             op.attrs["bounds"] = "assume"
 
 
+def drop_placement(module: Module) -> None:
+    """Forget which of IREE's devices each thing is for."""
+    holders: list[Module | Op] = [module, *(function.op for function in module.functions)]
+    for holder in holders:
+        holder.attrs = {name: item for name, item in holder.attrs.items() if not name.startswith(("stream.", "hal."))}
+
+
 def drop_calling_convention(module: Module) -> None:
     """Make each function a `func.func` that takes and returns tensors, and waits for nothing."""
     wrapped = {op.attrs["callee"].name for op in module.body.walk() if op.name == "util.call"}

@@ -10,7 +10,7 @@ from irt.dialects.dialect import Table, owner
 from irt.dialects.linalg import arithmetic, emit
 from irt.dialects.linalg.scalars import as_tensor
 from irt.errors import require
-from irt.ir import BOOL, DYNAMIC, I32, Block, Op, TensorType, Type, Value
+from irt.ir import BOOL, I32, Block, Op, TensorType, Type, Value
 
 EXPANSIONS = Table()
 BUILDERS = Table()
@@ -45,15 +45,6 @@ def _survives(op: Op) -> bool:
 
 def _results(op: Op, values: Sequence[Value]) -> list[Value]:
     return [_as_declared(value, result.type) for value, result in zip(values, op.results)]
-
-
-@EXPANSIONS("ub.poison")
-def _poison(op: Op) -> list[Value]:
-    """What a branch gives for a result that only the other branch has. Any value will do."""
-    type = op.result.type
-    shape = type.shape if isinstance(type, TensorType) else ()
-    require(DYNAMIC not in shape, "its shape is not fixed")
-    return _results(op, [ops.broadcast_to(ops.constant(0, arithmetic.element_type(type)), shape)])
 
 
 @EXPANSIONS("scf.if", "scf.index_switch")

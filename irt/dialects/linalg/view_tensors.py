@@ -32,6 +32,11 @@ def _empty(op: Op) -> Value:
     return ops.dynamic_broadcast(ops.constant(0, op.result.dtype), *declared_sizes(op))
 
 
+@EXPANSIONS("iree_tensor_ext.compute_barrier.start", "iree_tensor_ext.compute_barrier.end")
+def _fusion_barrier(op: Op) -> Value:
+    return op.operands[0]
+
+
 @VIEWS("tensor.splat", "flow.tensor.splat")
 def _splat(op: Op) -> Value:
     return ops.dynamic_broadcast(ops.cast(as_tensor(op.operands[0]), op.result.dtype), *declared_sizes(op))

@@ -55,6 +55,10 @@ _FEATURE_DTYPES = {F32: 15, I32: 15, F16: 16, I8: 26}
 def flatten(module: Module, packaged: bool) -> Program:
     """A `packaged` program has the interface that Core ML demands, and is laid out as coremltools would."""
     verify(module)
+    kinds = {op.name.removeprefix("mil."): op for op in module.body.walk() if op.results}
+    for kind, op in kinds.items():
+        if not schema.first_opset(kind) and op.name not in form.CONSTANTS:
+            module.notes.append(f"{op.location}: no opset that irt knows has the op '{kind}'; it is written as it is")
     names = Names()
     with located(module.location):
         program = Program([], _attributes(module.attrs), module.location, features.described(module.attrs))

@@ -70,6 +70,10 @@ class AttributeReader:
                 return tuple(attribute)
             case ir.ArrayAttr():
                 return [self.read(item) for item in attribute]
+            case ir.DictAttr() if re.search(r'\\[89A-F]\w[^"]*"(?: =|[,}])', text := str(attribute)):
+                # A name may be no UTF-8, on which the bindings abort.
+                entries = dictionary_entries(text, 0)
+                return {name: self.read(ir.Attribute.parse(item, self._context)) for name, item in entries}
             case ir.DictAttr():
                 return {item.name: self.read(item.attr) for item in map(attribute.__getitem__, range(len(attribute)))}
             case ir.FlatSymbolRefAttr():

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from irt.errors import InputError
 from irt.formats.mlir.attributes import Restore
 from irt.formats.mlir.bindings import Handle, bindings_of, iree
 from irt.formats.mlir.importer import BranchError, import_module
-from irt.ir import Module
+from irt.ir import ArrayWeight, Module, TensorType, Verbatim
 
 
 @contextmanager
@@ -37,5 +39,17 @@ def import_structured(parsed: Handle, file: str, restore: Restore = lambda weigh
         except iree().MLIRError:
             raise error from None
         module = import_module(parsed, file, restore)
+        _zero_poison(module)
         module.notes.append(f"{error.location}: branches between blocks were read as scf ops")
         return module
+
+
+def _zero_poison(module: Module) -> None:
+    """A lifted branch gives poison for what only the other one has. No backend takes that, and any value will do."""
+    for op in module.body.walk():
+        if op.name == "ub.poison" and (not isinstance(type := op.result.type, TensorType) or type.is_static):
+            if isinstance(type, TensorType):
+                zero: object = ArrayWeight(np.broadcast_to(np.zeros((), type.dtype.numpy), type.shape), type.dtype)
+            else:
+                zero = Verbatim(f"0x0 : {type}")
+            op.name, op.attrs = "arith.constant", {"value": zero}
