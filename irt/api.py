@@ -28,6 +28,7 @@ class Specialisation(TypedDict, total=False):
 
     entry: str
     weights: Arrays
+    keep_inputs: Sequence[str]
     random_weights: int
     input_shapes: Mapping[str, Sequence[int]]
     input_names: Sequence[str]
@@ -54,7 +55,7 @@ _OPTION_KINDS: dict[str, tuple[str, Any]] = {
     "report": ("an irt.Report", Report),
     **dict.fromkeys(("inputs", "weights"), ("a path, or arrays by name", str | os.PathLike | Mapping)),
     **dict.fromkeys(("input_shapes", "assume_range"), ("a dict by input name", Mapping)),
-    **dict.fromkeys(("input_names", "output_names"), ("a list", list | tuple)),
+    **dict.fromkeys(("keep_inputs", "input_names", "output_names"), ("a list", list | tuple)),
 }
 
 

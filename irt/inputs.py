@@ -49,6 +49,7 @@ def specialise(
     *,
     entry: str | None = None,
     weights: Arrays | None = None,
+    keep_inputs: Sequence[str] = (),
     random_weights: int | None = None,
     input_shapes: Mapping[str, Sequence[int]] | None = None,
     input_names: Sequence[str] | None = None,
@@ -56,14 +57,14 @@ def specialise(
 ) -> None:
     """Change the entry point of a freshly loaded module in place.
 
-    `entry` chooses another function. `weights` gives values to the inputs and unknown weights that it names, and
-    `input_names` then names the inputs that remain. `input_shapes` fixes flexible inputs, which views the module.
-    `random_weights` is a seed from which the weights that are still unknown are filled.
+    `entry` chooses another function. `weights` gives values to the inputs and unknown weights that it names, but
+    for `keep_inputs`, and `input_names` then names the inputs that remain. `input_shapes` fixes flexible inputs, which
+    views the module. `random_weights` is a seed from which the weights that are still unknown are filled.
     """
     if entry:
         module.attrs[ENTRY] = module.function(entry).name
     if weights is not None:
-        _bind(module, named_weights(weights))
+        _bind(module, named_weights(weights), keep_inputs)
     if input_names:
         module.main.name_inputs(_one_each(input_names, module.main.inputs, "input"))
     if output_names:
@@ -240,7 +241,7 @@ def _one_each(names: Sequence[str], values: Sequence[Value], kind: str) -> Seque
     return names
 
 
-def _bind(module: Module, weights: Mapping[str, Weight]) -> None:
+def _bind(module: Module, weights: Mapping[str, Weight], keep_inputs: Sequence[str]) -> None:
     found = find_inputs(module.main, weights)
     used = set(found.values())
 
@@ -258,6 +259,12 @@ def _bind(module: Module, weights: Mapping[str, Weight]) -> None:
         )
     if unused := [name for name in weights if name not in used]:
         module.notes.append(f"these weights name nothing in the model, and are left out: {_listed(unused)}")
+    for name in keep_inputs:
+        found.pop(module.main.input_index(name), None)
+    if found and len(found) == len(names := module.main.input_names):
+        module.notes.append(
+            f"the weights name every input, so the model is left with none; --keep-inputs {names[-1]} keeps the last"
+        )
     if found:
         _make_constant(module.main, found, weights)
 

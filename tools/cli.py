@@ -48,6 +48,7 @@ class Parser(argparse.ArgumentParser):
         """The flags that `specialised` reads."""
         self.add_argument("--function", dest="entry", metavar="NAME", help="the entry point, of a model with several")
         self.add_argument("--weights", metavar="FILE", help="make constants of the arguments that this file names")
+        self.add_argument("--keep-inputs", type=_names, metavar="A,B", help="the inputs that --weights must not bind")
         self.add_argument("--input-names", type=_names, metavar="A,B", help="rename the inputs")
         self.add_argument("--output-names", type=_names, metavar="A,B", help="rename the outputs")
         self.add_optional_value("--random-weights", "0", type=int, metavar="[SEED]", help="fill unknown weights")
@@ -111,7 +112,11 @@ def specialised(module: irt.Module, args: argparse.Namespace) -> irt.Module:
     if choices := model_choices(args):
         from irt.inputs import specialise
 
-        specialise(module, **choices)
+        try:
+            specialise(module, **choices)
+        except irt.Error:
+            show_notes(module)  # One of them may say why.
+            raise
     show_notes(module)
     return module
 

@@ -109,6 +109,13 @@ def test_arrays_under_other_names(scale, capsys):
     assert run.main([scale, "--backend=numpy", "--inputs", "named.npz", "--input-names", "a,b"]) == 0
 
 
+def test_a_file_of_all_arguments_as_weights():
+    specialise(module := irt.loads(SCALE), weights={"w": X, "x": X})
+    assert "--keep-inputs x" in module.notes[0]
+    specialise(module := irt.loads(SCALE), weights={"w": X, "x": X}, keep_inputs=["x"])
+    assert outputs(module, {"x": X + 1}) == [[0, 6]]
+
+
 def test_a_model_does_not_replace_weights(scale, capsys):
     np.savez("w.npz", w=X)
     assert opt.main([scale, "--weights", "w.npz", "-o", "w.npz"]) == 1
