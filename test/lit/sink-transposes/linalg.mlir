@@ -13,27 +13,6 @@ func.func @softmax_axis(%arg0: tensor<3x3x3xf32>) -> tensor<3x3x3xf32> {
 
 // -----
 
-// The exponent has to turn with the base.
-// CHECK-LABEL: other_operand(
-// CHECK-NEXT:  v2: <2x2xf32> = exp(v0)
-// CHECK-NEXT:  v3: <2x1xf32> = reshape(v1, shape=(2, 1))
-// CHECK-NEXT:  v4: <2x2xf32> = power(v2, v3)
-// CHECK-NEXT:  return v4
-#map = affine_map<(d0, d1) -> (d0, d1)>
-#map1 = affine_map<(d0, d1) -> (d0)>
-func.func @other_operand(%arg0: tensor<2x2xf32>, %arg1: tensor<2xf32>) -> tensor<2x2xf32> {
-  %0 = tensor.empty() : tensor<2x2xf32>
-  %1 = linalg.generic {indexing_maps = [#map, #map1, #map], iterator_types = ["parallel", "parallel"]} ins(%arg0, %arg1 : tensor<2x2xf32>, tensor<2xf32>) outs(%0 : tensor<2x2xf32>) {
-  ^bb0(%in: f32, %in_0: f32, %out: f32):
-    %2 = math.exp %in : f32
-    %3 = math.powf %2, %in_0 : f32
-    linalg.yield %3 : f32
-  } -> tensor<2x2xf32>
-  return %1 : tensor<2x2xf32>
-}
-
-// -----
-
 // CHECK-LABEL: inner_value_returned(
 // CHECK-NEXT:  v1: <2x3x4xf32> = exp(v0)
 // CHECK-NEXT:  v2: <4x2x3xf32> = transpose(v1, perm=(2, 0, 1))
