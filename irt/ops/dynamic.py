@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from irt.errors import require
 from irt.ir import DYNAMIC, I32, DType, Op, Operand, Shape, TensorType, Value
 from irt.ops.definition import MOVEMENT, Axis, check, constant, normal_axis, primitive
-from irt.ops.shape import arange, broadcast_to, padded_to, reshape, without_ones
+from irt.ops.shape import arange, broadcast_to, concat, padded_to, reshape, without_ones
 
 _SIZE_SEARCH_STEPS = 1000
 
@@ -80,6 +81,19 @@ def _axis_sources(op: Op, axis: int) -> list[tuple[Value, int]]:
     if op.name == "gather" and 0 <= (inner := axis - op.attrs["axis"] + op.attrs["batch_dims"]) < op.operands[1].rank:
         return [(op.operands[1], inner)] if inner >= op.attrs["batch_dims"] else []
     return [(x, axis)] if op.traits.reduction or op.name in ("softmax", "layer_norm", "rms_norm", "flip") else []
+
+
+def vector(items: Sequence[Operand]) -> Value:
+    """Scalars side by side. A number is an int32."""
+    values = [item if isinstance(item, Value) else constant(item, I32) for item in items]
+    return concat(*(reshape(value, [1]) for value in values), axis=0)
+
+
+def known_numbers(scalars: Sequence[Value], what: str = "sizes") -> list[int]:
+    """The values of `scalars`. Declines unless they are constants."""
+    numbers = [scalar.scalar for scalar in scalars]
+    require(None not in numbers, f"its {what} are known only at run time")
+    return numbers
 
 
 def sizes_of(x: Value) -> list[Value]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,23 @@ from irt.ops.definition import (
 
 def without_ones(shape: Sequence[int]) -> Shape:
     return tuple([size for size in shape if size != 1])
+
+
+def without_axes(items: Sequence[Any], axes: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple([item for axis, item in enumerate(items) if axis not in axes])
+
+
+def extra_ones(longer: Sequence[Any], shorter: Sequence[Any]) -> list[int] | None:
+    """The axes of size 1 that `longer` has beyond `shorter`, if that is all that tells them apart."""
+    axes, rest = [], list(shorter)
+    for axis, size in enumerate(longer):
+        if rest and rest[0] == size:
+            rest.pop(0)
+        elif size == 1:
+            axes.append(axis)
+        else:
+            return None
+    return None if rest else axes
 
 
 def inverse(perm: Sequence[int]) -> Shape:

@@ -90,7 +90,7 @@ def _reshaped(x: Value, shape: Shape) -> Value:
 def _reshape(op: Op) -> Value:
     x = op.operands[0]
     cut = x.producer("slice", "dynamic_slice")
-    if cut and x.only_user and emit.unit_reshaped(op.result) and _drops_axes(x.shape, op.result.shape):
+    if cut and x.only_user and emit.unit_reshaped(op.result) and ops.extra_ones(x.shape, op.result.shape) is not None:
         return _slice(cut, op.result.tensor)
     return fusion.absorbing(op) or _reshaped(x, op.result.shape)
 
@@ -107,12 +107,6 @@ def _dynamic_reshape(op: Op) -> Value:
 def _size_of(op: Op) -> Value:
     size = make("arith.index_cast", [emit.index(emit.dim(op.operands[0], op.attrs["axis"]))], emit.scalar_type(I32))
     return make("tensor.from_elements", [size], op.result.type)
-
-
-def _drops_axes(shape: Shape, fewer: Shape) -> bool:
-    """Whether `fewer` is `shape` without some of its unit axes, as a slice can give or take it."""
-    remaining = iter(shape)
-    return ops.without_ones(shape) == ops.without_ones(fewer) and all(size in remaining for size in fewer)
 
 
 def _slicing(
@@ -165,14 +159,14 @@ def _slice(op: Op, type: TensorType | None = None) -> Value:
     if x.tensor.is_static and type.size and (source := emit.unit_reshaped(x)):
         long = (bound for bound, whole in zip(zip(starts, sizes, steps), x.shape) if whole != 1)
         bounds = [(0, 1, 1) if whole == 1 else next(long) for whole in source.shape]
-        if _drops_axes(tuple([size for _, size, _ in bounds if isinstance(size, int)]), type.shape):
+        if ops.extra_ones(tuple([size for _, size, _ in bounds if isinstance(size, int)]), type.shape) is not None:
             return _slicing("tensor.extract_slice", [source], type, *zip(*bounds))
     return _slicing("tensor.extract_slice", [x], type, starts, sizes, steps)
 
 
 def _inserted(update: Value, x: Value, offsets: Sequence[Size], steps: Sequence[int]) -> Value:
     sizes, source = emit.dims(update), emit.unit_reshaped(update)
-    update = source if source and _drops_axes(update.shape, source.shape) else update
+    update = source if source and ops.extra_ones(update.shape, source.shape) is not None else update
     return _slicing("tensor.insert_slice", [update, x], x.tensor, offsets, sizes, steps)
 
 

@@ -53,12 +53,6 @@ def mixed(static: Sequence[int], operands: Iterator[Value]) -> list[Value]:
     return [ops.cast(as_tensor(next(operands)), I32) if n == OPERAND else ops.constant(n, I32) for n in static]
 
 
-def numbers(values: Sequence[Value]) -> list[int]:
-    known = [value.scalar for value in values]
-    require(None not in known, "one of its sizes is known only at run time")
-    return known
-
-
 def declared_sizes(op: Op) -> list[Value]:
     """The sizes of a result whose dynamic ones are the op's last operands."""
     shape = op.result.shape

@@ -7,7 +7,7 @@ import math
 from irt import ops
 from irt.dialects.dialect import Table
 from irt.dialects.linalg import arithmetic
-from irt.dialects.linalg.scalars import as_tensor, declared_sizes, mixed, numbers, traced
+from irt.dialects.linalg.scalars import as_tensor, declared_sizes, mixed, traced
 from irt.errors import require
 from irt.ir import BOOL, DYNAMIC, Op, Operand, TensorType, Value
 
@@ -87,7 +87,7 @@ def _concat(op: Op) -> Value:
 def _pad(op: Op) -> Value:
     require("nofold" not in op.attrs, "it is marked nofold")
     x, amounts = op.operands[0], iter(op.operands[1:])
-    low, high = (numbers(mixed(op.attrs[name], amounts)) for name in ("static_low", "static_high"))
+    low, high = (ops.known_numbers(mixed(op.attrs[name], amounts)) for name in ("static_low", "static_high"))
     (value,) = op.regions[0].results
     inside = value in op.regions[0].arguments or (value.op and value.op.block is op.regions[0])
     return ops.pad(x, ops.cast(traced(value) if inside else as_tensor(value), x.dtype), low, high)
@@ -97,8 +97,8 @@ def _region(op: Op, tensors: int) -> tuple[list[Value], list[Value], list[int]]:
     """The offsets, sizes and strides of a slice, whose operands follow `tensors` others."""
     operands = iter(op.operands[tensors:])
     offsets, sizes, strides = (mixed(op.attrs[f"static_{name}"], operands) for name in ("offsets", "sizes", "strides"))
-    require(all(stride > 0 for stride in numbers(strides)), "it steps backwards")
-    return offsets, sizes, numbers(strides)
+    require(all(stride > 0 for stride in ops.known_numbers(strides)), "it steps backwards")
+    return offsets, sizes, ops.known_numbers(strides)
 
 
 @VIEWS("tensor.extract_slice")
@@ -107,14 +107,14 @@ def _extract_slice(op: Op) -> Value:
     spans = [
         DYNAMIC
         if size.scalar is None and ops.is_size_of(size, x, axis)
-        else max((numbers([size])[0] - 1) * stride + 1, 0)
+        else max((ops.known_numbers([size])[0] - 1) * stride + 1, 0)
         for axis, (size, stride) in enumerate(zip(sizes, strides))
     ]
     if any(offset.scalar is None for offset in offsets):
         require(DYNAMIC not in spans, "both its offsets and its sizes are dynamic")
         x, starts = ops.dynamic_slice(x, *offsets, sizes=spans), [0] * x.rank
     else:
-        starts = numbers(offsets)
+        starts = ops.known_numbers(offsets)
     x = ops.slice(x, starts, [DYNAMIC if n == DYNAMIC else start + n for start, n in zip(starts, spans)], strides)
     return x if x.rank == op.result.rank else ops.reshape(x, op.result.shape)
 
@@ -122,15 +122,15 @@ def _extract_slice(op: Op) -> Value:
 def _spread(update: Value, filler: Operand, x: Value, offsets: list[Value], strides: list[int]) -> Value:
     """`update` at its place in a tensor like `x` that is `filler` elsewhere."""
     require(x.tensor.is_static, "it writes with a stride into a dynamic shape")
-    places = zip(x.shape, numbers(offsets), update.shape, strides)
+    places = zip(x.shape, ops.known_numbers(offsets), update.shape, strides)
     high = [whole - start - (size - 1) * step - 1 for whole, start, size, step in places]
-    return ops.pad(update, filler, numbers(offsets), high, [step - 1 for step in strides])
+    return ops.pad(update, filler, ops.known_numbers(offsets), high, [step - 1 for step in strides])
 
 
 @VIEWS("tensor.insert_slice")
 def _insert_slice(op: Op) -> Value:
     (update, x), (offsets, sizes, strides) = op.operands[:2], _region(op, 2)
-    update = ops.reshape(update, numbers(sizes))
+    update = ops.reshape(update, ops.known_numbers(sizes))
     if x.scalar is not None and all(offset.scalar is not None for offset in offsets):
         return _spread(update, x.scalar, x, offsets, strides)
     require(all(step == 1 or size == 1 for step, size in zip(strides, update.shape)), "it writes with a stride")
@@ -140,8 +140,8 @@ def _insert_slice(op: Op) -> Value:
 @EXPANSIONS("tensor.insert_slice")
 def _strided_insert(op: Op) -> Value:
     (update, x), (offsets, sizes, strides) = op.operands[:2], _region(op, 2)
-    written = _spread(ops.full(numbers(sizes), True, BOOL), False, x, offsets, strides)
-    return ops.where(written, _spread(ops.reshape(update, numbers(sizes)), 0, x, offsets, strides), x)
+    written = _spread(ops.full(ops.known_numbers(sizes), True, BOOL), False, x, offsets, strides)
+    return ops.where(written, _spread(ops.reshape(update, ops.known_numbers(sizes)), 0, x, offsets, strides), x)
 
 
 @VIEWS("tensor.insert")

@@ -8,7 +8,7 @@ from typing import Any
 
 from irt import ops
 from irt.dialects.mil import op_names, schema
-from irt.dialects.mil.build_writer import Writer, WrongType, builds, epsilon, number, private, settled, without
+from irt.dialects.mil.build_writer import Writer, WrongType, builds, epsilon, number, private, settled
 from irt.errors import Decline, require
 from irt.ir import F16, F32, I32, U16, Op, Shape, Value
 
@@ -105,7 +105,7 @@ def cast(op: Op, mil: Writer) -> Value:
     squeeze = private(x, "reshape")
     if dtype is U16 and (found := private(squeeze.operands[0] if squeeze else x, "argmax", "argmin")):
         axis = found.attrs["axis"]
-        if fits_uint16(found) and (not squeeze or without(found.result.shape, [axis]) == x.shape):
+        if fits_uint16(found) and (not squeeze or ops.without_axes(found.result.shape, [axis]) == x.shape):
             return position(found, mil, op.result)
     return mil("cast", op, x=x, dtype=schema.DTYPE_NAMES[dtype])
 

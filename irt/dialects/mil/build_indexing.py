@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from irt import ops
 from irt.dialects.mil import op_names, schema
-from irt.dialects.mil.build_writer import Writer, builds, static_size, vector
+from irt.dialects.mil.build_writer import Writer, builds, static_size
 from irt.ir import BOOL, DYNAMIC, I32, Op, Value
 
 _MODES = {combine: mode for mode, combine in op_names.SCATTER_MODES.items()}
@@ -49,7 +49,7 @@ def _with_spare_row(op: Op) -> Value:
     """A scatter that skips updates out of bounds, by sending them to a row that is cut off afterwards."""
     x, indices, updates = op.operands
     indices, depth, rows = ops.cast(indices, I32), indices.shape[-1], static_size(x, 0)
-    sizes = vector([ops.size_of(x, axis) for axis in range(depth)])
+    sizes = ops.vector([ops.size_of(x, axis) for axis in range(depth)])
     outside = ops.less(indices, 0) | ops.greater_equal(indices, sizes)
     outside = ops.reduce_max(outside, -1) if depth > 1 else outside
     indices = ops.where(outside, ops.constant([rows] + [0] * (depth - 1), I32), indices)
@@ -85,7 +85,7 @@ def _clamped_starts(x: Value, starts: list[Value], sizes: Sequence[int | Value],
 @builds(ops.dynamic_slice)
 def dynamic_slice(op: Op, mil: Writer) -> Value:
     (x, *starts), sizes = op.operands, op.attrs["sizes"]
-    return mil("slice_by_size", op, x=x, begin=vector(_clamped_starts(x, starts, sizes, mil)), size=sizes)
+    return mil("slice_by_size", op, x=x, begin=ops.vector(_clamped_starts(x, starts, sizes, mil)), size=sizes)
 
 
 def _update_by_gathers(x: Value, update: Value, starts: list[Value]) -> Value:
@@ -103,9 +103,9 @@ def _update_by_gathers(x: Value, update: Value, starts: list[Value]) -> Value:
 @builds(ops.dynamic_update_slice)
 def dynamic_update_slice(op: Op, mil: Writer) -> Value:
     x, update, *starts = op.operands
-    sizes = [ops.size_of(update, axis) for axis in range(update.rank)]
+    sizes = ops.sizes_of(update)
     starts = _clamped_starts(x, starts, sizes, mil)
     if mil.opset < 18 or x.rank > schema.MAX_RANK:
         return _update_by_gathers(x, update, starts)
-    begin = vector(starts)
-    return mil("slice_update", op, x=x, update=update, begin=begin, end=begin + vector(sizes))
+    begin = ops.vector(starts)
+    return mil("slice_update", op, x=x, update=update, begin=begin, end=begin + ops.vector(sizes))

@@ -9,18 +9,7 @@ from irt import ops
 from irt.dialects.mil import schema
 from irt.dialects.mil.build_elementwise import position
 from irt.dialects.mil.build_reduction import REDUCTIONS, reduction
-from irt.dialects.mil.build_writer import (
-    Writer,
-    WrongType,
-    builds,
-    extra_ones,
-    number,
-    private,
-    settled,
-    static_size,
-    vector,
-    without,
-)
+from irt.dialects.mil.build_writer import Writer, WrongType, builds, number, private, settled, static_size
 from irt.errors import require
 from irt.ir import DYNAMIC, I32, SMALL, Op, TensorType, Traits, Value
 
@@ -75,18 +64,18 @@ def reshape(op: Op, mil: Writer) -> Value:
     if x.weight and len(x.users) <= 1 and not sizes:
         return settled(result)
     old, new = (_named_sizes(x), [_name_of(size, x) for size in sizes]) if sizes else (x.shape, result.shape)
-    dropped = extra_ones(old, new)
+    dropped = ops.extra_ones(old, new)
     is_private = all(user is op or (user.name == "size_of" and user.result.only_user is op) for user in x.users)
     if dropped and is_private and (inner := x.producer(*REDUCTIONS, "argmax", "argmin", "slice")) and _is_native(inner):
         if inner.name == "slice":
             return slice(inner, mil, result, dropped)
-        if without(old, inner.attrs.get("axes") or [inner.attrs.get("axis")]) == tuple(new):
+        if ops.without_axes(old, inner.attrs.get("axes") or [inner.attrs.get("axis")]) == tuple(new):
             return (reduction if inner.name in REDUCTIONS else position)(inner, mil, result)
     if dropped or not new:
         return mil("squeeze", op, x=x, axes=dropped)
-    if added := extra_ones(new, old):
+    if added := ops.extra_ones(new, old):
         return mil("expand_dims", op, x=x, axes=added)
-    return mil("reshape", op, x=x, shape=vector(sizes) if sizes else new)
+    return mil("reshape", op, x=x, shape=ops.vector(sizes) if sizes else new)
 
 
 def _is_native(op: Op) -> bool:
@@ -126,10 +115,10 @@ def broadcast(op: Op, mil: Writer) -> Value:
     x, *sizes = op.operands
     sizes = sizes or [ops.constant(size, I32) for size in op.result.shape]
     if x.scalar is not None and x.size == 1:
-        return mil("fill", op, shape=vector(sizes), value=ops.reshape(x, ()))
+        return mil("fill", op, shape=ops.vector(sizes), value=ops.reshape(x, ()))
     x = ops.to_rank(x, op.result.rank)
     repeats = [size if old == 1 else ops.constant(1, I32) for size, old in zip(sizes, x.shape)]
-    return mil("tile", op, x=x, reps=vector(repeats))
+    return mil("tile", op, x=x, reps=ops.vector(repeats))
 
 
 def _spans(op: Op) -> list[tuple[int, int, int]]:
@@ -164,7 +153,7 @@ def _unexpanded(piece: Value, axis: int) -> Value | None:
     if piece.weight:
         return ops.squeeze(piece, axis)
     inner = piece.producer("reshape")
-    return inner.operands[0] if inner and without(piece.shape, [axis]) == inner.operands[0].shape else None
+    return inner.operands[0] if inner and ops.without_axes(piece.shape, [axis]) == inner.operands[0].shape else None
 
 
 @builds(ops.concat)

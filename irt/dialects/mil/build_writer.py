@@ -139,28 +139,6 @@ def private(value: Value, *names: str) -> Op | None:
     return value.producer(*names) if len(value.users) <= 1 else None
 
 
-def vector(items: Sequence[Value]) -> Value:
-    """Scalars side by side."""
-    return ops.concat(*(ops.reshape(item, [1]) for item in items), axis=0)
-
-
-def extra_ones(longer: Sequence[Any], shorter: Sequence[Any]) -> list[int] | None:
-    """The axes of size 1 that `longer` has beyond `shorter`, if that is all that tells them apart."""
-    axes, rest = [], list(shorter)
-    for axis, size in enumerate(longer):
-        if rest and rest[0] == size:
-            rest.pop(0)
-        elif size == 1:
-            axes.append(axis)
-        else:
-            return None
-    return None if rest else axes
-
-
-def without(sizes: Sequence[Any], axes: Sequence[Any]) -> tuple[Any, ...]:
-    return tuple([size for axis, size in enumerate(sizes) if axis not in axes])
-
-
 def static_size(x: Value, axis: int) -> int:
     require(x.shape[axis] != DYNAMIC, f"Core ML can express it only if axis {axis} has a fixed size")
     return x.shape[axis]

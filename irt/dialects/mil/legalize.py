@@ -9,7 +9,7 @@ from irt import ops
 from irt.dialects.mil import form, schema
 from irt.dialects.mil.build_elementwise import fits_uint16
 from irt.dialects.mil.build_reduction import top_k
-from irt.dialects.mil.build_writer import Writer, extra_ones
+from irt.dialects.mil.build_writer import Writer
 from irt.dialects.mil.builders import WRITER
 from irt.dialects.mil.legal_interface import CONVERTED, fit_interface
 from irt.dialects.mil.legal_types import narrow_types
@@ -119,4 +119,4 @@ def _needs_an_op(piece: Value) -> bool:
     """A slice merges with a squeeze or another slice that follows it, and a split does not."""
     if (user := piece.only_user) is None:
         return True
-    return not (user.name == "slice" or (user.name == "reshape" and extra_ones(piece.shape, user.result.shape)))
+    return not (user.name == "slice" or (user.name == "reshape" and ops.extra_ones(piece.shape, user.result.shape)))

@@ -7,7 +7,6 @@ from typing import Any
 
 from irt import ops
 from irt.dialects.stablehlo.build_reduction import combining
-from irt.dialects.stablehlo.build_shape import size_vector
 from irt.dialects.stablehlo.spelling import BUILDERS, GATHER_FIELDS, SCATTER_FIELDS, hlo, struct
 from irt.ir import DYNAMIC, Op, Value
 
@@ -24,7 +23,7 @@ def _emit_gather(op: Op, batching: Sequence[int], offsets: Sequence[int]) -> Val
     sizes = [1 if axis in indexed or axis in batching else size for axis, size in enumerate(x.shape)]
     if DYNAMIC not in sizes:
         return hlo("gather", [x, indices], op.result.type, dimension_numbers=numbers, slice_sizes=tuple(sizes))
-    given = size_vector([ops.size_of(x, axis) if size == DYNAMIC else size for axis, size in enumerate(sizes)])
+    given = ops.vector([ops.size_of(x, axis) if size == DYNAMIC else size for axis, size in enumerate(sizes)])
     return hlo("dynamic_gather", [x, indices, given], op.result.type, dimension_numbers=numbers)
 
 

@@ -8,7 +8,7 @@ from irt import ops
 from irt.dialects.stablehlo.build_elementwise import compare
 from irt.dialects.stablehlo.spelling import BUILDERS, RETURN, hlo, hlo_op, spell_padding, unless_ones
 from irt.errors import require
-from irt.ir import BOOL, DYNAMIC, I32, Block, DType, Op, Shape, TensorType, Value
+from irt.ir import BOOL, DYNAMIC, I32, Block, DType, Op, TensorType, Value
 
 _COMBINERS = {definition.name: combine for combine, definition in ops.REDUCTIONS.items()}
 _ON_BOOLEANS = {"add": "or", "maximum": "or", "multiply": "and", "minimum": "and"}
@@ -33,10 +33,6 @@ def _neutral(combine: ops.Combiner, dtype: DType) -> Value:
     return ops.constant(ops.neutral(combine, dtype), dtype)
 
 
-def _without(shape: Shape, axes: Shape) -> Shape:
-    return tuple([size for axis, size in enumerate(shape) if axis not in axes])
-
-
 def _positions(x: Value, axis: int) -> Value:
     return ops.broadcast_like(ops.along(ops.dynamic_arange(ops.size_of(x, axis), I32), axis, x.rank), x)
 
@@ -44,7 +40,7 @@ def _positions(x: Value, axis: int) -> Value:
 @BUILDERS(*_COMBINERS)
 def _reduce(op: Op) -> Value:
     x, axes, combine = op.operands[0], op.attrs["axes"], _COMBINERS[op.name]
-    type = TensorType(_without(x.shape, axes), x.dtype)
+    type = TensorType(ops.without_axes(x.shape, axes), x.dtype)
     total = hlo("reduce", [x, _neutral(combine, x.dtype)], type, combining(combine, x.dtype), dimensions=axes)
     return ops.expand_dims(total, axes)
 
@@ -61,7 +57,7 @@ def _position(op: Op) -> Value:
         return [_scalar("select", wins, a, b), _scalar("select", first, i, j)]
 
     starts = _neutral("maximum" if greatest else "minimum", x.dtype), ops.constant(0, I32)
-    types = [TensorType(_without(x.shape, (axis,)), dtype) for dtype in (x.dtype, I32)]
+    types = [TensorType(ops.without_axes(x.shape, (axis,)), dtype) for dtype in (x.dtype, I32)]
     both = hlo_op(
         "reduce", [x, _positions(x, axis), *starts], types, _body([x.dtype, I32] * 2, pick), dimensions=(axis,)
     )

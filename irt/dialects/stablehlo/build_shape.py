@@ -8,12 +8,7 @@ from collections.abc import Sequence
 from irt import ops
 from irt.dialects.stablehlo.spelling import BUILDERS, hlo
 from irt.errors import require
-from irt.ir import DYNAMIC, I32, I64, STRING, Op, Operand, Shape, TensorType, Value
-
-
-def size_vector(sizes: Sequence[Operand]) -> Value:
-    values = [size if isinstance(size, Value) else ops.constant(size, I32) for size in sizes]
-    return ops.concat(*(ops.reshape(value, [1]) for value in values), axis=0)
+from irt.ir import DYNAMIC, I32, I64, STRING, Op, Shape, TensorType, Value
 
 
 def _axes_before_reshape(source: Shape, shape: Shape, axes: Sequence[int], rank: int) -> list[int] | None:
@@ -51,7 +46,7 @@ def broadcast(x: Value, shape: Shape, sizes: Sequence[Value] = ()) -> Value:
             return hlo("iota", [], type, iota_dimension=axes[0])
         return hlo("broadcast_in_dim", [x], type, broadcast_dimensions=tuple(axes))
     fixed = tuple([axis for axis, size in enumerate(x.shape) if size == DYNAMIC]) or None
-    operands = [x, size_vector(sizes or shape)]
+    operands = [x, ops.vector(sizes or shape)]
     return hlo(
         "dynamic_broadcast_in_dim",
         operands,
@@ -83,12 +78,12 @@ def _reshape(op: Op) -> Value:
     before, after = (abs(math.prod(shape)) or 1 for shape in (x.shape, type.shape))
     common = math.gcd(before, after)
     rest = math.prod(dynamic[1:], start=dynamic[0]) * (before // common) / (after // common)
-    return hlo("dynamic_reshape", [x, size_vector([rest if size == DYNAMIC else size for size in type.shape])], type)
+    return hlo("dynamic_reshape", [x, ops.vector([rest if size == DYNAMIC else size for size in type.shape])], type)
 
 
 @BUILDERS(ops.dynamic_reshape)
 def _dynamic_reshape(op: Op) -> Value:
-    return hlo("dynamic_reshape", [op.operands[0], size_vector(op.operands[1:])], op.result.type)
+    return hlo("dynamic_reshape", [op.operands[0], ops.vector(op.operands[1:])], op.result.type)
 
 
 @BUILDERS(ops.transpose)
@@ -112,7 +107,7 @@ def _slice(op: Op) -> Value:
     if DYNAMIC not in stops:
         return hlo("slice", [x], op.result.type, start_indices=starts, limit_indices=stops, strides=steps)
     limits = [ops.size_of(x, axis) if stop == DYNAMIC else stop for axis, stop in enumerate(stops)]
-    return hlo("real_dynamic_slice", [x, *map(size_vector, (starts, limits, steps))], op.result.type)
+    return hlo("real_dynamic_slice", [x, *map(ops.vector, (starts, limits, steps))], op.result.type)
 
 
 @BUILDERS(ops.pad)
@@ -148,7 +143,7 @@ def _arange(op: Op) -> Value:
 
 @BUILDERS(ops.dynamic_arange)
 def _dynamic_arange(op: Op) -> Value:
-    return hlo("dynamic_iota", [size_vector(op.operands)], op.result.type, iota_dimension=0)
+    return hlo("dynamic_iota", [ops.vector(op.operands)], op.result.type, iota_dimension=0)
 
 
 @BUILDERS(ops.size_of)

@@ -45,9 +45,7 @@ def _element(x: Value, index: int, depth: int = 8) -> Value:
 
 
 def known(vector: Value, what: str) -> list[int]:
-    numbers = [scalar.scalar for scalar in scalars(vector)]
-    require(None not in numbers, f"its {what} are known only at run time")
-    return numbers
+    return ops.known_numbers(scalars(vector), what)
 
 
 def _result_sizes(op: Op, vector: Value) -> list[Value]:
