@@ -54,6 +54,20 @@ def tile_of_unit_axes(op: Op) -> Value | None:
     return ops.broadcast_to(x, op.result.shape) if only_stretches else None
 
 
+@rule(on=ops.reshape)
+def tile_as_broadcast(op: Op) -> Value | None:
+    """A tile whose copies then get an axis of their own, as in coremltools' `repeat_interleave`, is a broadcast."""
+    if not (tile := op.operands[0].producer("tile")) or not tile.result.only_user or not op.result.size:
+        return None
+    (x,), repeats, shape = tile.operands, tile.attrs["repeats"], op.result.shape
+    axis = repeats.index(copies := max(repeats))
+    before = ops.product(x.shape[:axis])
+    own = next((i for i, size in enumerate(shape) if size == copies and ops.product(shape[:i]) == before), None)
+    if own is None or ops.product(repeats) != copies:
+        return None
+    return ops.broadcast_to(ops.reshape(x, ops.with_size(shape, own, 1)), shape)
+
+
 @rule(on=is_reduction)
 def reduction_of_unit_axes(op: Op) -> Value | None:
     (x,) = op.operands
@@ -139,6 +153,7 @@ def canonicalize(context: Context) -> None:
         where_not,
         transpose_of_unit_axes,
         tile_of_unit_axes,
+        tile_as_broadcast,
         reduction_of_unit_axes,
         outer_product,
         unmerge_batch,

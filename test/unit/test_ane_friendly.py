@@ -82,5 +82,6 @@ def test_values_are_kept(corpus):
 def test_no_op_of_openelm_that_reads_a_weight_is_on_the_cpu():
     openelm = runpy.run_path(str(Path(__file__).parents[2] / "examples/openelm.py"))["openelm"]
     once = irt.optimize(openelm(layers=3), "ane-friendly")
-    assert {op.type for op in irt.inspect(once).cpu_ops} <= {"cast", "concat", "less", "add", "select"}
+    assert {op.type for op in irt.inspect(once).cpu_ops} <= {"cast", "concat"}
+    assert (irt.inspect(once).ops["transpose"], irt.inspect(once).ops["tile"]) == (2, 0)
     assert listing(irt.optimize(once, "ane-friendly")) == listing(once)
