@@ -1,7 +1,7 @@
 """Compiler passes for ML graphs: written once, run on StableHLO, linalg and Core ML's MIL."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from irt import ops
 from irt.api import Options, optimize, read_inputs, transform, version
@@ -58,10 +58,12 @@ _LAZY = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'irt' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"irt.{_LAZY[name]}"), name)
+if not TYPE_CHECKING:  # Or a type checker would accept any misspelt name.
+
+    def __getattr__(name):
+        if name not in _LAZY:
+            raise AttributeError(f"module 'irt' has no attribute '{name}'")
+        return getattr(importlib.import_module(f"irt.{_LAZY[name]}"), name)
 
 
 __all__ = [  # noqa: RUF022 (by topic)
@@ -71,8 +73,8 @@ __all__ = [  # noqa: RUF022 (by topic)
     "available", "is_pass", "load_plugin", "parse_pipeline", "transform",
     # Writing passes
     "ops", "Op", "Value", "Context", "Promise", "Rule", "Rewrite", "define_pass", "define_pipeline", "rule", "require",
-    "ANY", "Axes", "Axis", "Const", "Scalar", "behind", "bind", "either", "is_float_cast", "maybe_cast", "near", "quotient",
-    "is_elementwise", "is_reduction",
+    "ANY", "Axes", "Axis", "Const", "Scalar", "behind", "bind", "either", "is_float_cast", "maybe_cast", "near",
+    "quotient", "is_elementwise", "is_reduction",
     # Errors
     "Error", "CheckError", "Decline", "InputError", "RuleError", "UnknownWeightError", "UnsupportedError", "UsageError",
 ]  # fmt: skip

@@ -79,7 +79,8 @@ def optimize(thing: object, pipeline: str | Sequence[str] = "cleanup", **options
         chosen["inputs"] = read_inputs(chosen["inputs"])
     with collector_paused():
         adopted = adopt(thing)
-        settings = Settings(**{"device": adopted.device or Settings.device} | chosen)
+        chosen.setdefault("device", adopted.device or Settings.device)
+        settings = Settings(**chosen)
         steps, report = parse_pipeline(pipeline, settings), given.get("report") or Report(count=False)
         if specialisation:
             from irt.inputs import specialise
@@ -120,9 +121,9 @@ def transform(
     for name in settings.assume_range:
         module.main.input_index(name)
     checked = check or reproducer is not None
-    report.before = Census.of(module) if report.count else None
+    report.before = Census.of(module) if report.count else Census()
     result = run_steps(module.copy() if checked else module, steps, settings, report, observe)
-    report.after = Census.of(result) if report.count else None
+    report.after = Census.of(result) if report.count else Census()
     if checked:
         from irt import checking
 

@@ -25,6 +25,8 @@ class Settings:
     """What XLA or IREE will run on. Passes that pay only on a CPU are left out for any other."""
 
     def __post_init__(self) -> None:
+        if self.deployment_target not in (None, 15, 16, 17, 18):
+            raise UsageError(f"the deployment target is an iOS version from 15 to 18, not {self.deployment_target!r}")
         for name, (low, high) in self.assume_range.items():
             if not low <= high:
                 raise UsageError(f"the range assumed of '{name}' is empty")

@@ -31,6 +31,8 @@ def adopt(thing: Any) -> Adopted:
     """Kinds are told by the names of their classes, so that no library is imported just to ask."""
     if isinstance(thing, Module):
         return Adopted(thing.copy())
+    if isinstance(thing, str) and "\n" in thing:
+        raise UsageError("a string is taken as a path; for a model's text, give irt.loads(text)")
     if isinstance(thing, str | os.PathLike):
         return Adopted(load(thing))
     kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(thing).__mro__}
@@ -43,11 +45,12 @@ def adopt(thing: Any) -> Adopted:
 
         is_model = ("coremltools", "MLModel") in kinds
         return from_coremltools.model(thing) if is_model else from_coremltools.program(thing)
-    if type(thing).__name__ == "Module" and hasattr(thing, "operation"):
+    if getattr(getattr(thing, "operation", None), "name", None) == "builtin.module":
         from irt.interop import from_mlir
 
         return from_mlir.module(thing)
+    hint = "; for a JAX function, see irt.jit and irt.to_coreml" if callable(thing) else ""
     raise UsageError(
         f"cannot take a {type(thing).__qualname__}; give a path, an irt or MLIR module, a JAX Exported or Lowered, "
-        "or a coremltools MLModel or Program" + ("; for a JAX function, see irt.jit and irt.to_coreml" * callable(thing))
+        f"or a coremltools MLModel or Program{hint}"
     )

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import coremltools as ct
 from coremltools.converters.mil.backend.mil.load import MILProtoExporter
 from coremltools.converters.mil.frontend.milproto.load import load as load_program
 
+from irt.dialects.mil.names import Names
 from irt.errors import InputError
 from irt.formats import coreml
 from irt.interop import Adopted
@@ -47,7 +50,7 @@ def program(thing: Any) -> Adopted:
             spec = _written(module, weights)
             return load_program(spec, spec.specificationVersion, weights)
 
-    version = int(max(function.opset_version or ct.target.iOS15 for function in thing.functions.values()))
+    version = int(max(ct.target.iOS15, *(function.opset_version or 0 for function in thing.functions.values())))
     spec = ct.proto.Model_pb2.Model(specificationVersion=version)
     # The weight file stays mapped once its folder is gone.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as weights:
@@ -55,4 +58,22 @@ def program(thing: Any) -> Adopted:
             spec.mlProgram.CopyFrom(MILProtoExporter(thing, weights, version).export())
         except (ValueError, TypeError, NotImplementedError) as error:
             raise InputError(f"coremltools cannot export this program: {error}") from error
+        for function in spec.mlProgram.functions.values():
+            block, legal = function.block_specializations[function.opset], functools.cache(Names().claim)
+            for name in (*(each.name for each in function.inputs), *block.outputs):
+                legal(name)  # The interface has the first choice.
+            _rename(function.inputs, block, legal)
         return Adopted(_read(spec, weights), ("mil",), restore)
+
+
+def _rename(inputs: Any, block: Any, legal: Callable[[str], str]) -> None:
+    """A program still has PyTorch's names, such as `0.weight`: coremltools makes them legal only as it saves."""
+    named = [*inputs]
+    for op in block.operations:
+        named += op.outputs
+        named += [item for argument in op.inputs.values() for item in argument.arguments if item.name]
+        for inner in op.blocks:
+            _rename(inner.inputs, inner, legal)
+    for item in named:
+        item.name = legal(item.name)
+    block.outputs[:] = map(legal, list(block.outputs))

@@ -1,4 +1,4 @@
-"""A live module of any copy of MLIR's Python bindings."""
+"""A live module of any copy of MLIR's Python bindings, or the operation of one, as iree-turbine gives."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from irt.ir import Module
 
 
 def module(thing: Any) -> Adopted:
-    imported = import_module(thing)
+    imported, bindings = import_module(thing), bindings_of(thing.operation)
 
     def restore(result: Module) -> Any:
-        return export_module(result, bindings_of(thing), thing.context)
+        exported = export_module(result, bindings, thing.context)
+        return exported if isinstance(thing, bindings.Module) else exported.operation
 
     # Its context is sure to know only the dialect that it came in.
     return Adopted(imported, (imported.dialect,), restore)

@@ -6,9 +6,10 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, ParamSpec, TypeVar, Unpack
+from typing import Any, ParamSpec, TypeVar, Unpack, cast
 
-from irt.api import Options, optimize
+from irt.api import Options, given_options, optimize
+from irt.errors import UsageError
 from irt.ir import Module
 
 P = ParamSpec("P")
@@ -29,6 +30,7 @@ def to_coreml(
     """
     import jax
 
+    given_options(options)
     exported = jax.export.export(jax.jit(function, keep_unused=True))(*example_args)
     module: Module = optimize(exported, f"{pipeline},convert{{to=mil}}", **options)
     if path is not None:
@@ -42,6 +44,7 @@ def jit(
     pipeline: str = "xla",
     static_argnums: int | Sequence[int] = (),
     static_argnames: str | Sequence[str] = (),
+    donate_argnums: int | Sequence[int] = (),
     **options: Unpack[Options],
 ) -> Callable[P, R]:
     """`jax.jit`, with `pipeline` run on the function before XLA compiles it, once for each signature.
@@ -50,13 +53,20 @@ def jit(
     """
     import jax
 
+    given_options(options)
     parameters = list(inspect.signature(function).parameters)
     positions = {static_argnums} if isinstance(static_argnums, int) else set(static_argnums)
+    positions = {position + len(parameters) * (position < 0) for position in positions}
     names = {static_argnames} if isinstance(static_argnames, str) else set(static_argnames)
     names |= {name for position, name in enumerate(parameters) if position in positions}
     positions |= {position for position, name in enumerate(parameters) if name in names}
-    plain = jax.jit(function, static_argnums=tuple(positions), static_argnames=tuple(names))
+    plain: Any = jax.jit(
+        function, static_argnums=tuple(positions), static_argnames=tuple(names), donate_argnums=donate_argnums
+    )
     compiled: dict[Hashable, Callable[..., R]] = {}
+
+    def are_traced(values: Sequence[object]) -> bool:
+        return any(isinstance(value, jax.core.Tracer) for value in values)
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -66,12 +76,16 @@ def jit(
             (key, type(arg), arg) for key, arg in (*enumerate(args), *kwargs.items()) if key in positions | names
         )
         leaves, tree = jax.tree.flatten((dynamic_args, dynamic_kwargs))
-        if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
-            traced: R = plain(*args, **kwargs)
-            return traced
+        if are_traced(leaves):
+            return cast(R, plain(*args, **kwargs))
         key = static, tree, *((jax.typeof(leaf), getattr(leaf, "sharding", None)) for leaf in leaves)
         if key not in compiled:
-            compiled[key] = jax.jit(optimize(jax.export.export(plain)(*args, **kwargs), pipeline, **options).call)
+            if are_traced(jax.make_jaxpr(lambda: plain(*args, **kwargs))().consts):  # It closes over a traced value.
+                return cast(R, plain(*args, **kwargs))
+            lowered = optimize(plain.lower(*args, **kwargs), pipeline, **options)
+            if isinstance(lowered, Module):
+                raise UsageError("irt.jit needs a pipeline that ends in StableHLO, and options that keep the interface")
+            compiled[key] = lowered.compile()
         return compiled[key](*dynamic_args, **dynamic_kwargs)
 
     return call

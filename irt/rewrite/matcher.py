@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -160,13 +161,10 @@ def may_match(pattern: Any, value: Value) -> bool:
             op.traits.commutative and all(map(may_match, pattern.operands, op.operands[::-1]))
         )
     if kind is Either:
-        for option in pattern.options:
-            if may_match(option, value):
-                return True
-        return False
+        return any(map(may_match, pattern.options, itertools.repeat(value)))
     if kind is Behind and op and pattern.passes(op):
-        if any(may_match(pattern.pattern, step.operands[0]) for step in _passed(pattern, value)):
-            return True
+        sources = [value, *(step.operands[0] for step in _passed(pattern, value))]
+        return any(may_match(pattern.pattern, source) for source in sources)
     if kind is Behind or kind is Both:
         return may_match(pattern.pattern, value)
     return kind is Capture or pattern is ANY or value.weight is not None

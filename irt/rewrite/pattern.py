@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
-from irt import ops
 from irt.ir import Op, Operand, Value
 from irt.ops.definition import Call, Placeholder
 
@@ -56,7 +55,7 @@ class Both(Placeholder):
 
 
 class Behind(Placeholder):
-    __slots__ = ("pattern", "passes")
+    __slots__ = ("passes", "pattern")
 
     def __init__(self, pattern: Value, passes: Callable[[Op], bool]) -> None:
         self.pattern, self.passes = pattern, passes

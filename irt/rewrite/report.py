@@ -44,9 +44,9 @@ class PassRun(NamedTuple):
 class Census:
     """What a module holds."""
 
-    ops: Counter[str]
+    ops: Counter[str] = field(default_factory=Counter)
     """How often each op occurs, leaving out constants, terminators and the insides of ops such as reductions."""
-    weight_bytes: int
+    weight_bytes: int = 0
 
     @staticmethod
     def of(module: Module) -> Census:
@@ -83,8 +83,8 @@ class Report:
     """Whether to keep the reasons for which near matches were declined; or the passes to keep them for."""
     count: bool = True
     """Whether to take the censuses `before` and `after`."""
-    before: Census | None = None
-    after: Census | None = None
+    before: Census = field(default_factory=Census)
+    after: Census = field(default_factory=Census)
     rewrites: list[Applied] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
     """The declined near matches that `explain` asks for."""
@@ -101,5 +101,5 @@ class Report:
         """Ops and weight bytes before and after, and the rewrites of each pass, as text."""
         rewrites = Counter(dict.fromkeys((run.name for run in self.passes), 0))
         rewrites.update(applied.pass_name for applied in self.rewrites)
-        changes = f"{self.before.beside(self.after)}\n\n" if self.before and self.after else ""
+        changes = f"{self.before.beside(self.after)}\n\n" if self.count else ""
         return changes + table([("pass", "rewrites"), *rewrites.items()])

@@ -65,6 +65,7 @@ def test_mlir_modules_come_back_in_their_own_bindings():
         assert result.context is module.context
         assert "irt.softmax" in str(result)
         assert "irt.softmax" not in str(module)
+        assert type(irt.optimize(module.operation)) is type(module.operation)
 
 
 def test_a_kind_that_cannot_hold_the_target_gives_a_module():
@@ -94,6 +95,33 @@ def test_jit_compiles_once_for_each_signature():
         assert_close(fast(X, times=3, shift=1.0), classify(X) * 3 + 1)
     assert len(traces) == 2
     assert_close(jax.vmap(lambda x: fast(x, 2))(X[:, None]), classify(X)[:, None] * 2)
+
+
+def test_jit_takes_callbacks_donations_and_closures_as_jax_does():
+    seen = []
+
+    def step(x, times):
+        jax.debug.callback(lambda: seen.append(times))
+        return x * times
+
+    fast, donated = irt.jit(step, static_argnums=-1, donate_argnums=0), jnp.array(X)
+    assert_close(fast(donated, 2), X * 2)
+    jax.effects_barrier()
+    assert seen == [2]
+    assert donated.is_deleted()
+    assert_close(jax.grad(lambda scale: irt.jit(lambda x: (x * scale).sum())(X))(2.0), X.sum())
+
+
+def test_program_with_pytorch_names_and_no_opset():
+    from coremltools.converters.mil import Builder as mb
+
+    @mb.program([mb.TensorSpec((3, 48))])
+    def program(x):
+        return mb.relu(x=mb.matmul(x=x, y=mb.const(val=WEIGHT, name="0.weight"), name="y.1"), name="y_1")
+
+    result = irt.optimize(program, check=True)
+    assert op_types(result) == ["matmul", "relu"]
+    assert result.functions["main"].outputs[0].name == "y_1"
 
 
 @pytest.fixture(scope="module")
@@ -159,6 +187,14 @@ def test_misuse_is_explained():
         irt.optimize(classify)
     with pytest.raises(irt.UsageError, match="did you mean 'check'"):
         irt.optimize("model.mlir", chek=True)
+    with pytest.raises(irt.UsageError, match="takes a list"):
+        irt.optimize("model.mlir", input_names="ids")
+    with pytest.raises(irt.UsageError, match="from 15 to 18"):
+        irt.optimize(jax.jit(classify).lower(X), "coreml", deployment_target="ios17")
+    with pytest.raises(irt.UsageError, match=r"irt\.loads"):
+        irt.optimize(jax.jit(classify).lower(X).as_text())
+    with pytest.raises(irt.UsageError, match="ends in StableHLO"):
+        irt.jit(classify, pipeline="coreml")(X)
 
 
 def test_import_is_light():

@@ -23,7 +23,7 @@ class BranchError(UnsupportedError):
 
 def import_module(mlir_module: Handle, file: str = "<module>", restore: Restore = lambda weight: weight) -> Module:
     """A graph of its own for a module of any MLIR bindings. Constants are viewed in place, not copied."""
-    with without_python_dialects(bindings_of(mlir_module)):
+    with without_python_dialects(bindings_of(mlir_module.operation)):
         return _Importer(mlir_module.operation, file, restore).module()
 
 
