@@ -15,7 +15,7 @@ from irt.ir.types import Array, DType, TensorType
 
 SMALL = 1024
 """Up to this many elements, reading or computing a constant costs less than keeping track of not doing so."""
-_BLOCK = 1 << 18
+_BLOCK = 1 << 19
 """About this many elements stay in the processor's cache on their way through a recipe."""
 
 Slicer: TypeAlias = Callable[[int, int], Array]

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
 
 from irt.ir import ArrayWeight, DerivedWeight, Op, Value, Weight, attribute_key
 from irt.ir.weights import Slicer
@@ -58,6 +61,10 @@ class _Folded(DerivedWeight):
         super().__init__(op.result.tensor, lambda *arrays: evaluate(step, arrays)[0], sources, key, elementwise)
         self._op = step
 
+    @cached_property
+    def magnitude(self) -> float:
+        return self.sources[0].magnitude if self._op.name in ("reshape", "transpose") else super().magnitude
+
     def slicer(self, axis: int) -> Slicer:
         through = _SLICERS.get(self._op.name)
         return (through and through(self._op, self.sources[0], axis)) or super().slicer(axis)
@@ -65,7 +72,8 @@ class _Folded(DerivedWeight):
 
 def _transposed(op: Op, source: Weight, axis: int) -> Slicer:
     slicer = source.slicer(op.attrs["perm"][axis])
-    return lambda start, stop: slicer(start, stop).transpose(op.attrs["perm"])
+    # Gathered first, so that transposing stays in the cache.
+    return lambda start, stop: np.ascontiguousarray(slicer(start, stop)).transpose(op.attrs["perm"])
 
 
 def _reshaped(op: Op, source: Weight, axis: int) -> Slicer | None:
