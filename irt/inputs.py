@@ -61,8 +61,8 @@ def specialise(
     for `keep_inputs`, and `input_names` then names the inputs that remain. `input_shapes` fixes flexible inputs, which
     views the module. `random_weights` is a seed from which the weights that are still unknown are filled.
     """
-    if entry:
-        module.attrs[ENTRY] = module.function(entry).name
+    if entry and module.function(entry) != module.main:
+        module.attrs[ENTRY] = entry
     if weights is not None:
         _bind(module, named_weights(weights), keep_inputs)
     if input_names:

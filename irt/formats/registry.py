@@ -82,8 +82,14 @@ def dumps(module: Module, format: str = "mlir", debug_info: bool = False) -> byt
 
 def output_format(module: Module, path: str | os.PathLike[str], format: str | None = None) -> str:
     """`format`, else the one that the suffix of `path` names, else the one that `module` was read from."""
-    if format := format or _SUFFIXES.get(Path(path).suffix.lower()):
+    suffix = Path(path).suffix.lower()
+    if format := format or _SUFFIXES.get(suffix):
         return format
+    if suffix:
+        import difflib
+
+        if meant := difflib.get_close_matches(suffix, _SUFFIXES, 1, cutoff=0.8):
+            raise UsageError(f"no format has the suffix {suffix}; did you mean {meant[0]}? If not, give --emit")
     if module.format in ("mlpackage", "mlmodelc"):
         return "mil" if atomic.is_stream(Path(path)) else "mlpackage"
     return module.format or "mlir"

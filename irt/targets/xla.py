@@ -94,4 +94,6 @@ class _Compiled(Executable):
             yield
         except RuntimeError as error:
             cause = re.sub(r"^[A-Z_]+: ", "", str(error)).strip().partition("\n")[0]
+            if re.search(r"dynamic_\w+' op can't be translated", cause):
+                cause = f"a size depends on the values, which only the numpy backend allows ({cause})"
             raise Error(f"XLA cannot {verb} the model: {cause[:500]}", self._location) from None

@@ -123,6 +123,11 @@ def test_a_model_does_not_replace_weights(scale, capsys):
     assert np.load("w.npz")["w"].tolist() == X.tolist()
 
 
+def test_a_misspelt_suffix_is_refused(scale, capsys):
+    assert opt.main([scale, "-o", "model.mlpackge"]) == 2
+    assert "did you mean .mlpackage" in capsys.readouterr().err
+
+
 def test_the_deployment_target_needs_no_pipeline(scale, capsys):
     assert opt.main([scale, "--deployment-target=ios16", "--emit=mil"]) == 0
     assert "func main<ios16>" in capsys.readouterr().out
