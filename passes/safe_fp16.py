@@ -23,8 +23,8 @@ def _summable(x: Value, factor: bool) -> Value:
         return x
     values = (weight.array() if weight.splat is None else weight.splat).astype(np.float64)
     masking = -np.abs(values) <= _MASKING if factor else values <= _MASKING
-    # Minus infinity stays where it could hide a whole row, which then has no softmax.
-    if not values.ndim or factor or masking.all(axis=-1).any():
+    # Minus infinity stays where it could hide a whole row, which then has no softmax. As a factor, it only makes NaN.
+    if not factor and (not values.ndim or masking.all(axis=-1).any()):
         masking &= np.isfinite(values)
     levels = np.unique(np.abs(values[masking]))
     if not (len(levels) == 1 or (len(levels) and levels[0] >= 1e8)) or magnitude(values[~masking]) > -MASK / 4:

@@ -26,11 +26,13 @@ _BOUNDED = (*_NORMALISING, "sin", "cos", "tanh", "sigmoid", "erf", "atan", "sign
 _SAFE_INSIDE = (*_NORMALISING, "log_softmax", "logsumexp", "gelu", "silu", "softplus", "reduce_mean", "average_pool")
 _EXACTING = ("sin", "cos", "tan", "floor", "ceil", "round_even", "round_away", "fmod", "mod")
 _PASS_SCORES_ON = ("add", "subtract", "multiply", "where", "maximum", "minimum", "cast")
+_QUANTISING = ("mil.quantize", "mil.dequantize")
 _LEAST_SCORE_FACTOR = 0.01
 """A `MASK` that is scaled by less no longer hides anything."""
 _EXACT_INTEGERS = 2 / F16.epsilon
 _MAX_COORDINATES = 4
 _SQUARABLE = 128
+_SQUARES = "a sum of squares overflows fp16 once an element passes 255"
 _WIDENED = "the model widens it on purpose"
 
 
@@ -88,7 +90,7 @@ def score_ops(graph: Sequence[Op]) -> set[Op]:
 
     for op in reversed(graph):
         passes_on = (op.traits.movement or op.name in _PASS_SCORES_ON) and is_float(op.result)
-        if passes_on and all(takes_scores(user, op.result) for user in op.result.users):
+        if (passes_on or op.name in _QUANTISING) and all(takes_scores(user, op.result) for user in op.result.users):
             found.add(op)
     return found
 
@@ -117,7 +119,7 @@ def _source(op: Op, ranges: Ranges, ending: bool) -> str | None:
         return "a factor is too small for fp16"
     is_square = op.name == "multiply" and op.operands[0] is op.operands[1] and not is_scaled_down(op.operands[0])
     if is_square and any(user.traits.reduction or user.name in ("add", "subtract") for user in result.users):
-        return "a sum of squares overflows fp16 once an element passes 255"
+        return _SQUARES
     return None
 
 
@@ -128,10 +130,18 @@ def _unheld_integers(op: Op, ranges: Ranges) -> str | None:
     return None if found.fits(F16) else f"fp16 cannot hold every integer in {found}"
 
 
+def _hands_on(op: Op, reason: str, user: Op) -> bool:
+    """Whether the result of a wide op needs its width still. A filter bank's powers do, up to their logarithm."""
+    if op.name not in CONTRACTIONS:
+        return op.name not in _BOUNDED
+    floors = user.name == "clip" or (user.name in ("add", "maximum") and user.operands[1].scalar is not None)
+    return reason == _SQUARES and (floors or user.name in ("log", "log1p", "sqrt"))
+
+
 def _inherited(op: Op, wide: dict[Op, str], ending: bool, is_score: bool) -> str | None:
     """A wide value stays wide until it is bounded again, or until it spreads over a larger tensor of activations."""
     operands = float_operands(op)
-    carriers = [x.op for x in operands if x.op in wide and x.op and x.op.name not in (*_BOUNDED, *CONTRACTIONS)]
+    carriers = [x.op for x in operands if x.op in wide and x.op and _hands_on(x.op, wide[x.op], op)]
     if not carriers or not op.results or not op.traits.pure:
         return None
     reason = wide[carriers[0]]

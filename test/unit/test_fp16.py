@@ -157,3 +157,9 @@ def test_a_compressed_weight_of_a_wide_op_is_not_cast(tmp_path):
     model = from_coremltools(build, 16, (1, 2), "fp32", tmp_path / "model.mlpackage")
     assert irt.inspect(irt.optimize(model, "coreml{precision=keep},to-fp16{keep=linear}")).ops == {"linear": 1}
     assert irt.inspect(irt.optimize(model, "coreml")).ops == {"linear": 1, "cast": 2}
+
+
+def test_a_mask_times_minus_infinity_gives_no_nan():
+    x, mask = np.zeros((1, 3), np.float16), np.array([[1, 1, 0]], np.int32)
+    model = traced(lambda x, mask: ops.softmax(x + (1 - ops.cast(mask, F16)) * -np.inf, 1), x, mask)
+    assert run(irt.optimize(model, "coreml"), [x, mask])[0].tolist() == [[0.5, 0.5, 0]]

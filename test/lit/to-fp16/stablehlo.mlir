@@ -43,6 +43,26 @@ func.func @sum_of_squares(%arg0: tensor<2x3xf32>, %arg1: tensor<3x2xf32>) -> ten
 
 // -----
 
+// A power spectrum is wide through its filter bank, up to the logarithm.
+// CHECK-LABEL: log_mel(
+// CHECK:       f32> = log(
+// CHECK:       f16> = {{matmul|linear}}(
+func.func @log_mel(%arg0: tensor<2x3x2xf32>) -> tensor<2x2xf32> {
+  %0 = stablehlo.multiply %arg0, %arg0 : tensor<2x3x2xf32>
+  %cst = stablehlo.constant dense<0.000000e+00> : tensor<f32>
+  %1 = stablehlo.reduce(%0 init: %cst) applies stablehlo.add across dimensions = [2] : (tensor<2x3x2xf32>, tensor<f32>) -> tensor<2x3xf32>
+  %cst_0 = stablehlo.constant dense<[[5.000000e-01, 3.750000e-01], [1.250000e-01, 6.250000e-01], [2.500000e-01, 2.500000e-01]]> : tensor<3x2xf32>
+  %2 = stablehlo.dot_general %1, %cst_0, contracting_dims = [1] x [0] : (tensor<2x3xf32>, tensor<3x2xf32>) -> tensor<2x2xf32>
+  %cst_1 = stablehlo.constant dense<5.96046448E-8> : tensor<2x2xf32>
+  %3 = stablehlo.add %2, %cst_1 : tensor<2x2xf32>
+  %4 = stablehlo.log %3 : tensor<2x2xf32>
+  %cst_2 = stablehlo.constant dense<[[-5.000000e-01, 3.750000e-01], [-1.250000e-01, -6.250000e-01]]> : tensor<2x2xf32>
+  %5 = stablehlo.dot_general %4, %cst_2, contracting_dims = [1] x [0] : (tensor<2x2xf32>, tensor<2x2xf32>) -> tensor<2x2xf32>
+  return %5 : tensor<2x2xf32>
+}
+
+// -----
+
 // A timestep of 981.3 would be off by a fifth of a radian.
 // CHECK-LABEL: timestep(
 // CHECK:       f32> = multiply(
