@@ -1,6 +1,7 @@
 from irt import Axes, Context, Promise, Rewrite, Scalar, Value, define_pass, ops, rule
 
 from ._affine import absorbing
+from ._kept_axes import kept_axes
 from ._norms import as_affine, normalised, standardised, summed_epsilons, with_terms
 from ._precision import needless_widening
 from .fuse_reductions import mean
@@ -26,4 +27,4 @@ def fuse_layer_norm(context: Context) -> None:
     that does not run along the normalised axes stays outside.
     """
     inline_helpers(context, "reduce_sum", "where")
-    context.apply(mean, summed_epsilons, layer_norm, absorbing("layer_norm", as_affine), needless_widening)
+    context.apply(kept_axes, mean, summed_epsilons, layer_norm, absorbing("layer_norm", as_affine), needless_widening)
