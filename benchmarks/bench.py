@@ -1,0 +1,54 @@
+"""Where a benchmark runs: a scratch folder, inputs made on demand, and the tables that it prints."""
+
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from processes import Command, Cost, measure
+
+HERE = Path(__file__).parent
+
+
+def tool(name: str) -> Path:
+    """A program of this Python's environment."""
+    return Path(sys.executable).with_name(name)
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def table(title: str, *columns: str) -> None:
+    print(f"\n### {title}\n")
+    row(*columns)
+    print("|---" * len(columns) + "|")
+
+
+@dataclass
+class Bench:
+    scratch: Path
+    runs: int
+    stablehlo_coreml: Path | None
+    """A Python that has it."""
+
+    def output(self, suffix: str) -> Path:
+        return self.scratch / "out" / f"model.{suffix}"
+
+    def cost(self, command: Command) -> Cost:
+        return measure(command, self.runs, self._clear_outputs)
+
+    def opt(self, source: Path, suffix: str, *flags: str) -> Command:
+        return [tool("irt-opt"), source, *flags, "-o", self.output(suffix)]
+
+    def generate(self, text: str, suffix: str, *flags: str) -> Path:
+        """The StableHLO `text` as irt-opt saves it with `flags`. It replaces the last such input with that suffix."""
+        source, path = self.scratch / "source.mlir", self.scratch / f"input.{suffix}"
+        source.write_text(text)
+        shutil.rmtree(path, ignore_errors=True)
+        measure([tool("irt-opt"), source, *flags, "-o", path])
+        return path
+
+    def _clear_outputs(self) -> None:
+        shutil.rmtree(self.scratch / "out", ignore_errors=True)
+        (self.scratch / "out").mkdir()
