@@ -14,7 +14,7 @@ DOCS = Path(__file__).parent
 LIT = DOCS.parent / "test" / "lit"
 NOTICE = "<!-- Written by docs/generate.py. -->"
 MAX_LINES, MAX_COLUMNS = 16, 116
-TEST_FLAGS = ("--split-input-file", "--check", "--explain", "--verify-diagnostics", "--stats")
+TEST_FLAGS = ("--split-input-file", "--check", "--explain", "--verify-diagnostics", "--stats", "--print", "--mlir")
 
 
 def shortened(listing):
