@@ -1,77 +1,9 @@
-import math
 from collections import defaultdict
 from typing import Literal
 
 from irt import Context, Decline, Op, Promise, Value, define_pass, ops, require, rule
-from irt.ir import Shape
 
-_ALONG_AXES = ("softmax", "log_softmax", "layer_norm", "rms_norm", "cumsum")
-_BY_ROWS = ("linear", "matmul")
-
-# Legality: what `op` gives when it works on the source of the reshape that feeds it.
-
-
-def _source_axes(reshape: Op, axes: Shape) -> list[int]:
-    """The axes of the reshape's operand that hold just what `axes` of its result hold."""
-    found: list[int] = []
-    for before, after in ops.reshape_groups(reshape.operands[0].shape, reshape.result.shape):
-        chosen = [axis in axes for axis in after if reshape.result.shape[axis] != 1]
-        require(all(chosen) or not any(chosen), f"the reshape mixes axes {axes} with others")
-        found += before if any(chosen) else ()
-    return found
-
-
-def _beside_source(reshape: Op, x: Value) -> Value:
-    """An operand that broadcast against the result of `reshape`, made to broadcast against its operand."""
-    source, sizes = reshape.operands[0].shape, ops.padded_to(x.shape, reshape.result.rank)
-    varying = _source_axes(reshape, tuple(axis for axis, size in enumerate(sizes) if size != 1))
-    shape = tuple(size if axis in varying else 1 for axis, size in enumerate(source))
-    if x.size == reshape.result.size:
-        return ops.reshape(x, source)
-    return (
-        x if ops.padded_to(x.shape, len(source)) == shape else ops.reshape(x, shape[min(varying, default=len(shape)) :])
-    )
-
-
-def _on_source(op: Op, reshape: Op) -> Value:
-    source, others = reshape.operands[0], op.operands[1:]
-    if op.traits.elementwise:
-        return ops.rebuild(op, *(_beside_source(reshape, operand) for operand in op.operands))
-    if op.traits.reduction:
-        require(reduced := _source_axes(reshape, op.attrs["axes"]), "the reduced axes are those that the reshape adds")
-        return ops.rebuild(op, source, axes=reduced)
-    if op.name in _BY_ROWS:
-        by_rows = (
-            others[0].rank == 2 and not op.attrs.get("transpose_a") and source.shape[-1:] == reshape.result.shape[-1:]
-        )
-        require(by_rows and 2 <= source.rank <= max(reshape.result.rank, 3), "the reshape does not keep the rows")
-        return ops.rebuild(op, source, *others)
-    axes = op.attrs.get("axes") or (op.attrs["axis"],)
-    moved = _source_axes(reshape, axes)
-    sizes = [reshape.result.shape[axis] for axis in axes]
-    require([source.shape[axis] for axis in moved] == sizes, f"the reshape does not keep axes {axes}")
-    return ops.rebuild(op, source, *others, **({"axes": moved} if "axes" in op.attrs else {"axis": moved[0]}))
-
-
-def _slice_after_reshape(cut: Op, shape: Shape) -> tuple[Shape, list[int], list[int]] | None:
-    """For a slice that is reshaped to `shape`: a shape for its operand, and the bounds of the same slice of that."""
-    x, sizes = cut.operands[0], cut.result.shape
-    if not x.tensor.is_static or not cut.result.size or any(step != 1 for step in cut.attrs["steps"]):
-        return None
-    whole, starts = list(shape), [0] * len(shape)
-    for before, after in ops.reshape_groups(sizes, shape):
-        for axis in (axis for axis in before if sizes[axis] != x.shape[axis]):
-            if not after or axis != before[0]:
-                return None
-            inner, block = math.prod(sizes[axis + 1 : before.stop]), math.prod(shape[after[0] + 1 : after.stop])
-            length, start = x.shape[axis] * inner, cut.attrs["starts"][axis] * inner
-            if length % block or start % block:
-                return None
-            whole[after[0]], starts[after[0]] = length // block, start // block
-    return tuple(whole), starts, [start + size for start, size in zip(starts, shape)]
-
-
-# Profit.
+from ._past_reshapes import lets_through, on_source, slice_after_reshape
 
 
 def _new_inputs(sunk: Value) -> list[Value]:
@@ -135,13 +67,9 @@ def _meets_reshape(op: Op, reach: int = 24) -> bool:
             return False
         if user.name == "reshape" or any(x is not op.result and x.producer("reshape") for x in user.operands):
             return True
-        if not _lets_through(op := user):
+        if not lets_through(op := user):
             return False
     return False
-
-
-def _lets_through(op: Op) -> bool:
-    return op.traits.elementwise or op.traits.reduction or op.name in _ALONG_AXES + _BY_ROWS
 
 
 def _merge_sliced(context: Context) -> None:
@@ -149,13 +77,13 @@ def _merge_sliced(context: Context) -> None:
     alike = defaultdict(list)
     for op in context.module.ops():
         cut = op.operands[0].producer("slice") if op.name == "reshape" else None
-        if cut and cut.result.only_user and (moved := _slice_after_reshape(cut, op.result.shape)):
+        if cut and cut.result.only_user and (moved := slice_after_reshape(cut, op.result.shape)):
             alike[cut.operands[0], op.block, moved[0]].append((op, cut, *moved[1:]))
     for (_, _, shape), members in alike.items():
         if len(members) > 1:
             whole = ops.reshape(members[0][1].operands[0], shape)
             for op, _, starts, stops in members:
-                context.replace(op, ops.slice(whole, starts, stops), "merge_sliced")
+                context.replace(op, ops.slice(whole, starts, stops), "merge-sliced")
 
 
 @define_pass(Promise.REASSOCIATING)
@@ -168,7 +96,7 @@ def sink_reshapes(context: Context, *, goal: Literal["sink", "cancel"] = "sink")
     """
     for_iree = context.module.dialect == "linalg"  # Only there do reshapes decide what shares a kernel.
 
-    @rule(on=_lets_through)
+    @rule(on=lets_through)
     def sink(op: Op) -> Value | None:
         if any(_reshapes_of(x) for x in _reshapes_of(op.result)):
             return None  # Until those two have merged, the count of reshapes saved would be wrong.
@@ -179,7 +107,7 @@ def sink_reshapes(context: Context, *, goal: Literal["sink", "cancel"] = "sink")
                 continue  # Folding takes that one away.
             try:
                 require(reshape.operands[0].tensor.is_static, "the operand of the reshape has a dynamic size")
-                sunk = _on_source(op, reshape)
+                sunk = on_source(op, reshape)
                 _require_profit(op, reshape, sunk, goal, for_iree)
                 return ops.reshape(sunk, op.result.shape)
             except Decline as reason:
