@@ -334,7 +334,8 @@ def test_corpus_round_trips(corpus):
         if path.suffix == ".mlir":
             for kept in (rb"__elided__", rb"mhlo\.sharding", rb"tf\.aliasing_output", rb"iree\.abi"):
                 assert len(re.findall(kept, written)) == len(re.findall(kept, source)), (path, kept)
-        assert sum(not weight.known for weight in weights(module)) == source.count(b"__elided__"), path
+        unknown = source.count(b"__elided__") + source.count(b".parameter.named<")
+        assert sum(not weight.known for weight in weights(module)) == unknown, path
 
 
 @pytest.mark.parametrize("op", ["stablehlo.reverse %c, dims = [0]", "arith.addi %x, %c", "arith.muli %c, %c"])
