@@ -6,9 +6,10 @@ import shlex
 import tempfile
 from pathlib import Path
 
+from irt.tools import opt
+
 import irt
 from irt.rewrite.passes import Pass
-from irt.tools import opt
 
 DOCS = Path(__file__).parent
 LIT = DOCS.parent / "test" / "lit"
@@ -52,8 +53,9 @@ def passes_page():
     built_in = [each for each in irt.available().values() if each.function.__module__.startswith("irt.")]
     sections = [
         f"# Passes and pipelines\n\n{NOTICE}",
-        "Each example shows a graph as passes see it, in [the vocabulary](vocabulary.md). `--dump-pass-pipeline` gives\n"
-        "a pipeline's exact steps, and [Writing a pass](writing-a-pass.md#promises-options-and-pipelines) the promises.",
+        "Each example shows a graph as passes see it, in [the vocabulary](vocabulary.md).\n"
+        "`--dump-pass-pipeline` gives a pipeline's exact steps, and\n"
+        "[Writing a pass](writing-a-pass.md#promises-options-and-pipelines) explains the promises.",
     ]
     for title, wanted in (("Pipelines", False), ("Passes", True)):
         sections += [f"## {title}", *(entry(each) for each in built_in if isinstance(each, Pass) == wanted)]
