@@ -95,7 +95,7 @@ def _through(op: Op, axis: int, span: _Span) -> list[_Cut] | None:
     if op.name == "reshape":
         return _through_reshape(op, axis, span)
     axes = _feeding_axes(op, axis)
-    return axes and [{} if each is None else {each: span} for each in axes]
+    return None if axes is None else [{} if each is None else {each: span} for each in axes]
 
 
 def _is_plain(op: Op) -> bool:

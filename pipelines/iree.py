@@ -8,6 +8,6 @@ def iree(settings: Settings) -> Iterator[str]:
     """Convert to StableHLO, unless the module is linalg, and rewrite what IREE runs slowly."""
     yield from ("convert{to=stablehlo keep=linalg}", "cleanup", "gather-one-hot", "drop-repeats", "hoist-slices")
     if settings.device == "cpu":
-        yield from ("fuse-gelu", "fuse-conv", "channels-last", "conv-as-matmul{weights=500000}")
+        yield from ("fuse-gelu", "fuse-conv", "channels-last", "winograd", "conv-as-matmul{weights=500000}")
         yield from ("fold-constants", "narrow-weights")
     yield from ("fold-constants", "cse", "dce")
