@@ -6,10 +6,9 @@ import shlex
 import tempfile
 from pathlib import Path
 
-from irt.tools import opt
-
 import irt
 from irt.rewrite.passes import Pass
+from irt.tools import opt
 
 DOCS = Path(__file__).parent
 LIT = DOCS.parent / "test" / "lit"

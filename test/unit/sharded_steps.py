@@ -12,12 +12,12 @@ os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=8"
 import jax
 import jax.numpy as jnp
 import numpy as np
-from irt.tools.opt import main as irt_opt
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import irt
 from irt.interop import adopt
+from irt.tools.opt import main as irt_opt
 
 MESH = Mesh(np.array(jax.devices()).reshape(4, 2), ("data", "model"))
 SPECS = ({"w": P(None, "model"), "b": P("model"), "v": P("model", None)}, P("data", None))

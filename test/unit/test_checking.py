@@ -2,12 +2,12 @@ import shlex
 
 import numpy as np
 import pytest
-from irt.tools import opt
 
 import irt
 from irt import Promise, checking, ops
 from irt.ir import F16, F32, I32, Block, Function, Module, TensorType
 from irt.rewrite.passes import DEFINED
+from irt.tools import opt
 
 EXACT, REASSOCIATING, LOSSY = Promise
 

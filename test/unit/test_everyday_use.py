@@ -6,12 +6,12 @@ import sys
 
 import numpy as np
 import pytest
-from irt.tools import opt, run
 
 import irt
 from irt import formats, targets
 from irt.formats.mlir.rehearsal import survives
 from irt.inputs import specialise
+from irt.tools import opt, run
 
 TWO_FUNCTIONS = """
 module attributes {irt.entry = "step"} {

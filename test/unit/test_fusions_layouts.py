@@ -4,11 +4,11 @@ import random
 
 import numpy as np
 import pytest
-from irt.passes._moves import shortest
 
 import irt
 from irt import ops
 from irt.ir import BOOL, F32, Block, Function, TensorType, Value, floating_ops
+from irt.passes._moves import shortest
 
 
 def shuffled(x, rng):

@@ -10,10 +10,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from irt.tools.inspect import main
 
 import irt
 from irt.inspection import compare, inspect, parse_record, read_record
+from irt.tools.inspect import main
 
 openelm = runpy.run_path(str(Path(__file__).parents[2] / "examples/openelm.py"))["openelm"]
 

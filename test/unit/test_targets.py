@@ -1,12 +1,12 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from irt.tools import run
 
 import irt
 from irt import targets
 from irt.samples import sample_inputs
 from irt.targets.numpy import Interpreter, expanded
+from irt.tools import run
 
 INDEXING = """
 func.func @lookup(%table: tensor<40000xf32>, %narrow: tensor<3x1xui16>, %wide: tensor<4x1xi64>, %half: tensor<2xbf16>,
