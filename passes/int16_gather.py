@@ -32,8 +32,8 @@ def _without_int16_detours(indices: Value, rows: int) -> Value:
 @rule(on=ops.GATHERS, dynamic=True)
 def narrow_indices(op: Op, context: Context) -> Value | None:
     (table, indices), bounds = op.operands, op.attrs["bounds"]
-    # Indices that are narrow already stay as they are, unless they end one of coremltools' detours through int16.
-    if indices.dtype.bits <= 16 and (bounds != "assume" or _before_narrowing(indices) is indices):
+    # Indices that are narrow already stay as they are, unless they are int16 and the gather rules out negative ones.
+    if indices.dtype.bits <= 16 and (bounds != "assume" or indices.dtype is not I16):
         return None
     narrow = ops.cast(Value(indices.tensor._replace(dtype=I32)), U16)
     lack = context.lacks(narrow, at=op) or context.lacks(ops.rebuild(op, table, narrow), at=op)

@@ -93,7 +93,7 @@ def test_flexible_shapes(tmp_path):
         (lambda x: ops.less(x, 2**40), I64, "may not fit in i32"),
         (lambda x: ops.gather(weight(9), ops.mod(x * 2654435761, 9)), I64, "may not fit in i32"),
         (lambda x: ops.cast(ops.shift_right_logical(x, 3), I32), I64, "high bits"),
-        (lambda x: ops.less(x - 1, 5), U32, "may not fit in i32"),
+        (lambda x: ops.cast(x - 1, F32), U32, "may not fit in i32"),
         (lambda x: x * 1e300, F64, "beyond the range of f32"),
         (ops.sin, F64, "phase"),
         (lambda x: ops.cast(ops.cast(x, F64) * 0.5, I32), I32, "each integer"),

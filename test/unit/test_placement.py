@@ -84,7 +84,7 @@ CASES = [
     (linear(16384), None, None, "m1"),
     (linear(16385), "axis-size", "--split-oversized", "m4"),
     (linear(4, "1, 1, 1"), None, None, "m1"),
-    (linear(4, "1, 1, 1, 1"), "rank", None, None),
+    (linear(4, "1, 1, 1, 1"), "rank", "--split-oversized", None),
     (conv(1, outputs=32000), None, None, "m1"),
     (conv(29, 13), None, None, "m1"),
     (conv(13, 14), "convolution", "--chip=m2", "m2"),
@@ -139,6 +139,7 @@ MASK = (
     [
         ([line.replace("fp16", "fp32") for line in linear(4)], "linear"),
         (linear(16385), "linear"),
+        (linear(4, "1, 1, 1, 1"), "linear"),
         (gather("int16"), "gather"),
         (ARGMAX, "gather_along_axis"),
         (MASK, "logical_and"),
