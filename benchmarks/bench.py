@@ -29,6 +29,8 @@ def table(title: str, *columns: str) -> None:
 class Bench:
     scratch: Path
     runs: int
+    cpu_time: bool
+    """Whether a cost's `seconds` are those of the CPU, which a busy machine disturbs less."""
     stablehlo_coreml: Path | None
     """A Python that has it."""
 
@@ -36,7 +38,8 @@ class Bench:
         return self.scratch / "out" / f"model.{suffix}"
 
     def cost(self, command: Command) -> Cost:
-        return measure(command, self.runs, self._clear_outputs)
+        cost = measure(command, self.runs, self._clear_outputs)
+        return cost._replace(seconds=cost.cpu_seconds) if self.cpu_time else cost
 
     def opt(self, source: Path, suffix: str, *flags: str) -> Command:
         return [tool("irt-opt"), source, *flags, "-o", self.output(suffix)]

@@ -68,6 +68,7 @@ def _parse() -> argparse.Namespace:
     add("--corpus", type=Path, metavar="FOLDER", help="the folder that the tests know as IRT_CORPUS")
     add("--stablehlo-coreml", type=Path, metavar="PYTHON", help="a Python that has stablehlo-coreml")
     add("--runs", type=int, default=3, help="the fastest of this many counts; none starts after 10 s")
+    add("--cpu-time", action="store_true", help="compare CPU time, not elapsed time, as on a busy machine")
     add("--no-generated", dest="generated", action="store_false", help="compare on the real models alone")
     add("--dialect", nargs="+", choices=scaling.DIALECTS, default=scaling.DIALECTS, help="for `scaling`")
     add("--graph", nargs="+", choices=graphs.GRAPHS, default=graphs.GRAPHS, help="for `scaling`")
@@ -86,7 +87,7 @@ def main() -> int:
     for name in args.sections or SECTIONS:
         with tempfile.TemporaryDirectory() as scratch:
             try:
-                SECTIONS[name](Bench(Path(scratch), args.runs, args.stablehlo_coreml), args)
+                SECTIONS[name](Bench(Path(scratch), args.runs, args.cpu_time, args.stablehlo_coreml), args)
             except Failure as failure:
                 print(f"{name}: {failure}", file=sys.stderr)
                 status = 1

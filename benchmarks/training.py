@@ -5,13 +5,14 @@ python benchmarks/training.py STEP.mlir... [--runs N] [--no-step]
 
 import argparse
 import math
-import resource
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
+
+from processes import measure
+from side_by_side import NATIVE_CLEANUP
 
 import irt
 from irt import targets
@@ -20,23 +21,15 @@ from irt.rewrite.report import Census
 from irt.samples import sample_inputs
 
 STEPS = 50
-NATIVE = "builtin.module(inline,symbol-dce,func.func(iree-stablehlo-canonicalize),canonicalize,cse)"
-
-
-def process_seconds(*command: str | Path) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, check=True, capture_output=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def compare_cleaners(path: Path, runs: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         respelt, output = Path(folder, "respelt.mlir"), Path(folder, "output.mlir")
         respelt.write_bytes(respell(path.read_bytes())[0])
-        commands = [("iree-opt", f"--pass-pipeline={NATIVE}", respelt), ("irt-opt", "--pipeline=cleanup", path)]
-        for command in commands:
-            seconds = min(process_seconds(*command, "-o", output) for _ in range(runs))
+        native = ("iree-opt", f"--pass-pipeline={NATIVE_CLEANUP}", respelt)
+        for command in (native, ("irt-opt", "--pipeline=cleanup", path)):
+            seconds = min(measure([*command, "-o", output]).cpu_seconds for _ in range(runs))
             print(f"  {command[0]:28} {Census.of(irt.load(output)).ops.total():7,} ops {seconds:6.2f} s of CPU")
 
 
