@@ -56,7 +56,7 @@ class Body:
 
 
 def transformer(layers: int) -> str:
-    """Attention, a gated unit and two layer norms in each layer, unfused: 54 ops."""
+    """Attention, a gated unit and two layer norms in each layer, unfused: 53 ops."""
     body, x, square = Body(), "%x", "tensor<4x4xf32>"
 
     def mean(x: str) -> str:
