@@ -19,7 +19,7 @@ from irt.errors import Error, InputError, UnsupportedError
 from irt.formats import dumps
 from irt.formats.mapped import map_file
 from irt.formats.mlir.syntax import dictionary_entries, list_items, read_type, unquote
-from irt.inputs import require_known_weights
+from irt.inputs import require_known_weights, with_tensor_interface
 from irt.ir import NAME, STATE, Array, Block, DType, Function, Location, Module, Op, Type, Value
 from irt.targets.executable import Executable
 from irt.targets.iree_flags import flag_sets
@@ -44,13 +44,33 @@ def compile(module: Module, target: str = "llvm-cpu", flags: Sequence[str] = ())
     require_known_weights(module, parameters=False)
     module = _with_stated_names(module)
     command, code = [find_tool("iree-compile"), "-", "--mlir-print-op-on-diagnostic=false"], dumps(module, "mlirbc")
-    for chosen in flag_sets(module, target, flags):
+    *tuned, plain = flag_sets(module, target, flags)
+    for chosen in (*tuned, plain):
         done = subprocess.run([*command, *chosen], input=code, capture_output=True, check=False)
-        if not done.returncode:
+        if not done.returncode and (chosen is plain or _computes(module, done.stdout)):
             return done.stdout
     found = _DIAGNOSTIC.search(done.stderr.decode(errors="replace"))
     cause = found["cause"][:500] if found else f"iree-compile crashed with status {done.returncode}"
     raise Error(f"IREE cannot compile the model: {cause}", (found and found["place"]) or module.location)
+
+
+def _computes(module: Module, compiled: bytes) -> bool:
+    """Whether `compiled` gives NumPy's results on made-up inputs. IREE's data tiling can be silently wrong."""
+    from irt.analysis.precision import is_float
+    from irt.checking.closeness import LOSSY_TOLERANCE, as_wide, relative_l2
+    from irt.samples import sample_inputs
+    from irt.targets import run
+
+    try:
+        module = with_tensor_interface(module)
+        inputs = sample_inputs(module)
+        expected = run(module, inputs, "numpy").values()
+        actual = load(compiled)({f"arg{index}": array for index, array in enumerate(inputs.values())}).values()
+    except Error:
+        return False
+    narrow = any(is_float(x) and x.dtype.bits < 32 for op in module.body.walk() if op.operands for x in op.results)
+    allowed = LOSSY_TOLERANCE if narrow else LOSSY_TOLERANCE / 10
+    return all(relative_l2(as_wide(a), as_wide(b)) <= allowed for a, b in zip(actual, expected))
 
 
 def _with_stated_names(module: Module) -> Module:

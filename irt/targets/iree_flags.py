@@ -27,13 +27,18 @@ def flag_sets(module: Module, target: str, given: Sequence[str]) -> list[list[st
         elsewhere = names & {"--iree-llvmcpu-target-triple", "--iree-llvmcpu-target-cpu-features"}
         plain += [f"--iree-llvmcpu-target-cpu={'generic' if elsewhere else 'host'}"]
         plain += ["--iree-llvmcpu-stack-allocation-limit=1048576"]
-    tuning = _tuning(module) if target == "llvm-cpu" else []
+    # Tuning is trusted only once its result has been run, which takes code for this machine.
+    runs_here = target == "llvm-cpu" and not any(name.startswith("--iree-llvmcpu-target-") for name in names)
+    tuning = _tuning(module) if runs_here else []
     sets = [plain + tuning, plain] if tuning else [plain]
     return [[*(flag for flag in each if flag.partition("=")[0] not in names), *given] for each in sets]
 
 
 def _tuning(module: Module) -> list[str]:
     view(module := module.copy())
+    # Only the entry point is tried, and a loop might not end on made-up inputs.
+    if sum(function.is_public for function in module.functions) > 1 or any(map(_is_loop, module.body.walk())):
+        return []
     convs = [op for op in module.ops() if op.name == "conv" and op.attrs["groups"] == 1]
     if any(op.attrs["layout"].input[1] != op.result.rank - 1 for op in convs):
         return ["--iree-global-opt-use-im2col-for-convs", *_DATA_TILING]
@@ -42,6 +47,10 @@ def _tuning(module: Module) -> list[str]:
     repacked = sum(max(x.size, 0) for op in products for x in (*op.operands, op.result) if not _is_stored(x))
     work = max(sum(map(flops, products)), _WORK_PER_WEIGHT * weights)
     return [*_DATA_TILING] if work > max(_LEAST_WORK, _WORK_PER_REPACKED * repacked) else []
+
+
+def _is_loop(op: Op) -> bool:
+    return op.name.rpartition(".")[2] in ("while_loop", "while", "for")
 
 
 def _is_pointwise_conv(op: Op) -> bool:

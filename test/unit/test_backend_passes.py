@@ -1,5 +1,6 @@
 """The rewrites for XLA and IREE keep values over shapes, layouts and special inputs, and IREE's flags fit the model."""
 
+import subprocess
 from collections import Counter
 
 import jax
@@ -10,6 +11,7 @@ from jax import lax
 
 import irt
 from irt.dialects import view
+from irt.targets import iree
 from irt.targets.iree_flags import flag_sets
 
 
@@ -172,6 +174,29 @@ def test_only_large_products_on_a_cpu_are_tiled():
     assert "data-tiling" in flags(jnp.matmul, (512, 512), (512, 512))
     assert "data-tiling" not in flags(jnp.matmul, (1, 4096), (4096, 4096))
     assert "data-tiling" not in flags(jnp.matmul, (512, 512), (512, 512), target="cuda")
+
+
+def test_what_cannot_be_tried_is_not_tiled():
+    def looping(x, w):
+        return jax.lax.fori_loop(0, 2, lambda _, h: h @ w, x)
+
+    assert "data-tiling" not in flags(looping, (512, 512), (512, 512))
+    assert "data-tiling" not in flags(jnp.matmul, (512, 512), (512, 512), given=["--iree-llvmcpu-target-cpu=generic"])
+
+
+def test_tuning_that_changes_the_results_is_dropped(monkeypatch):
+    x = normal(4, 4)
+    module, other = lowered(jnp.square, x), iree.compile(lowered(jnp.negative, x))
+    (plain,) = flag_sets(module, "llvm-cpu", ())
+    compiler = subprocess.run
+
+    def miscompiling(command, **options):
+        return subprocess.CompletedProcess(command, 0, other) if "--faulty" in command else compiler(command, **options)
+
+    monkeypatch.setattr(iree, "flag_sets", lambda *_: [[*plain, "--faulty"], plain])
+    monkeypatch.setattr(subprocess, "run", miscompiling)
+    (actual,) = iree.load(iree.compile(module))({"arg0": x}).values()
+    np.testing.assert_allclose(actual, x * x, rtol=1e-6)
 
 
 def test_given_flags_replace_the_chosen():
