@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from irt.analysis.chips import CHIPS, Chip
 from irt.analysis.listing import bare_name, computed, is_constant, listed_ops
+from irt.analysis.precision import is_float
 from irt.dialects.mil import form
 from irt.dialects.mil.schema import DTYPE_NAMES, first_opset
 from irt.formats.coreml.features import SHAPES
@@ -69,7 +70,7 @@ class _Graph:
         found: set[Op] = set()
         for op in reversed(self.ops):
             users = [(x, user) for x in op.results for user in x.users]
-            if users and all(not _is_float(x) and (user in found or _gathers_at(user, x)) for x, user in users):
+            if users and all(not is_float(x) and (user in found or _gathers_at(user, x)) for x, user in users):
                 found.add(op)
         return found
 
@@ -100,10 +101,6 @@ def _obstacles(op: Op, graph: _Graph) -> Iterator[Obstacle]:
 
 def _tensors(op: Op) -> list[TensorType]:
     return [x.type for x in computed(op) if isinstance(x.type, TensorType)]
-
-
-def _is_float(x: Value) -> bool:
-    return isinstance(x.type, TensorType) and x.type.dtype.is_float
 
 
 def _argument(op: Op, name: str) -> Value | Weight | None:
@@ -213,7 +210,7 @@ def _dynamic_shape(op: Op, graph: _Graph) -> _Finding:
     if not graph.flexible:
         return "its shape depends on the values of a tensor"
     enumerated = all(SHAPES in attrs for attrs in graph.flexible)
-    if enumerated and not any(x.op in graph.sizing and not _is_float(x) for x in op.operands):
+    if enumerated and not any(x.op in graph.sizing and not is_float(x) for x in op.operands):
         return None
     return "its shape is not fixed", "--input-shape"
 
