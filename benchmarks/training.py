@@ -16,7 +16,7 @@ from side_by_side import NATIVE_CLEANUP
 
 import irt
 from irt import targets
-from irt.formats.mlir.respelling import respell
+from irt.mlir.respelling import respell
 from irt.rewrite.report import Census
 from irt.samples import sample_inputs
 

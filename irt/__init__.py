@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from irt import ops
-from irt.api import Options, optimize, read_inputs, transform, version
+from irt.api.optimizing import Options, optimize, read_inputs, transform, version
 from irt.errors import (
     CheckError,
     Decline,
@@ -18,6 +18,8 @@ from irt.errors import (
 )  # fmt: skip
 from irt.formats import load, loads
 from irt.ir import Function, Module, Op, Value
+from irt.manager.pipeline import is_pass, parse_pipeline
+from irt.manager.registry import available, load_plugin
 from irt.ops import Axes, Axis
 from irt.rewrite.driver import Context
 from irt.rewrite.passes import Promise, define_pass, define_pipeline
@@ -34,26 +36,24 @@ from irt.rewrite.pattern import (
     near,
     quotient,
 )
-from irt.rewrite.pipeline import is_pass, parse_pipeline
-from irt.rewrite.registry import available, load_plugin
 from irt.rewrite.report import Census, Report
 from irt.rewrite.rules import Rule, is_elementwise, is_reduction, rule
 from irt.settings import Settings
 
 if TYPE_CHECKING:
+    from irt.ane.chunks import cut_into_chunks
+    from irt.api.jax_functions import jit, to_coreml
     from irt.checking import check
-    from irt.chunks import cut_into_chunks
     from irt.inspection import inspect
-    from irt.interop.jax_functions import jit, to_coreml
     from irt.targets import run
 
 # Imported on first use, since most runs need none of them and start-up time counts.
 _LAZY = {
     "check": "checking",
-    "cut_into_chunks": "chunks",
+    "cut_into_chunks": "ane.chunks",
     "inspect": "inspection",
-    "jit": "interop.jax_functions",
-    "to_coreml": "interop.jax_functions",
+    "jit": "api.jax_functions",
+    "to_coreml": "api.jax_functions",
     "run": "targets",
 }
 

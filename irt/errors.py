@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from irt.ir.location import Location
+from irt.location import Location
 
 
 class Error(Exception):
@@ -69,3 +67,8 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
     return UsageError(
         f"unknown {kind} '{name}'; " + (f"choose from {', '.join(choices)}" if choices else "there is none")
     )
+
+
+def describe(error: Exception) -> str:
+    """The cause of an error of irt's own, or the kind and message of any other."""
+    return error.cause if isinstance(error, Error) else f"{type(error).__name__}: {error}"

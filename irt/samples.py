@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from irt.analysis.roles import Role, role_of
+from irt.dialects import expanded
 from irt.formats.coreml.features import DEFAULT_SHAPE, IMAGE, SHAPE_RANGES, SHAPES
 from irt.inputs import held_tensor
+from irt.inputs.random_weights import RandomWeight, weight_range
+from irt.inputs.roles import Role, role_of
 from irt.ir import BOOL, DYNAMIC, Array, DType, Function, Module, Shape, TensorType
-from irt.random_weights import RandomWeight, weight_range
 from irt.settings import Settings
-from irt.targets.numpy import expanded
 
 Random = np.random.Generator
 

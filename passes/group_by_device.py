@@ -3,9 +3,9 @@ from collections import defaultdict
 
 import irt.dialects
 from irt import Context, Function, Op, Promise, UsageError, define_pass
-from irt.analysis import placement
 from irt.analysis.chips import chip_named
-from irt.analysis.listing import is_constant
+from irt.ane import placement
+from irt.dialects.listing import is_constant
 from irt.ir import StateType
 
 

@@ -36,7 +36,7 @@ def narrow_indices(op: Op, context: Context) -> Value | None:
     if indices.dtype.bits <= 16 and (bounds != "assume" or indices.dtype is not I16):
         return None
     narrow = ops.cast(Value(indices.tensor._replace(dtype=I32)), U16)
-    lack = context.lacks(narrow, at=op) or context.lacks(ops.rebuild(op, table, narrow), at=op)
+    lack = context.why_unsupported(narrow, at=op) or context.why_unsupported(ops.rebuild(op, table, narrow), at=op)
     require(not lack, str(lack))
     sizes = [table.shape[axis] for axis in ops.indexed_axes(op)]
     # Unless an index outside the table has to be reported, the table's size is a proof.

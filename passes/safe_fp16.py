@@ -73,7 +73,7 @@ def vanished_epsilon(op: Op) -> Value | None:
 def rms_norm_doubled(op: Op, context: Context) -> Value | None:
     """`x` beside `-x` has mean 0, so its layer norm is the RMS norm, and no square is ever stored."""
     (x, *scale), axis = op.operands, op.attrs["axes"][-1]
-    if not context.lacks(op.result, at=op) or x.shape[axis] < 0 or precision.is_scaled_down(x):
+    if not context.why_unsupported(op.result, at=op) or x.shape[axis] < 0 or precision.is_scaled_down(x):
         return None
     inside = [ops.concat(each, each, axis=-1) for each in scale if ops.is_known(each)]
     doubled = ops.layer_norm(ops.concat(x, -x, axis=axis), *inside, **op.attrs)
@@ -85,7 +85,7 @@ def rms_norm_doubled(op: Op, context: Context) -> Value | None:
 def rms_norm_scaled(op: Op, context: Context) -> Value | None:
     """The norm ignores the scale of a row, so a row whose squares could overflow is scaled down first."""
     x, *scale = op.operands
-    if not context.lacks(op.result, at=op):
+    if not context.why_unsupported(op.result, at=op):
         return None
     x = x if precision.is_scaled_down(x) else precision.scaled_down(x, op.attrs["axes"])
     return _without_widening(op, [x, *scale])

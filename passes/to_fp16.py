@@ -107,7 +107,10 @@ def to_fp16(context: Context, *, keep: tuple[str, ...] = (), rms_norm: RmsNormFo
     context.apply(move_before_widening)
     graph, inputs = list(context.module.ops()), context.settings.inputs
     needed = precision.rounding_ops(graph, context.ranges)
-    needed |= precision.overflowing_ops(context.module, inputs) if inputs is not None else {}
+    if inputs is not None:
+        from irt.checking import overflowing_ops  # Most runs need no interpreter, and start-up time counts.
+
+        needed |= overflowing_ops(context.module, inputs)
     wide = precision.wide_ops(graph, context.ranges) | {op: "`keep` lists it" for op in graph if op.name in keep}
     widths = {op: dtype for op in graph if op not in needed and (dtype := _width(op)) and dtype is not F16}
     narrowable = widths.keys() - wide.keys()

@@ -14,7 +14,7 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NoReturn, TypeVar
 
 import irt
-from irt.api import Specialisation, collector_paused
+from irt.api.optimizing import Specialisation, collector_paused
 from irt.errors import unknown_name
 from irt.ir import Shape
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import irt
 from irt import inspection
 from irt.analysis.chips import CHIPS, DEFAULT_CHIP, chip_named
-from irt.formats.mapped import map_file
+from irt.ir.mapped import map_file
 
 from . import cli
 

@@ -83,12 +83,12 @@ class _Job:
         return module
 
     def _add_conversion(self, module: irt.Module) -> None:
-        """Writing Core ML converts. As a step, that obeys --deployment-target, and --check and --stats see it."""
+        """Writing Core ML or the like converts. As a step, that obeys the flags, and --check and --stats see it."""
         args, steps = self.args, self.steps
-        is_core_ml = formats.output_format(module, args.output, args.emit) in ("mil", "mlpackage")
-        changes = module.dialect != "mil" or args.deployment_target
-        if is_core_ml and changes and all(step.name != "convert" for step in steps):
-            self.steps = [*steps, *irt.parse_pipeline("convert{to=mil}", self.settings)]
+        dialect = formats.output_format(module, args.output, args.emit).dialect
+        changes = module.dialect != dialect or args.deployment_target
+        if dialect and changes and all(step.name != "convert" for step in steps):
+            self.steps = [*steps, *irt.parse_pipeline(f"convert{{to={dialect}}}", self.settings)]
 
     def _explained(self) -> bool | set[str]:
         if not self.args.explain or "" in self.args.explain:
@@ -134,7 +134,7 @@ class _Job:
             from irt.targets import iree
 
             return iree.compile(module, self.args.iree_target or "llvm-cpu", self.args.iree_flag)
-        default = "mil" if module.format in ("mil", "mlpackage", "mlmodelc") else "mlir"
+        default = "mil" if formats.output_format(module, "-").name == "mil" else "mlir"
         return formats.dumps(module, self.args.emit or default, self.args.mlir_print_debuginfo)
 
     def run_as_test(self) -> int:

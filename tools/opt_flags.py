@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import irt
 from irt.errors import unknown_name
-from irt.formats import FORMATS
 
 from . import cli
 
@@ -58,7 +57,7 @@ def _parser() -> cli.Parser:
     add = parser.add_argument
     add("input", nargs="?", help="the model, or - for standard input")
     add("-o", dest="output", default="-", help="where to write; standard output by default")
-    add("--emit", choices=[format for format in FORMATS if format != "mlmodelc"], help="the output format")
+    add("--emit", metavar="FORMAT", help="the output format: mlir, mlirbc, mil, mlpackage, vmfb or a plug-in's")
     add("-p", "--pipeline", "--pass-pipeline", dest="steps", action="append", default=[], metavar="'a,b{k=v}'",
         help="pipelines and passes; these and --PASS flags run in the order given")  # fmt: skip
     add("--load", action="append", default=[], metavar="FILE.py", help="define more passes and pipelines")

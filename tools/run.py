@@ -50,7 +50,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _parser() -> cli.Parser:
     parser = cli.Parser("irt-run", _HELP)
     parser.add_argument("input", metavar="INPUT", help="the model, or - for standard input")
-    parser.add_argument("--backend", choices=targets.BACKENDS, help="where to run it")
+    parser.add_argument("--backend", help="where to run it")
     parser.add_argument("--inputs", metavar="FILE", help="the input arrays")
     parser.add_argument("--seed", type=int, default=0, help="what inputs are made up from, without --inputs")
     parser.add_argument("-o", "--output", metavar="FILE.npz", help="store the outputs")

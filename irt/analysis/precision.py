@@ -5,11 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from irt import ops
-from irt.analysis.listing import Origin
 from irt.analysis.ranges import Ranges
-from irt.inputs import Arrays
-from irt.ir import F16, Array, Module, Op, TensorType, Value, Weight
-from irt.ir.weights import magnitude
+from irt.ir import F16, Op, TensorType, Value, Weight
 
 LARGEST: float = F16.limits[1]
 SMALLEST_ACCURATE = 1e-5
@@ -211,28 +208,3 @@ def rounding_ops(graph: Sequence[Op], ranges: Ranges) -> dict[Op, str]:
         elif sources and len(sources) == len(float_operands(op)) and sources[0].result.dtype is F16:
             reasons[op] = reasons[sources[0]]
     return {op: reasons[op] for op in _leading_to_exacting(list(reasons))}
-
-
-def overflowing_ops(module: Module, inputs: Arrays) -> dict[Op, str]:
-    """The ops that read or give a value too large for fp16 when the module runs on `inputs` in wide precision."""
-    from irt.dialects import expand
-    from irt.targets.numpy import Interpreter
-
-    copy, found = module.copy(), {}
-    for original, twin in zip(module.ops(), copy.ops()):
-        twin.location = Origin(original)
-    expand(copy)
-
-    def observe(op: Op, operands: Sequence[Array], results: Sequence[Array]) -> None:
-        arrays = [
-            array
-            for x, array in zip((*op.operands, *op.results), (*operands, *results))
-            if is_float(x) and not x.weight
-        ]
-        peak = max(map(magnitude, arrays), default=0)
-        # The Neural Engine's products overflow at half the range.
-        if isinstance(op.location, Origin) and peak > (LARGEST / 2 if op.name in CONTRACTIONS else LARGEST):
-            found[op.location.op] = f"it reaches {peak:.3g} on the sample inputs"
-
-    Interpreter(copy.main, wide=True, observe=observe)(inputs)
-    return found

@@ -1,6 +1,8 @@
 """Checking rewrites by their values, and finding the one that is wrong."""
 
 from irt.checking.bisection import Bisection, bisect
-from irt.checking.comparison import Comparison, check
+from irt.checking.comparison import check
+from irt.checking.overflow import overflowing_ops
+from irt.rewrite.report import Comparison
 
-__all__ = ["Bisection", "Comparison", "bisect", "check"]
+__all__ = ["Bisection", "Comparison", "bisect", "check", "overflowing_ops"]

@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from irt.checking.comparison import Comparison, check
+from irt.checking.comparison import check
 from irt.checking.reproducer import write_reproducer
 from irt.checking.subject import Subject
+from irt.dialects import expanded
 from irt.errors import UnsupportedError
 from irt.ir import Module, Op
-from irt.rewrite.manager import run_steps
-from irt.rewrite.pipeline import NativeStep, Step, weakest_promise
-from irt.rewrite.report import Applied, Report
+from irt.manager.pipeline import NativeStep, Step, weakest_promise
+from irt.manager.running import run_steps
+from irt.rewrite.report import Applied, Comparison, Report
 from irt.settings import Settings
-from irt.targets.numpy import expanded
 
 
 @dataclass

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from irt.checking.closeness import OutputError, tolerance
+from irt.analysis.closeness import OutputError, tolerance
 from irt.checking.subject import Subject
 from irt.checking.trial import Trial
+from irt.dialects import expanded
 from irt.errors import InputError, UnsupportedError
 from irt.inputs import match_inputs, with_shapes_of, with_tensor_interface
 from irt.ir import Array, Function, Module
 from irt.rewrite.passes import Promise
+from irt.rewrite.report import Comparison
 from irt.samples import generate_inputs, sample_inputs
 from irt.settings import Settings
-from irt.tables import table
-from irt.targets.numpy import expanded
 
 _ORDINARY = ("normal", "normal", "positive")
 _STYLES = {
@@ -24,28 +24,6 @@ _STYLES = {
     Promise.LOSSY: _ORDINARY,
 }
 _NOT_FINITE = ("nan", "infinite")
-
-
-@dataclass
-class Comparison:
-    """The outcome of a check. As a string, it is the table of each output's error."""
-
-    promise: Promise
-    outputs: list[OutputError] = field(default_factory=list)
-    failure: str | None = None
-    """Why the check did not pass."""
-    function: str | None = None
-    """The function that failed, if one did."""
-    inputs: dict[str, Array] | None = None
-    """The inputs on which it did."""
-
-    @property
-    def passed(self) -> bool:
-        return self.failure is None
-
-    def __str__(self) -> str:
-        rows = [(row.name, f"{row.relative_l2:.2e}", f"{row.max_absolute:.2e}", row.verdict) for row in self.outputs]
-        return table([("output", "relative L2", "max absolute", self.promise.name.lower()), *rows])
 
 
 def check(before: Module, after: Module, promise: Promise, settings: Settings | None = None) -> Comparison:

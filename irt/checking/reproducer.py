@@ -9,18 +9,18 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from irt.checking.comparison import Comparison, check
+from irt.checking.comparison import check
 from irt.checking.subject import Subject
+from irt.dialects import expanded
 from irt.dialects.mil.form import OPSET
 from irt.errors import Error
 from irt.formats import atomic, dumps, loads
 from irt.formats.arrays import write_arrays
 from irt.ir import Array, Block, Function, Module, Op, Value
-from irt.rewrite.manager import run_steps
-from irt.rewrite.pipeline import NativeStep, Step, weakest_promise
-from irt.rewrite.report import Applied, Report
+from irt.manager.pipeline import NativeStep, Step, weakest_promise
+from irt.manager.running import run_steps
+from irt.rewrite.report import Applied, Comparison, Report
 from irt.settings import Settings
-from irt.targets.numpy import expanded
 
 _DEPTHS = (1, 2, 3, 4, 6, 8, 12, 20, 40)
 _MAX_SUSPECTS = 8

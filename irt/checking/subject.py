@@ -8,11 +8,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from irt import ops
-from irt.dialects import build, view
+from irt.dialects import build, expanded, view
 from irt.inputs import held_tensor
 from irt.ir import Array, DType, Function, Module, Op, Shape, TensorType
 from irt.targets import Executable
-from irt.targets.numpy import Evaluate, Interpreter, evaluate_wide, expanded
+from irt.targets.numpy import Evaluate, Interpreter, evaluate_wide
 
 _SMALL_ELEMENTS = 1 << 21
 """A function whose values hold no more than this in all is cheap enough to run many times."""

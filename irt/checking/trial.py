@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from irt import ops
-from irt.checking.closeness import (
+from irt.analysis.closeness import (
     LOSSY_TOLERANCE,
     OutputError,
     as_wide,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from irt import ops
-from irt.dialects.dialect import Dialect, dialect_named
+from irt.dialects.dialect import DIALECTS, Dialect
 from irt.dialects.viewing import why_not_expanded
 from irt.errors import Decline, Error, InvalidOp, UnsupportedError
 from irt.ir import Block, Module, Op, Replacement, equal_ops, erase_dead, replacement_parts, substitute
@@ -17,7 +17,7 @@ def build(module: Module) -> None:
     """Put `module` in the dialect form, or raise one error that lists every op that the dialect cannot express."""
     if not module.viewed:
         return
-    dialect = dialect_named(module.dialect)
+    dialect = DIALECTS[module.dialect]
     refused = dict(reversed((dialect.prepare(module) or {}).items()))
     for function in module.functions:
         build_block(function.body, dialect, refused)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import operator
+
 from irt.dialects.building import build
-from irt.dialects.dialect import dialect_named
+from irt.dialects.dialect import DIALECTS
 from irt.dialects.viewing import view
 from irt.ir import Module
 from irt.ir.calls import erase_unused_functions, inline_calls
@@ -11,8 +13,8 @@ from irt.ir.calls import erase_unused_functions, inline_calls
 
 def expand(module: Module, target: str | None = None) -> None:
     """Leave only vocabulary ops and those that `target` accepts, as far as that can be done, with calls inlined."""
-    dialect_named(module.dialect).leave(module)
-    keep = dialect_named(target) if target else None
+    DIALECTS[module.dialect].leave(module)
+    keep = DIALECTS[target] if target else None
     inline_calls(module, lambda call, callee: True)
     view(module, keep, expand=True)
     # An expansion may be a call, as that of a composite is.
@@ -25,10 +27,8 @@ def convert(module: Module, target: str) -> None:
     """Make `target` the dialect that `module` will be built in."""
     if module.dialect != target:
         expand(module, target)
-        # Unless told otherwise, a module is saved in the format that it came in, which must suit the dialect.
-        module.format = "mlir" if module.dialect == "mil" else module.format
         module.dialect, module.converted = target, True
-        dialect_named(target).enter(module)
+        DIALECTS[target].enter(module)
 
 
 def written(module: Module, dialect: str | None = None) -> Module:
@@ -39,3 +39,13 @@ def written(module: Module, dialect: str | None = None) -> Module:
     convert(module, dialect or module.dialect)
     build(module)
     return module
+
+
+def expanded(module: Module) -> Module:
+    """A copy of `module` in the vocabulary, as far as it has a meaning there."""
+    copy = module.copy()
+    expand(copy)
+    described = {function.name: function.input_attrs for function in module.functions}
+    for function in copy.functions:  # Leaving a dialect drops what it says of the inputs, such as default shapes.
+        function.op.attrs["arg_attrs"] = list(map(operator.or_, described[function.name], function.input_attrs))
+    return copy

@@ -3,25 +3,18 @@
 from __future__ import annotations
 
 import functools
-import importlib
+import itertools
 from collections.abc import Callable
 from typing import Any, TypeAlias, TypeVar
 
-from irt.errors import unknown_name
 from irt.ir import Function, Module, Op, Replacement, Traits
 from irt.ops import Definition
+from irt.plugins import Registry
+from irt.rewrite.target import Limits
 
 Translation: TypeAlias = Callable[[Op], Replacement]
 """Gives floating ops that compute what the op does, or raises `Decline`."""
 T = TypeVar("T", bound=Translation)
-
-DIALECT_NAMES = ("stablehlo", "mil", "linalg")
-_OWNERS = {
-    **dict.fromkeys(("stablehlo", "chlo", "mhlo", "sdy", "shape"), "stablehlo"),
-    **dict.fromkeys(("linalg", "tensor", "arith", "math", "scf", "cf", "util", "flow", "hal", "ml_program"), "linalg"),
-    **dict.fromkeys(("iree_linalg_ext", "iree_tensor_ext"), "linalg"),
-    "mil": "mil",
-}
 
 
 class Table(dict[str, Translation]):
@@ -39,7 +32,11 @@ class Dialect:
     """A subclass lives in `irt.dialects.NAME`, as its `DIALECT`. Each table is loaded when it is first needed."""
 
     name: str
-    harmless_attributes: tuple[str, ...] = ("mil.name",)
+    namespaces: tuple[str, ...]
+    """What stands before the dot in the names of its ops."""
+    lends_ops = False
+    """Whether modules of other dialects hold some of its ops, so that these do not decide a module's dialect."""
+    harmless_attributes: tuple[str, ...] = ()
     """Attributes that look like annotations, but need not keep an op from being viewed."""
 
     @property
@@ -75,13 +72,24 @@ class Dialect:
         """Whether builders write this op afresh for each user, as with constants, so that repeats should merge."""
         return False
 
-    def lacks(self, op: Op, function: Function) -> str | None:
+    def limits(self, function: Function) -> Limits:
+        """The table that legalising passes obey in `function`."""
+        return Limits(title=self.name)
+
+    def why_unsupported(self, op: Op, function: Function) -> str | None:
         """Why the vocabulary op, which may be floating, has no direct form in `function`; None if it has one."""
         return None if op.name in self.builders else f"{self.name} has no {op.name} op"
 
     def accepts(self, op: Op) -> bool:
         """Whether an op that has no view may stay in a module of this dialect."""
         return owner(op) is self or op.name.startswith(("func.", "builtin."))
+
+    def marks(self, module: Module) -> bool:
+        """Whether something besides its ops shows that a module from MLIR is of this dialect."""
+        return False
+
+    def verify(self, module: Module) -> None:
+        """Raise an `InputError` for what MLIR's own verifier cannot know to be wrong."""
 
     def tidy(self, module: Module) -> None:
         """Drop what a module that has just been viewed no longer needs."""
@@ -100,12 +108,14 @@ class Dialect:
         """Complete a module whose ops have all been built."""
 
 
-@functools.cache
-def dialect_named(name: str) -> Dialect:
-    if name not in DIALECT_NAMES:
-        raise unknown_name("dialect", name, DIALECT_NAMES)
-    dialect: Dialect = importlib.import_module(f"irt.dialects.{name}").DIALECT
-    return dialect
+DIALECTS = Registry[Dialect]("dialect", "irt.dialects")
+_DEFAULT = "stablehlo"
+
+
+def define_dialect(dialect: Dialect) -> Dialect:
+    """Make `dialect` known under its name."""
+    _owner.cache_clear()
+    return DIALECTS.add(dialect)
 
 
 def owner(op: Op) -> Dialect | None:
@@ -115,5 +125,16 @@ def owner(op: Op) -> Dialect | None:
 
 @functools.cache
 def _owner(op_name: str) -> Dialect | None:
-    name = _OWNERS.get(op_name.partition(".")[0])
-    return dialect_named(name) if name else None
+    namespace = op_name.partition(".")[0]
+    # A dialect that is named after the namespace is asked first, so that the others need not be imported.
+    candidates = itertools.chain([DIALECTS[namespace]] if namespace in DIALECTS else [], DIALECTS)
+    return next((dialect for dialect in candidates if namespace in dialect.namespaces), None)
+
+
+def dialect_of(module: Module) -> str:
+    """The dialect of a module from MLIR. StableHLO, which carries foreign ops as they are, unless another is in it."""
+    owners = {dialect for name in {op.name for op in module.body.walk()} if (dialect := _owner(name))}
+    owners = owners or {dialect for dialect in DIALECTS if dialect.marks(module)}
+    if not owners:
+        return _DEFAULT
+    return min(owners, key=lambda dialect: (dialect.lends_ops, dialect.name)).name

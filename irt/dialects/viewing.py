@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 
 from irt import ops
-from irt.dialects.dialect import Dialect, Translation, dialect_named, owner
+from irt.dialects.dialect import DIALECTS, Dialect, Translation, owner
 from irt.errors import Decline, InvalidOp, UnknownWeightError, require
 from irt.ir import (
     DYNAMIC,
@@ -31,7 +31,7 @@ def view(module: Module, keep: Dialect | None = None, expand: bool = False) -> N
         for function in module.functions:
             view_block(function.body, keep, expand)
         module.viewed = True
-        dialect = dialect_named(module.dialect)
+        dialect = DIALECTS[module.dialect]
         if expand:  # Ops that were borrowed from another dialect may have left their scalars behind.
             erase_dead([x for op in module.ops() if owner(op) not in (dialect, None) for x in op.results])
         dialect.tidy(module)

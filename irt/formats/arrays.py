@@ -16,8 +16,8 @@ import numpy as np
 
 from irt.errors import InputError
 from irt.formats import atomic
-from irt.formats.mapped import Bytes, MappedWeight, map_file
 from irt.ir import BF16, DTYPES, Array, DerivedWeight, DType, TensorType, Weight
+from irt.ir.mapped import Bytes, MappedWeight, map_file
 
 _SAFETENSORS_TYPES = {"BOOL": "i1", "BF16": "bf16", "F8_E4M3": "f8E4M3FN", "F8_E5M2": "f8E5M2", "C64": "complex<f32>"}
 _SAFETENSORS_TYPES |= {

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from irt.errors import InputError
-from irt.formats.mapped import Bytes
+from irt.ir.mapped import Bytes
 
 _WEIGHTS = "pass it with --weights or --inputs, beside a model"
 _PYTORCH = "a PyTorch file; export the model to StableHLO with torchax or torch-mlir, or convert it with coremltools"

@@ -7,15 +7,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from irt.analysis import placement
 from irt.analysis.chips import DEFAULT_CHIP, Chip, chip_named
-from irt.analysis.cost import Cost, cost
-from irt.analysis.hazards import Hazard, hazards
-from irt.analysis.listing import bare_name, listed_ops, meanings
-from irt.analysis.placement import Obstacle
+from irt.ane import placement
+from irt.ane.hazards import Hazard, hazards
+from irt.ane.placement import Obstacle
 from irt.dialects import written
+from irt.dialects.listing import bare_name, listed_ops, meanings
 from irt.dialects.mil.schema import DTYPE_NAMES
 from irt.errors import Error
+from irt.inspection.cost import Cost, cost
 from irt.inspection.page import Device, Page, Panel, Presentable, Row, Table, quantity
 from irt.ir import DYNAMIC, Function, Module, StateType, TensorType, Type
 from irt.ir.calls import erase_unused_functions, inline_calls

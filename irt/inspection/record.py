@@ -9,10 +9,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from irt.analysis.placement import hand_overs
+from irt.ane.placement import hand_overs
 from irt.errors import InputError, unknown_name
-from irt.formats.mapped import Bytes, map_file
 from irt.inspection.page import DEVICE_NAMES, Device, Page, Panel, Presentable, Row, Table
+from irt.ir.mapped import Bytes, map_file
 
 _SIGN = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?(?:Analyzing model for compute unit \[|Key: C=CPU|func \w+\([\w, ]*\) \{)")
 _UNITS = re.compile(r"Analyzing model for compute unit \[(\w+)\]")

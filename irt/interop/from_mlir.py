@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from irt.formats.mlir import export_module, import_module
-from irt.formats.mlir.bindings import bindings_of
+from irt.formats.mlir import in_own_dialect
 from irt.interop import Adopted
 from irt.ir import Module
+from irt.mlir import export_module, import_module
+from irt.mlir.bindings import bindings_of
 
 
 def module(thing: Any) -> Adopted:
-    imported, bindings = import_module(thing), bindings_of(thing.operation)
+    imported, bindings = in_own_dialect(import_module(thing)), bindings_of(thing.operation)
 
     def restore(result: Module) -> Any:
         exported = export_module(result, bindings, thing.context)

@@ -3,7 +3,6 @@
 from irt.ir.attributes import Symbol, Verbatim, attribute_key, attribute_leaves
 from irt.ir.editing import Replacement, equal_ops, erase_dead, replacement_parts, substitute
 from irt.ir.graph import Block, Op, Operand, Traits, Value, floating_ops
-from irt.ir.location import UNKNOWN_LOCATION, FileLocation, Location
 from irt.ir.module import ENTRY, FUNCTION_OPS, NAME, STATE, Function, Module
 from irt.ir.types import (
     BF16,
@@ -33,6 +32,7 @@ from irt.ir.types import (
     refines,
 )  # fmt: skip
 from irt.ir.weights import SMALL, ArrayWeight, DerivedWeight, ParameterWeight, UnknownWeight, Weight
+from irt.location import UNKNOWN_LOCATION, FileLocation, Location
 
 __all__ = [
     "BF16", "BOOL", "DTYPES", "DYNAMIC", "ENTRY", "F16", "F32", "F64", "FUNCTION_OPS", "I8", "I16", "I32", "I64",

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from irt.ir.attributes import attribute_key
 from irt.ir.graph import Block, Op, Value
-from irt.ir.location import UNKNOWN_LOCATION
+from irt.location import UNKNOWN_LOCATION
 
 Replacement: TypeAlias = Value | Op | Sequence[Value | Op]
 """What takes an op's place: a value for each result. An op stands for its results, and is placed even with none."""

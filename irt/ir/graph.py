@@ -13,9 +13,9 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from irt.errors import Decline
-from irt.ir.location import UNKNOWN_LOCATION, Location
 from irt.ir.types import DType, Shape, TensorType, Type
 from irt.ir.weights import Weight
+from irt.location import UNKNOWN_LOCATION, Location
 
 if TYPE_CHECKING:
     from irt.ir.module import Module

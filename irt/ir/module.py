@@ -9,7 +9,7 @@ from typing import Any
 
 from irt.errors import InputError, unknown_name
 from irt.ir.graph import Block, Op, Value
-from irt.ir.location import UNKNOWN_LOCATION, Location
+from irt.location import UNKNOWN_LOCATION, Location
 
 FUNCTION_OPS = ("func.func", "util.func")
 NAME = "irt.name"

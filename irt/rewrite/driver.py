@@ -10,8 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from irt import ops
 from irt.analysis import Range, Ranges
-from irt.dialects import dialect_named
-from irt.errors import Decline, Error, InvalidOp, RuleError, UnknownWeightError, UsageError
+from irt.errors import Decline, InvalidOp, RuleError, UnknownWeightError, UsageError, describe
 from irt.ir import (
     Function,
     Module,
@@ -27,6 +26,7 @@ from irt.ir import (
 from irt.rewrite.order import Order
 from irt.rewrite.report import Applied, Remark, Report
 from irt.rewrite.rules import Rule
+from irt.rewrite.target import Limits, Target, Unlimited
 from irt.settings import Settings
 
 _STATE_OPS = ("read_state", "write_state")
@@ -38,9 +38,18 @@ _REWRITES_PER_OP = 50
 class Context:
     """What a pass works with: the module, facts about it, and the only ways to change its ops."""
 
-    def __init__(self, module: Module, pass_name: str, settings: Settings, report: Report, limit: int | None = None):
+    def __init__(
+        self,
+        module: Module,
+        pass_name: str,
+        settings: Settings,
+        report: Report,
+        limit: int | None = None,
+        target: Target | None = None,
+    ) -> None:
         self.module, self.pass_name, self.settings, self.report = module, pass_name, settings, report
         self.explains = report.explains(pass_name)
+        self._target = target or Unlimited()
         self._limit, self._start = limit, len(report.rewrites)
         self._stale: set[Op] = set()
         """Ops whose operands have changed, so that their folds may apply now."""
@@ -54,10 +63,14 @@ class Context:
             assumed[main.inputs[main.input_index(name)]] = Range(low, high)
         return Ranges(assumed)
 
-    def lacks(self, value: Value, at: Op) -> str | None:
+    def limits(self, at: Op) -> Limits:
+        """What the module's dialect cannot express in the function of the placed op `at`."""
+        return self._target.limits(Function.around(at))
+
+    def why_unsupported(self, value: Value, at: Op) -> str | None:
         """Why the module's dialect would have no direct form for the op that gives `value`, in the place of `at`."""
         assert value.op is not None
-        return dialect_named(self.module.dialect).lacks(value.op, Function.around(at))
+        return self._target.why_unsupported(value.op, Function.around(at))
 
     def remark(self, op: Op, message: str) -> None:
         """Say why `op` is left alone, for `--explain`."""
@@ -95,7 +108,7 @@ class Context:
 
     def trial(self, rewrite: Callable[[Context], object]) -> Module:
         """What `rewrite` would make of the module, for a pass that can judge only the outcome. Nothing is changed."""
-        scratch = Context(self.module.copy(), self.pass_name, self.settings, Report())
+        scratch = Context(self.module.copy(), self.pass_name, self.settings, Report(), target=self._target)
         rewrite(scratch)
         return scratch.module
 
@@ -179,10 +192,6 @@ class Context:
         names = " and ".join(f"'{name}'" for name, _ in Counter(each.rule for each in recent).most_common(4))
         cause = f"pass '{self.pass_name}' does not converge: {names} keep undoing or repeating what was done"
         return RuleError(cause, recent[-1].location)
-
-
-def describe(error: Exception) -> str:
-    return error.cause if isinstance(error, Error) else f"{type(error).__name__}: {error}"
 
 
 def blamed_line(error: Exception, function: Callable[..., object]) -> str:

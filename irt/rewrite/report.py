@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from irt.ir import Location, Module, Weight
+from irt.analysis.closeness import OutputError
+from irt.ir import Array, Location, Module, Weight
+from irt.rewrite.passes import Promise
 from irt.tables import table
-
-if TYPE_CHECKING:
-    from irt.checking import Comparison
 
 
 class Applied(NamedTuple):
@@ -73,6 +72,28 @@ class Census:
         ]
         changes = [(name, old, new, f"{new - old:+,}" if new != old else "") for name, old, new in rows]
         return table([("op", "before", "after", "change"), *changes])
+
+
+@dataclass
+class Comparison:
+    """The outcome of a check. As a string, it is the table of each output's error."""
+
+    promise: Promise
+    outputs: list[OutputError] = field(default_factory=list)
+    failure: str | None = None
+    """Why the check did not pass."""
+    function: str | None = None
+    """The function that failed, if one did."""
+    inputs: dict[str, Array] | None = None
+    """The inputs on which it did."""
+
+    @property
+    def passed(self) -> bool:
+        return self.failure is None
+
+    def __str__(self) -> str:
+        rows = [(row.name, f"{row.relative_l2:.2e}", f"{row.max_absolute:.2e}", row.verdict) for row in self.outputs]
+        return table([("output", "relative L2", "max absolute", self.promise.name.lower()), *rows])
 
 
 @dataclass

@@ -14,16 +14,21 @@ from typing import Any
 
 import numpy as np
 
+from irt.analysis.closeness import LOSSY_TOLERANCE, as_wide, relative_l2
+from irt.analysis.precision import is_float
 from irt.dialects import written
 from irt.errors import Error, InputError, UnsupportedError
 from irt.formats import dumps
-from irt.formats.mapped import map_file
-from irt.formats.mlir.syntax import dictionary_entries, list_items, read_type, unquote
 from irt.inputs import require_known_weights, with_tensor_interface
 from irt.ir import NAME, STATE, Array, Block, DType, Function, Location, Module, Op, Type, Value
+from irt.ir.mapped import map_file
+from irt.mlir.syntax import dictionary_entries, list_items, read_type, unquote
+from irt.samples import sample_inputs
 from irt.targets.executable import Executable
 from irt.targets.iree_flags import flag_sets
 from irt.targets.iree_repairs import repaired
+from irt.targets.running import Backend, run
+from irt.targets.widening import in_precision
 
 _DIAGNOSTIC = re.compile(r"^(?:(?P<place>\S*:\d+:\d+): error|.*\berror|iree-compile): (?P<cause>.*)", re.MULTILINE)
 _ELEMENT_TYPES = {"i1": "BOOL_8", "bf16": "BFLOAT_16", "index": "INT_64"}
@@ -56,11 +61,6 @@ def compile(module: Module, target: str = "llvm-cpu", flags: Sequence[str] = ())
 
 def _computes(module: Module, compiled: bytes) -> bool:
     """Whether `compiled` gives NumPy's results on made-up inputs. IREE's data tiling can be silently wrong."""
-    from irt.analysis.precision import is_float
-    from irt.checking.closeness import LOSSY_TOLERANCE, as_wide, relative_l2
-    from irt.samples import sample_inputs
-    from irt.targets import run
-
     try:
         module = with_tensor_interface(module)
         inputs = sample_inputs(module)
@@ -172,3 +172,18 @@ def _parameter(text: str) -> tuple[Type, dict[str, str]]:
     attrs = dict(dictionary_entries("{" + rest, 0)) if brace else {}
     kept = {key: unquote(attrs[key]) if key == NAME else attrs[key] for key in (NAME, STATE) if key in attrs}
     return read_type(attrs.get("iree.abi.encoding", typed)), kept
+
+
+class Iree(Backend):
+    name, takes_flags = "iree", True
+
+    def needs_fixed_shapes(self, module: Module) -> bool:
+        return module.dialect != "linalg"
+
+    def load(self, module: Module, wide: bool | None, flags: Sequence[str]) -> Executable:
+        module = in_precision(module, wide)
+        require_known_weights(module)
+        return load(compile(module, flags=flags), location=module.location)
+
+
+BACKEND = Iree()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from irt.analysis.cost import flops
+from irt.analysis.flops import flops
 from irt.dialects import view
 from irt.ir import Module, Op, Value
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from irt import ops
-from irt.dialects import dialect_named
+from irt.dialects import DIALECTS
 from irt.dialects.building import build_block
 from irt.dialects.stablehlo.spelling import hlo, read_layout, read_padding, read_struct, spell_padding, struct
 from irt.ir import DYNAMIC, I32, I64, Block, Module, Op, Replacement, Shape, Value, replacement_parts, substitute
@@ -22,7 +22,7 @@ def repaired(module: Module) -> Module:
             substitute(op, *replacement_parts(replacement))
             changed[block] = None
     for block in changed:
-        build_block(block, dialect_named("stablehlo"), refused={})
+        build_block(block, DIALECTS["stablehlo"], refused={})
     return module
 
 

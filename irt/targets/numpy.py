@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import functools
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from irt import ops
-from irt.dialects import expand, unsupported, why_not_expanded
+from irt.dialects import expanded, unsupported, why_not_expanded
 from irt.errors import Error, InputError
 from irt.ir import Array, Block, DType, Function, Module, Op, StateType, Value
 from irt.targets.executable import Executable
+from irt.targets.running import Backend
 
 Evaluate: TypeAlias = Callable[[Op, Sequence[Array]], list[Array]]
 """Gives the results of a pure op from its operands."""
@@ -107,16 +107,6 @@ class Interpreter(Executable):
         return [read(value) for value in block.results]
 
 
-def expanded(module: Module) -> Module:
-    """A copy of `module` in the vocabulary, as far as it has a meaning there."""
-    copy = module.copy()
-    expand(copy)
-    described = {function.name: function.input_attrs for function in module.functions}
-    for function in copy.functions:  # Leaving a dialect drops what it says of the inputs, such as default shapes.
-        function.op.attrs["arg_attrs"] = list(map(operator.or_, described[function.name], function.input_attrs))
-    return copy
-
-
 def _can_run(op: Op) -> bool:
     return op.traits.vocabulary or op.is_dead or op.next is None
 
@@ -154,3 +144,13 @@ def _attributed(step: Evaluate, op: Op, arrays: Sequence[Array]) -> list[Array]:
     except (ValueError, IndexError) as error:
         shapes = ", ".join(str(array.shape) for array in arrays)
         raise InputError(f"{op.name} cannot run on the shapes {shapes}: {error}", op.location) from None
+
+
+class NumPy(Backend):
+    name = "numpy"
+
+    def load(self, module: Module, wide: bool | None, flags: Sequence[str]) -> Executable:
+        return Interpreter(expanded(module).main, wide=bool(wide))
+
+
+BACKEND = NumPy()

@@ -7,6 +7,13 @@ from irt.dialects import convert, expand, unsupported, why_not_expanded
 from irt.ir import F32, DType, Function, Module, Op, TensorType, Value, substitute
 
 
+def in_precision(module: Module, wide: bool | None) -> Module:
+    """`module`, or with `wide` a copy that computes in at least 32 bits. That is the default for a Core ML model."""
+    if wide is None:
+        wide = module.dialect == "mil"
+    return widened(module) if wide else module
+
+
 def widened(module: Module) -> Module:
     """A copy in which only the inputs and outputs are narrow. MIL becomes StableHLO."""
     module = module.copy()

@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from irt.dialects import dialect_named, view, written
+from irt.dialects import DIALECTS, view, written
 from irt.errors import Error, UnsupportedError
 from irt.formats import dumps
 from irt.inputs import require_known_weights
 from irt.ir import Array, Function, Location, Module, TensorType
 from irt.targets.executable import Executable
+from irt.targets.running import Backend
+from irt.targets.widening import in_precision
 
 _FATAL = 3
 
@@ -36,7 +38,7 @@ def _without_scf(module: Module) -> Module:
     """Branches between the blocks of StableHLO are read as scf, which XLA does not know."""
     if module.dialect == "stablehlo" and any(op.name.startswith("scf.") for op in module.ops()):
         module = module.copy()
-        view(module, dialect_named("stablehlo"), expand=True)
+        view(module, DIALECTS["stablehlo"], expand=True)
     return module
 
 
@@ -97,3 +99,13 @@ class _Compiled(Executable):
             if re.search(r"dynamic_\w+' op can't be translated", cause):
                 cause = f"a size depends on the values, which only the numpy backend allows ({cause})"
             raise Error(f"XLA cannot {verb} the model: {cause[:500]}", self._location) from None
+
+
+class Xla(Backend):
+    name = "xla"
+
+    def load(self, module: Module, wide: bool | None, flags: Sequence[str]) -> Executable:
+        return load(in_precision(module, wide))
+
+
+BACKEND = Xla()

@@ -9,8 +9,8 @@ import pytest
 
 import irt
 from irt import formats, targets
-from irt.formats.mlir.rehearsal import survives
 from irt.inputs import specialise
+from irt.mlir.rehearsal import survives
 from irt.tools import opt, run
 
 TWO_FUNCTIONS = """
@@ -71,7 +71,7 @@ def scale(tmp_path, monkeypatch):
     return "scale.mlir"
 
 
-@pytest.mark.parametrize("backend", targets.BACKENDS)
+@pytest.mark.parametrize("backend", targets.BACKENDS.names)
 def test_the_default_function_runs_and_its_state_starts_as_zeros(backend):
     assert outputs(irt.loads(TWO_FUNCTIONS), {"arg0": X}, backend) == [[1, -2], [0, 0]]
 
@@ -83,7 +83,7 @@ def test_another_function_can_be_chosen():
         specialise(module, entry="stop")
 
 
-@pytest.mark.parametrize("backend", targets.BACKENDS)
+@pytest.mark.parametrize("backend", targets.BACKENDS.names)
 def test_weights_fill_the_parameters_of_an_iree_dump(backend):
     specialise(module := irt.loads(IREE_DUMP), weights={"bias": X, "bais": X})
     assert module.notes == ["these weights name nothing in the model, and are left out: bais"]
@@ -140,8 +140,9 @@ def test_a_misspelt_mil_op_is_noted():
 
 def test_an_op_of_an_unknown_dialect_does_not_convert():
     module = irt.loads(SCALE.replace("stablehlo.multiply %w, %x :", '"my.op"(%w) : (tensor<2xf32>) ->'))
+    assert module.dialect != "linalg"
     with pytest.raises(irt.Error, match="does not know its dialect"):
-        irt.optimize(module, "convert{to=stablehlo}")
+        irt.optimize(module, "convert{to=linalg}")
 
 
 def test_a_name_that_is_no_utf8_survives():

@@ -16,7 +16,7 @@ import safetensors.numpy
 from irt.errors import Error, InputError, UsageError
 from irt.formats import atomic, dumps, load, loads, save
 from irt.formats.arrays import read_arrays, write_arrays
-from irt.formats.mapped import MappedWeight
+from irt.ir.mapped import MappedWeight
 
 VALUES = np.arange(300_000, dtype=np.float32)
 LARGE = f"""func.func @main() -> tensor<300000xf32> {{

@@ -6,11 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from irt.dialects import dialect_of
 from irt.errors import Error, InputError, UnknownWeightError, UnsupportedError, UsageError
 from irt.formats import dumps, load, loads, save
-from irt.formats.mapped import MappedWeight
-from irt.formats.mlir import bindings, export_module, import_module
-from irt.formats.mlir.native import is_native_pass, run_native
 from irt.ir import (
     DTYPES,
     F32,
@@ -28,6 +26,9 @@ from irt.ir import (
     Verbatim,
     Weight,
 )  # fmt: skip
+from irt.ir.mapped import MappedWeight
+from irt.mlir import bindings, export_module, import_module
+from irt.mlir.native import is_native_pass, run_native
 
 ADD = """func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
   %0 = stablehlo.add %x, %x : tensor<2xf32>
@@ -158,7 +159,7 @@ def test_native_passes():
     large = random_weight(F32, 2000)
     assert weights(run_native(returning([large, large]), "cse")) == [large]
     assert is_native_pass("cse") and not is_native_pass("no-such-pass")
-    assert run_native(loads(ADD), "iree-stablehlo-input-transformation-pipeline").dialect == "linalg"
+    assert dialect_of(run_native(loads(ADD), "iree-stablehlo-input-transformation-pipeline")) == "linalg"
     with pytest.raises(UsageError, match="no-such-pass"):
         run_native(loads(ADD), "no-such-pass")
 
@@ -173,7 +174,7 @@ def test_mil_types_names_and_strings():
     module = Module("mil")
     module.add(Function.create("main", body))
     read = import_module(bindings.iree().Module.parse(text(module), bindings.new_context(bindings.iree())))
-    assert read.dialect == "mil"
+    assert dialect_of(read) == "mil"
     assert [(v.type, v.name) for v in read.main.inputs] == [(v.type, v.name) for v in body.arguments]
     assert [op.result.name for op in read.ops() if op.results] == ["s0", "s1", "s2", "s3"]
     assert [w.array().tolist() for w in weights(read)] == [w.array().tolist() for w in strings]

@@ -217,6 +217,6 @@ def test_ops_that_are_written(body, shapes, expected):
 
 
 def test_every_vocabulary_op_can_be_built():
-    builders = dialects.dialect_named("linalg").builders
+    builders = dialects.DIALECTS["linalg"].builders
     missing = {name for name, op in ops.DEFINITIONS.items() if name not in builders and not op.decomposition}
     assert missing == {"read_state", "write_state"}

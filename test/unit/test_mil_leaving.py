@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from irt import dialects, formats, targets
+from irt.dialects import expanded
 from irt.dialects.mil import form
 from irt.errors import InputError, UnknownWeightError, UnsupportedError
 from irt.ir import DerivedWeight, Op, OpaqueType
-from irt.targets.numpy import Interpreter, expanded
+from irt.targets.numpy import Interpreter
 
 X = np.float32([[1, -2], [3, 4], [-5, 6]])
 MATRIX = "tensor<fp32, [?, 2]>"

@@ -158,4 +158,4 @@ def test_lacks_depends_on_the_opset():
     for opset, expected in ((16, [True, True, True, False]), (18, [False, False, True, False])):
         function = converted(traced(ops.relu, ROWS), opset).main
         asked = (gather, attention, ops.rms_norm(x, axes=2, epsilon=0.1).op, ops.gelu(x).op)
-        assert [bool(dialects.dialect_named("mil").lacks(op, function)) for op in asked] == expected
+        assert [bool(dialects.DIALECTS["mil"].why_unsupported(op, function)) for op in asked] == expected

@@ -8,11 +8,12 @@ from mil_cases import CASES
 from test_mil_leaving import PROGRAM_OPS
 
 from irt import dialects, ops
+from irt.dialects import expanded
 from irt.dialects.mil import form, schema
 from irt.dialects.mil.expansions import EXPANSIONS, UNSUPPORTED
 from irt.dialects.mil.verifier import verify
 from irt.ir import DTYPES, DYNAMIC, ArrayWeight, Block, DType, Function, Module, Op, TensorType
-from irt.targets.numpy import Interpreter, expanded
+from irt.targets.numpy import Interpreter
 
 SIZE_ARGUMENTS = {"shape", "reps", "pad", "begin", "end", "size", "start", "step", "one_hot_vector_size"}
 MASKS = {"mask", "data_mask", "indices_mask"}

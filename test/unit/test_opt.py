@@ -173,7 +173,7 @@ def test_a_failed_check_writes_nothing_and_bisection_names_the_rule(run):
         ("in.mlir --explain=cs", 2, "did you mean 'cse'"),
         ("in.mlir --sink-reshapes=gaol=sink", 2, "did you mean 'goal'"),
         ("in.mlir --mlir.cse=no-such-option=1", 2, "no-such-option"),
-        ("in.mlir --emit=onnx", 2, "invalid choice"),
+        ("in.mlir --emit=onnx", 2, "unknown format 'onnx'"),
         ("in.mlir in.mil", 2, "one input too many"),
         ("in.mil --input-shape ids=seven", 2, "NAME=1x128"),
         ("in.mil --assume-range ids=5", 2, "NAME=LO:HI"),

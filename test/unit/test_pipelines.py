@@ -8,9 +8,9 @@ import pytest
 from traced import outputs, traced
 
 import irt
-from irt import Promise, UsageError, ops
+from irt import Promise, UsageError, ops, plugins
 from irt.ir import calls
-from irt.rewrite import registry
+from irt.manager import registry
 
 PLUGIN = """
 from irt import Promise, define_pass
@@ -134,8 +134,9 @@ def test_an_entry_point_is_a_plugin(tmp_path, monkeypatch, request, entry):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
     monkeypatch.syspath_prepend(tmp_path)
-    registry._modules.cache_clear()
-    request.addfinalizer(registry._modules.cache_clear)
+    for cache in (registry._modules, plugins._installed):
+        cache.cache_clear()
+        request.addfinalizer(cache.cache_clear)
     assert notes_of("from-outside") == ["here"]
     del sys.modules["their_passes"], sys.modules["their_passes.from_outside"]
 

@@ -16,9 +16,9 @@ from random_graphs import RandomGraph
 import irt
 from irt import checking, formats, targets
 from irt.dialects import view
-from irt.rewrite.manager import run_steps
-from irt.rewrite.pipeline import parse_pipeline, weakest_promise
-from irt.rewrite.registry import available
+from irt.manager.pipeline import parse_pipeline, weakest_promise
+from irt.manager.registry import available
+from irt.manager.running import run_steps
 
 FIRST = int(os.environ.get("IRT_FUZZ_SEED", "0"))
 COUNT = int(os.environ.get("IRT_FUZZ_COUNT", "12"))

@@ -4,8 +4,9 @@ import pytest
 
 import irt
 from irt import targets
+from irt.dialects import expanded
 from irt.samples import sample_inputs
-from irt.targets.numpy import Interpreter, expanded
+from irt.targets.numpy import Interpreter
 from irt.tools import run
 
 INDEXING = """
@@ -84,7 +85,7 @@ def as_lists(outputs):
     return {name: array.tolist() for name, array in outputs.items()}
 
 
-@pytest.mark.parametrize("backend", targets.BACKENDS)
+@pytest.mark.parametrize("backend", targets.BACKENDS.names)
 def test_indices_and_element_types_mean_what_stablehlo_says(backend, capfd):
     arrays = [
         np.arange(40000, dtype=np.float32),

@@ -8,9 +8,8 @@ from traced import outputs, reread, traced
 
 import irt
 from irt import ops
-from irt.dialects.dialect import DIALECT_NAMES
 from irt.ir import BOOL, F16, F32, I32
-from irt.rewrite.pipeline import weakest_promise
+from irt.manager.pipeline import weakest_promise
 
 PIPELINES = ("cleanup", "fuse", "coreml", "ane-friendly", "iree", "xla")
 LN3 = math.log(3)
@@ -37,7 +36,7 @@ def assert_holds(module, inputs, right, threats):
     return results
 
 
-@pytest.fixture(params=DIALECT_NAMES)
+@pytest.fixture(params=("stablehlo", "mil", "linalg"))
 def trap(request):
     def run(body, inputs, right, threats, types=None):
         assert_holds(traced(body, *(types or inputs), dialect=request.param), inputs, right, threats)

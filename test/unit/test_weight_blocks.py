@@ -7,8 +7,8 @@ import pytest
 
 import irt
 from irt import ops
-from irt.formats.mapped import MappedWeight
 from irt.ir import F16, F32, TensorType
+from irt.ir.mapped import MappedWeight
 
 SHAPE = (1, 1000, 1100)
 RECIPES = {

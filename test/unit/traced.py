@@ -4,7 +4,7 @@ import numpy as np
 
 import irt
 from irt import formats, ops
-from irt.dialects import dialect_named
+from irt.dialects import DIALECTS
 from irt.ir import DTYPES, DYNAMIC, Block, DType, Function, TensorType
 
 
@@ -22,7 +22,7 @@ def traced(body, *types, dialect="stablehlo"):
     module.viewed = True
     block = Block.trace(map(tensor, types), lambda *inputs: ops.as_values(body(*inputs)), "func.return")
     module.add(Function.create("main", block))
-    dialect_named(dialect).enter(module)
+    DIALECTS[dialect].enter(module)
     return reread(module)
 
 

@@ -22,6 +22,11 @@ _COMPILED_BY_IREE = ("stablehlo.fft", "stablehlo.popcnt", "stablehlo.reduce_prec
 
 class Linalg(Dialect):
     name = "linalg"
+    namespaces = (
+        *("linalg", "tensor", "arith", "math", "scf", "cf", "ml_program"),
+        *("util", "flow", "hal", "iree_linalg_ext", "iree_tensor_ext"),
+    )
+    lends_ops = True
 
     @functools.cached_property
     def views(self) -> Table:

@@ -5,11 +5,14 @@ from __future__ import annotations
 from functools import cached_property
 
 from irt.dialects.dialect import Dialect, Table
+from irt.dialects.mil import form
 from irt.ir import Function, Module, Op, Traits
 
 
 class Mil(Dialect):
     name = "mil"
+    namespaces = ("mil",)
+    harmless_attributes = (form.OP_NAME,)
 
     @cached_property
     def views(self) -> Table:
@@ -37,15 +40,23 @@ class Mil(Dialect):
     def is_scaffolding(self, op: Op) -> bool:
         return op.name in ("mil.const", "mil.shape", "mil.fill", "mil.range_1d")
 
+    def marks(self, module: Module) -> bool:
+        return any(form.OPSET in function.op.attrs for function in module.functions)
+
+    def verify(self, module: Module) -> None:
+        from irt.dialects.mil.verifier import verify
+
+        verify(module)
+
     def leave(self, module: Module) -> None:
         from irt.dialects.mil.expansions import leave
 
         leave(module)
 
-    def lacks(self, op: Op, function: Function) -> str | None:
-        from irt.dialects.mil.builders import lacks
+    def why_unsupported(self, op: Op, function: Function) -> str | None:
+        from irt.dialects.mil.builders import why_unsupported
 
-        return lacks(op, function)
+        return why_unsupported(op, function)
 
     def enter(self, module: Module) -> None:
         from irt.dialects.mil.legal_interface import enter

@@ -88,7 +88,7 @@ def _build(op: Op) -> Replacement:
 BUILDERS = Table(dict.fromkeys(ops.DEFINITIONS, _build))
 
 
-def lacks(op: Op, function: Function) -> str | None:
+def why_unsupported(op: Op, function: Function) -> str | None:
     """Why `op` would be built of other ops in `function`; None if MIL has one for it."""
     mil = Writer(form.opset(function))
     if any(legal_ranks.is_too_high(value.type) for value in (*op.operands, *op.results)):

@@ -44,6 +44,7 @@ def _shape_assertions(module: Module) -> list[Op]:
 
 class StableHLO(Dialect):
     name = "stablehlo"
+    namespaces = ("stablehlo", "chlo", "mhlo", "sdy", "shape")
     harmless_attributes = ("mhlo.attributes", "mhlo.version")  # Those of an op that JAX wraps in a custom call.
 
     @cached_property
@@ -72,8 +73,10 @@ class StableHLO(Dialect):
     def is_scaffolding(self, op: Op) -> bool:
         return op.name in _SCAFFOLDING and op.traits.pure
 
-    def lacks(self, op: Op, function: Function) -> str | None:
-        return None if ops.DEFINITIONS[op.name].composite or op.name == "clip" else super().lacks(op, function)
+    def why_unsupported(self, op: Op, function: Function) -> str | None:
+        return (
+            None if ops.DEFINITIONS[op.name].composite or op.name == "clip" else super().why_unsupported(op, function)
+        )
 
     def tidy(self, module: Module) -> None:
         if any(function.name.startswith((PREFIX, "chlo.")) for function in module.functions):

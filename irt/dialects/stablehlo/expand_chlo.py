@@ -19,8 +19,8 @@ def _formula(name: str, arity: int, dtype: DType, result: DType) -> Block:
     from jaxlib.mlir.dialects import stablehlo
     from jaxlib.mlir.passmanager import PassManager
 
-    from irt.formats.mlir.bindings import jaxlib, new_context
-    from irt.formats.mlir.importer import import_module
+    from irt.mlir.bindings import jaxlib, new_context
+    from irt.mlir.importer import import_module
 
     given, gives = f"tensor<{dtype}>", f"tensor<{result}>"
     text = f"""func.func @main({", ".join(f"%x{i}: {given}" for i in range(arity))}) -> {gives} {{

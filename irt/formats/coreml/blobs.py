@@ -14,8 +14,8 @@ import numpy as np
 from irt.dialects.mil.schema import DTYPE_NAMES, MIL_DTYPES
 from irt.errors import InputError
 from irt.formats.coreml.syntax import spell
-from irt.formats.mapped import Bytes, MappedWeight, map_file
 from irt.ir import U8, Array, DType, TensorType, UnknownWeight, Weight
+from irt.ir.mapped import Bytes, MappedWeight, map_file
 from irt.ir.weights import Slicer
 
 MODEL_PATH = "@model_path/"

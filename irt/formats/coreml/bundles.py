@@ -16,8 +16,8 @@ from irt.formats.coreml import building, description, proto_reader
 from irt.formats.coreml.blobs import LFS_POINTER, BlobReader, member
 from irt.formats.coreml.messages import MODEL
 from irt.formats.coreml.syntax import Program, legacy_model, located
-from irt.formats.mapped import map_file
 from irt.ir import Module
+from irt.ir.mapped import map_file
 
 _MANIFEST, _AUTHOR = "Manifest.json", "com.apple.CoreML"
 # Identifiers need only differ within a package. Fixed ones make equal models equal files.

@@ -1,0 +1,1 @@
+"""Apple's Neural Engine: predicted placement, fp16 hazards, and cutting a model into chunks."""

@@ -1,0 +1,1 @@
+"""The calls that scripts make. `irt` itself exports them."""

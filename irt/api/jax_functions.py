@@ -1,0 +1,91 @@
+"""Calls that start from a JAX function."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, ParamSpec, TypeVar, Unpack, cast
+
+from irt.api.optimizing import Options, given_options, optimize
+from irt.errors import UsageError
+from irt.ir import Module
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def to_coreml(
+    function: Callable[..., Any],
+    *example_args: Any,
+    path: str | os.PathLike[str] | None = None,
+    pipeline: str = "coreml",
+    **options: Unpack[Options],
+) -> Module:
+    """Convert a JAX function to Core ML, and save it as the package `path` if one is given.
+
+    The inputs have the shapes of `example_args` (arrays or `jax.ShapeDtypeStruct`s) and the names of the function's
+    parameters. What the function closes over becomes the weights.
+    """
+    import jax
+
+    given_options(options)
+    exported = jax.export.export(jax.jit(function, keep_unused=True))(*example_args)
+    module: Module = optimize(exported, f"{pipeline},convert{{to=mil}}", **options)
+    if path is not None:
+        module.save(path, "mlpackage")
+    return module
+
+
+def jit(
+    function: Callable[P, R],
+    *,
+    pipeline: str = "xla",
+    static_argnums: int | Sequence[int] = (),
+    static_argnames: str | Sequence[str] = (),
+    donate_argnums: int | Sequence[int] = (),
+    **options: Unpack[Options],
+) -> Callable[P, R]:
+    """`jax.jit`, with `pipeline` run on the function before XLA compiles it, once for each signature.
+
+    Under `jax.grad`, `jax.vmap` or an outer `jax.jit`, the function is traced as it is.
+    """
+    import jax
+
+    given_options(options)
+    parameters = list(inspect.signature(function).parameters)
+    positions = {static_argnums} if isinstance(static_argnums, int) else set(static_argnums)
+    positions = {position + len(parameters) * (position < 0) for position in positions}
+    names = {static_argnames} if isinstance(static_argnames, str) else set(static_argnames)
+    names |= {name for position, name in enumerate(parameters) if position in positions}
+    positions |= {position for position, name in enumerate(parameters) if name in names}
+    plain: Any = jax.jit(
+        function, static_argnums=tuple(positions), static_argnames=tuple(names), donate_argnums=donate_argnums
+    )
+    compiled: dict[Hashable, Callable[..., R]] = {}
+
+    def are_traced(values: Sequence[object]) -> bool:
+        return any(isinstance(value, jax.core.Tracer) for value in values)
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        dynamic_args = [arg for position, arg in enumerate(args) if position not in positions]
+        dynamic_kwargs = {name: arg for name, arg in kwargs.items() if name not in names}
+        static = tuple(
+            (key, type(arg), arg) for key, arg in (*enumerate(args), *kwargs.items()) if key in positions | names
+        )
+        leaves, tree = jax.tree.flatten((dynamic_args, dynamic_kwargs))
+        if are_traced(leaves):
+            return cast(R, plain(*args, **kwargs))
+        key = static, tree, *((jax.typeof(leaf), getattr(leaf, "sharding", None)) for leaf in leaves)
+        if key not in compiled:
+            if are_traced(jax.make_jaxpr(lambda: plain(*args, **kwargs))().consts):  # It closes over a traced value.
+                return cast(R, plain(*args, **kwargs))
+            lowered = optimize(plain.lower(*args, **kwargs), pipeline, **options)
+            if isinstance(lowered, Module):
+                raise UsageError("irt.jit needs a pipeline that ends in StableHLO, and options that keep the interface")
+            compiled[key] = lowered.compile()
+        return compiled[key](*dynamic_args, **dynamic_kwargs)
+
+    return call

@@ -1,0 +1,159 @@
+"""Running a pipeline: over a module, or over whatever object a script has at hand."""
+
+from __future__ import annotations
+
+import dataclasses
+import gc
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
+
+from irt.errors import CheckError, UsageError, unknown_name
+from irt.ir import Array, Module
+from irt.manager.pipeline import NativeStep, Step, parse_pipeline, weakest_promise
+from irt.manager.running import run_steps
+from irt.rewrite.report import Census, Report
+from irt.settings import Settings
+
+if TYPE_CHECKING:
+    from irt.inputs import Arrays
+
+StrPath = str | os.PathLike[str]
+
+
+class Specialisation(TypedDict, total=False):
+    """Changes to a model before any pass runs. All but `random_weights` change its interface."""
+
+    entry: str
+    weights: Arrays
+    keep_inputs: Sequence[str]
+    random_weights: int
+    input_shapes: Mapping[str, Sequence[int]]
+    input_names: Sequence[str]
+    output_names: Sequence[str]
+
+
+class Options(Specialisation, total=False):
+    """What irt-opt's flags do, by the same names. `Settings` describes those that passes see."""
+
+    check: bool
+    bisect: StrPath
+    """Check, and on failure name the first rewrite at fault and write a reproducer to this path."""
+    report: Report
+    inputs: Arrays
+    assume_finite: bool
+    assume_range: Mapping[str, tuple[float, float]]
+    deployment_target: int
+    chip: str
+    device: str
+
+
+_OPTION_KINDS: dict[str, tuple[str, Any]] = {
+    "bisect": ("a path for the reproducer", str | os.PathLike),
+    "report": ("an irt.Report", Report),
+    **dict.fromkeys(("inputs", "weights"), ("a path, or arrays by name", str | os.PathLike | Mapping)),
+    **dict.fromkeys(("input_shapes", "assume_range"), ("a dict by input name", Mapping)),
+    **dict.fromkeys(("keep_inputs", "input_names", "output_names"), ("a list", list | tuple)),
+}
+
+
+@overload
+def optimize(thing: StrPath | Module, pipeline: str | Sequence[str] = ..., **options: Unpack[Options]) -> Module: ...
+@overload
+def optimize(thing: object, pipeline: str | Sequence[str] = ..., **options: Unpack[Options]) -> Any: ...
+def optimize(thing: object, pipeline: str | Sequence[str] = "cleanup", **options: Unpack[Options]) -> Any:
+    """Run `pipeline`, written as for `irt-opt -p`, on a copy of `thing`.
+
+    `thing` is a path, a `Module`, a `jax.export.Exported`, a `jax.stages.Lowered`, a coremltools `MLModel` or MIL
+    `Program`, or a module of any MLIR bindings. The result is of the same kind. It is a `Module` for a path, and where
+    that kind cannot hold the pipeline's dialect or, with JAX, a changed interface.
+    """
+    from irt.interop import adopt
+
+    given = given_options(options)
+    specialisation = {name: given[name] for name in Specialisation.__annotations__ if name in given}
+    chosen = {field.name: given[field.name] for field in dataclasses.fields(Settings) if field.name in given}
+    if isinstance(chosen.get("inputs"), str | os.PathLike):
+        chosen["inputs"] = read_inputs(chosen["inputs"])
+    with collector_paused():
+        adopted = adopt(thing)
+        chosen.setdefault("device", adopted.device or Settings.device)
+        settings = Settings(**chosen)
+        steps, report = parse_pipeline(pipeline, settings), given.get("report") or Report(count=False)
+        if specialisation:
+            from irt.inputs import specialise
+
+            specialise(adopted.module, **specialisation)
+        reproducer = Path(given["bisect"]) if "bisect" in given else None
+        module = transform(adopted.module, steps, settings, report, given.get("check", False), reproducer)
+        retyped = adopted.fixed_interface and ("weights" in given or "input_shapes" in given)
+        fits = module.dialect in adopted.dialects and not retyped
+        return adopted.restore(module) if fits else module
+
+
+def given_options(options: Options) -> dict[str, Any]:
+    """The options that are not None. A misspelt one, or one of the wrong kind, is an error."""
+    for name, value in options.items():
+        if name not in Options.__annotations__:
+            raise unknown_name("option", name, Options.__annotations__)
+        meaning, kind = _OPTION_KINDS.get(name, ("", object))
+        if value is not None and not isinstance(value, kind):
+            raise UsageError(f"option '{name}' takes {meaning}, not a value of type {type(value).__name__}")
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def transform(
+    module: Module,
+    steps: Sequence[Step | NativeStep],
+    settings: Settings,
+    report: Report,
+    check: bool = False,
+    reproducer: Path | None = None,
+    observe: Callable[[Step | NativeStep, Module], None] | None = None,
+) -> Module:
+    """Run `steps`, which use up `module`.
+
+    With `check`, results that differ by more than the steps promise raise `CheckError`. With `reproducer`, that error
+    also names the first rewrite at fault, and a small file that shows it is written there.
+    """
+    for name in settings.assume_range:
+        module.main.input_index(name)
+    checked = check or reproducer is not None
+    report.before = Census.of(module) if report.count else Census()
+    result = run_steps(module.copy() if checked else module, steps, settings, report, observe)
+    report.after = Census.of(result) if report.count else Census()
+    if checked:
+        from irt import checking
+
+        report.comparison = comparison = checking.check(module, result, weakest_promise(steps), settings)
+        if not comparison.passed:
+            culprit = f"\n{checking.bisect(module, steps, settings, reproducer)}" if reproducer else ""
+            raise CheckError(f"the check failed: {comparison.failure}\n{comparison}{culprit}")
+    return result
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A graph is millions of linked objects that live to the end of the run: looking for garbage only costs time."""
+    if was_enabled := gc.isenabled():  # Of two threads, only one that will resume it may pause it.
+        gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def read_inputs(path: StrPath) -> dict[str, Array]:
+    """The arrays of an `.npz` or `.safetensors` file."""
+    from irt.formats.arrays import read_arrays
+
+    return {name: weight.array() for name, weight in read_arrays(path).items()}
+
+
+def version() -> str:
+    from importlib import metadata
+
+    return metadata.version("irt-opt")

@@ -1,6 +1,0 @@
-"""MLIR text, bytecode and live modules, through any build of MLIR's Python bindings."""
-
-from irt.formats.mlir.exporter import export_module
-from irt.formats.mlir.importer import import_module
-
-__all__ = ["export_module", "import_module"]

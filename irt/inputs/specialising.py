@@ -1,0 +1,190 @@
+"""Fixing a model's inputs and weights before any pass runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from irt.dialects import view
+from irt.errors import Error, InputError, UsageError
+from irt.formats.coreml.features import DEFAULT_SHAPE, SHAPE_RANGES, SHAPES, fits
+from irt.inputs.matching import Arrays, find_inputs, fit_weight, held_tensor, name_list, named_weights
+from irt.inputs.random_weights import fill_unknown_weights, replace_unknown_weights
+from irt.ir import (
+    ENTRY,
+    Array,
+    Function,
+    Module,
+    Op,
+    ParameterWeight,
+    StateType,
+    TensorType,
+    UnknownWeight,
+    Value,
+    Weight,
+    attribute_leaves,
+)
+from irt.ir.calls import inline_calls
+
+_CONSTANTS = {
+    "stablehlo": ("stablehlo.constant", "value"),
+    "linalg": ("arith.constant", "value"),
+    "mil": ("mil.const", "val"),
+}
+
+
+def specialise(
+    module: Module,
+    *,
+    entry: str | None = None,
+    weights: Arrays | None = None,
+    keep_inputs: Sequence[str] = (),
+    random_weights: int | None = None,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    input_names: Sequence[str] | None = None,
+    output_names: Sequence[str] | None = None,
+) -> None:
+    """Change the entry point of a freshly loaded module in place.
+
+    `entry` chooses another function. `weights` gives values to the inputs and unknown weights that it names, but
+    for `keep_inputs`, and `input_names` then names the inputs that remain. `input_shapes` fixes flexible inputs, which
+    views the module. `random_weights` is a seed from which the weights that are still unknown are filled.
+    """
+    if entry and module.function(entry) != module.main:
+        module.attrs[ENTRY] = entry
+    if weights is not None:
+        _bind(module, named_weights(weights), keep_inputs)
+    if input_names:
+        module.main.name_inputs(_one_each(input_names, module.main.inputs, "input"))
+    if output_names:
+        module.main.name_outputs(_one_each(output_names, module.main.outputs, "output"))
+    if random_weights is not None:
+        fill_unknown_weights(module, random_weights)
+    if input_shapes:
+        fix_shapes(module.main, input_shapes)
+
+
+def fix_shapes(function: Function, shapes: Mapping[str, Sequence[int]]) -> None:
+    """Give flexible inputs these shapes, and view the module so that the sizes spread through it."""
+    for name, sizes in shapes.items():
+        position, shape = function.input_index(name), tuple(sizes)
+        value, attrs = function.inputs[position], function.input_attrs[position]
+        declared, wanted = held_tensor(value, name), _spelt(shape)
+        if min(shape, default=0) < 0 or not fits(shape, declared.shape):
+            raise UsageError(f"the input '{name}' is a {declared}, so it cannot have the shape {wanted}")
+        if SHAPES in attrs and list(shape) not in map(list, attrs[SHAPES]):
+            raise UsageError(
+                f"the input '{name}' has one of the shapes {', '.join(map(_spelt, attrs[SHAPES]))}, not {wanted}"
+            )
+        for axis, (size, (low, high)) in enumerate(zip(shape, attrs.get(SHAPE_RANGES, ()))):
+            if size < low or 0 <= high < size:
+                allowed = f"at least {low}" if high < 0 else f"from {low} to {high}"
+                raise UsageError(f"axis {axis} of the input '{name}' has a size {allowed}, not {size}")
+        fixed = TensorType(shape, declared.dtype)
+        value.type = StateType(fixed) if isinstance(value.type, StateType) else fixed
+        kept = {key: item for key, item in attrs.items() if key not in (DEFAULT_SHAPE, SHAPES, SHAPE_RANGES)}
+        function.op.attrs["arg_attrs"] = [kept if i == position else old for i, old in enumerate(function.input_attrs)]
+    _spread_shapes(function.module)
+
+
+def with_shapes_of(module: Module, arrays: Mapping[str, Array]) -> Module:
+    """`module`, or a copy of it whose flexible inputs have the shapes of these matched arrays."""
+    types = {name: held_tensor(value, name) for name, value in zip(module.main.input_names, module.main.inputs)}
+    if shapes := {name: arrays[name].shape for name, type in types.items() if not type.is_static}:
+        module = module.copy()
+        try:
+            fix_shapes(module.main, shapes)
+        except UsageError as error:
+            raise InputError(error.cause) from None
+    return module
+
+
+def with_tensor_interface(module: Module) -> Module:
+    """`module`, or a copy of it that takes and gives tensors where a dump of IREE's has buffer views."""
+    values = (*module.main.inputs, *module.main.outputs)
+    if module.dialect == "linalg" and not all(isinstance(value.type, TensorType) for value in values):
+        from irt.dialects.linalg.boundary import drop_calling_convention
+
+        module = module.copy()
+        drop_calling_convention(module)
+    return module
+
+
+def require_known_weights(module: Module, parameters: bool = True) -> None:
+    """Raise the error of the first unknown weight. Without `parameters`, those that IREE loads later may be unknown."""
+    for op in module.body.walk():
+        for item in attribute_leaves(op.attrs):
+            if isinstance(item, UnknownWeight) and (parameters or not isinstance(item, ParameterWeight)):
+                try:
+                    item.array()
+                except Error as error:
+                    error.location = op.location
+                    raise
+
+
+def _spread_shapes(module: Module) -> None:
+    inline_calls(module, lambda call, callee: True)
+    view(module)
+
+
+def _spelt(shape: Sequence[int]) -> str:
+    return "x".join(map(str, shape))
+
+
+def _one_each(names: Sequence[str], values: Sequence[Value], kind: str) -> Sequence[str]:
+    if len(names) != len(values) or len(set(names)) != len(names) or not all(names):
+        raise UsageError(
+            f"the model has {len(values)} {kind}s, and each needs a name of its own; got {', '.join(names)}"
+        )
+    return names
+
+
+def _bind(module: Module, weights: Mapping[str, Weight], keep_inputs: Sequence[str]) -> None:
+    found = find_inputs(module.main, weights)
+    used = set(found.values())
+
+    def given(weight: UnknownWeight) -> Weight:
+        if weight.name not in weights:
+            return weight
+        used.add(weight.name)
+        return fit_weight(weights[weight.name], weight.type, weight.name)
+
+    replace_unknown_weights(module, given)
+    if not used:
+        raise InputError(
+            f"the weights name no input of the model: they are {name_list(weights)}, and the inputs are "
+            f"{name_list(module.main.input_names)}. Call each as its input is called, or arg0, arg1, ..."
+        )
+    if unused := [name for name in weights if name not in used]:
+        module.notes.append(f"these weights name nothing in the model, and are left out: {name_list(unused)}")
+    for name in keep_inputs:
+        found.pop(module.main.input_index(name), None)
+    if found and len(found) == len(names := module.main.input_names):
+        module.notes.append(
+            f"the weights name every input, so the model is left with none; --keep-inputs {names[-1]} keeps the last"
+        )
+    if found:
+        _make_constant(module.main, found, weights)
+
+
+def _make_constant(function: Function, found: Mapping[int, str], weights: Mapping[str, Weight]) -> None:
+    names, body = function.input_names, function.body
+    op_name, attribute = _CONSTANTS[function.module.dialect]
+    first, fixes_shape = body.first, False
+    for position, key in found.items():
+        argument, name = function.inputs[position], names[position]
+        if not isinstance(argument.type, TensorType):
+            raise InputError(f"the input '{name}' is a {argument.type}, which cannot become a constant")
+        weight = fit_weight(weights[key], argument.type, name)
+        fixes_shape |= weight.type != argument.type
+        location = body.argument_locations.pop(argument, function.op.location)
+        constant = body.insert(Op(op_name, (), [weight.type], {attribute: weight}, location=location), before=first)
+        constant.result.name = argument.name
+        argument.replace_uses(constant.result)
+    kept = [position for position in range(len(names)) if position not in found]
+    attrs = function.input_attrs
+    body.arguments = [body.arguments[position] for position in kept]
+    function.op.attrs["arg_attrs"] = [attrs[position] for position in kept]
+    if function.input_names != (old_names := [names[position] for position in kept]):
+        function.name_inputs(old_names)
+    if fixes_shape:
+        _spread_shapes(function.module)

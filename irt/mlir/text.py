@@ -1,0 +1,101 @@
+"""MLIR text, as people and tools really save it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from irt.errors import InputError
+from irt.ir import FileLocation, Module, Weight
+from irt.mlir.bindings import Handle, bindings_for, diagnosis, new_context
+from irt.mlir.elements import is_large, spell_elements
+from irt.mlir.exporter import GenericText
+from irt.mlir.importer import MAX_NESTING
+from irt.mlir.locations import MlirLocation
+from irt.mlir.reading import import_structured, utf8_names
+
+_BANNER = re.compile(rb"^(?:// -+// |(?:// )?\*\*\* )IR Dump (?:After|Before).*", re.MULTILINE)
+_TRAILING_LOCATION = rb" loc\((?<!= loc\()(?:%b)\)$"
+
+
+def read_text(text: bytes, file: str, first_line: int = 1) -> Module:
+    text, notes = _last_dump(b"\n" * (first_line - 1) + text)
+    _check_nesting(text, file)
+    if b"loc(unknown)" in text:
+        # Without a location, an op is located at its line.
+        unknown = rb"unknown|#loc" if b"#loc = loc(unknown)" in text else rb"unknown"
+        text = re.sub(_TRAILING_LOCATION % unknown, b"", text, flags=re.MULTILINE)
+    if misplaced := re.search(rb'"mil\.\w+"\([^)]*\) *<', text):
+        line = 1 + text.count(b"\n", 0, misplaced.start())
+        raise InputError("a mil op has no properties: write {...} for <{...}>", FileLocation(file, line, 1))
+    with utf8_names(file):
+        parsed, respelt = _parse_any_spelling(text, file)
+        module = import_structured(parsed, file)
+    module.notes[:0] = [f"{file}: {note}" for note in notes + respelt]
+    return module
+
+
+def _parse_any_spelling(text: bytes, file: str) -> tuple[Handle, list[str]]:
+    with suppress(InputError):
+        return _parse(text, file), []
+    from irt.mlir.respelling import respell
+
+    text, notes = respell(text)
+    try:
+        return _parse(text, file), notes
+    except InputError:
+        # The verifier blames an op's own location, which may name some other file. Without it, it blames the line.
+        _parse(re.sub(_TRAILING_LOCATION % rb".*", b"", text, flags=re.MULTILINE), file)
+        raise
+
+
+def _parse(text: bytes, file: str) -> Handle:
+    ir = bindings_for(text)
+    try:
+        return ir.Module.parse(text, new_context(ir))
+    except ir.MLIRError as error:
+        cause, location = diagnosis(error)
+        raise InputError(cause, MlirLocation(location, file).place) from None
+
+
+def _last_dump(text: bytes) -> tuple[bytes, list[str]]:
+    """Of a log of IR dumps only the last, on the lines where it was."""
+    banners = list(_BANNER.finditer(text)) if b"IR Dump " in text else []
+    if not banners:
+        return text, []
+    skipped = text.count(b"\n", 0, banners[-1].end())
+    notes = [f"read the last of {len(banners)} IR dumps, at line {skipped + 1}"] if len(banners) > 1 else []
+    return b"\n" * skipped + text[banners[-1].end() :], notes
+
+
+def _check_nesting(text: bytes, file: str) -> None:
+    """MLIR's parser recurses on brackets, and would overflow the stack."""
+    for inert in (b"\\\\", b'\\"', b"->", b">="):
+        text = text.replace(inert, b"")
+    marks = text.replace(b"//", b"\0").translate(None, bytes(set(range(256)) - set(b'([{<>}])"\0\n')))
+    brackets = np.frombuffer(re.sub(rb'"[^"\n]*"|\0.*', b"", marks), np.uint8)
+    steps = np.zeros(256, np.int8)
+    steps[list(b"([{<")], steps[list(b")]}>")] = 1, -1
+    if (too_deep := np.flatnonzero(steps[brackets].cumsum(dtype=np.int32) > MAX_NESTING)).size:
+        line = 1 + int(np.count_nonzero(brackets[: too_deep[0]] == ord("\n")))
+        raise InputError(f"brackets are nested more than {MAX_NESTING} deep", FileLocation(file, line, 1))
+
+
+def write_text(module: Module, debug_info: bool = False) -> Iterator[bytes]:
+    """The text in pieces. Large weights never enter MLIR: each is spelt out when its turn comes."""
+    large: list[Weight] = []
+
+    def stand_in(weight: Weight) -> str | None:
+        if not is_large(weight):
+            return None
+        large.append(weight)
+        return f'dense_resource<"irt {len(large) - 1}">'
+
+    parsed = GenericText(module, stand_in, debug_info).parse()
+    text = parsed.operation.get_asm(binary=True, enable_debug_info=debug_info, assume_verified=True)
+    # A string in the module cannot pass for a stand-in, as its quotes would be escaped.
+    pieces = re.split(rb'dense_resource<"irt (\d+)">', text) if large else [text]
+    return (spell_elements(large[int(piece)]).encode() if i % 2 else piece for i, piece in enumerate(pieces))

@@ -1,0 +1,72 @@
+"""Running a model on a backend, which is found by name."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from irt.errors import UsageError
+from irt.inputs import Arrays, match_inputs, with_shapes_of, with_tensor_interface
+from irt.ir import Array, Module
+from irt.ir.calls import erase_unused_functions
+from irt.plugins import Registry
+from irt.targets.executable import Executable
+
+
+class Backend(ABC):
+    """Something that runs models. `define_backend`, or an entry point in the group `irt.backends`, makes one known."""
+
+    name: str
+    takes_flags = False
+    """Whether it has a compiler that the user may give flags to."""
+
+    def needs_fixed_shapes(self, module: Module) -> bool:
+        """Whether flexible inputs must get the shapes of their arrays before `module` is loaded."""
+        return True
+
+    @abstractmethod
+    def load(self, module: Module, wide: bool | None, flags: Sequence[str]) -> Executable:
+        """The entry point of `module`, which must stay as it is. The function `load` says what `wide` means."""
+
+
+BACKENDS = Registry[Backend]("backend", "irt.backends")
+define_backend = BACKENDS.add
+
+
+def run(module: Module, inputs: Arrays, backend: str = "xla", *, wide: bool | None = None) -> dict[str, Array]:
+    """The outputs of the entry point, in order and by name. `inputs` are found by name, or as `arg0`, `arg1`, ..."""
+    return load(module, backend, inputs, wide=wide)(inputs)
+
+
+def load(
+    module: Module,
+    backend: str = "xla",
+    inputs: Arrays | None = None,
+    *,
+    wide: bool | None = None,
+    iree_flags: Sequence[str] = (),
+) -> Executable:
+    """The entry point of `module`, which stays as it is, compiled for the shapes of `inputs` if it has flexible ones.
+
+    With `wide`, floats have 64 bits on NumPy and at least 32 elsewhere; without, each has the type that the graph gives
+    it. The default is wide for a Core ML model on XLA or IREE, and as written otherwise.
+    """
+    chosen = BACKENDS[backend]
+    if iree_flags and not chosen.takes_flags:
+        raise UsageError(f"flags for IREE mean nothing to the backend {backend}")
+    module = with_tensor_interface(_entry_alone(module))
+    if inputs is not None and chosen.needs_fixed_shapes(module):
+        module = with_shapes_of(module, match_inputs(module.main, inputs))
+    return chosen.load(module, wide, iree_flags)
+
+
+def _entry_alone(module: Module) -> Module:
+    """`module` without the other public functions, which a backend would compile too, or take for the entry point."""
+    main = module.main
+    if all(function == main or not function.is_public for function in module.functions):
+        return module
+    module = module.copy()
+    for function in module.functions:
+        function.op.attrs["sym_visibility"] = "public" if function.name == main.name else "private"
+    erase_unused_functions(module)
+    return module
