@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from irt import ops
 from irt.api.optimizing import Options, optimize, read_inputs, transform, version
+from irt.dialects import Dialect, Table, define_dialect
 from irt.errors import (
     CheckError,
     Decline,
@@ -16,10 +17,10 @@ from irt.errors import (
     UsageError,
     require,
 )  # fmt: skip
-from irt.formats import load, loads
+from irt.formats import define_format, load, loads
+from irt.formats.format import Format
 from irt.ir import Function, Module, Op, Value
 from irt.manager.pipeline import is_pass, parse_pipeline
-from irt.manager.registry import available, load_plugin
 from irt.ops import Axes, Axis
 from irt.rewrite.driver import Context
 from irt.rewrite.passes import Promise, define_pass, define_pipeline
@@ -36,8 +37,10 @@ from irt.rewrite.pattern import (
     near,
     quotient,
 )
+from irt.rewrite.registry import available, load_plugin
 from irt.rewrite.report import Census, Report
 from irt.rewrite.rules import Rule, is_elementwise, is_reduction, rule
+from irt.rewrite.target import Limits
 from irt.settings import Settings
 
 if TYPE_CHECKING:
@@ -45,7 +48,7 @@ if TYPE_CHECKING:
     from irt.api.jax_functions import jit, to_coreml
     from irt.checking import check
     from irt.inspection import inspect
-    from irt.targets import run
+    from irt.targets import Backend, define_backend, run
 
 # Imported on first use, since most runs need none of them and start-up time counts.
 _LAZY = {
@@ -55,6 +58,8 @@ _LAZY = {
     "jit": "api.jax_functions",
     "to_coreml": "api.jax_functions",
     "run": "targets",
+    "Backend": "targets",
+    "define_backend": "targets",
 }
 
 
@@ -75,6 +80,8 @@ __all__ = [  # noqa: RUF022 (by topic)
     "ops", "Op", "Value", "Context", "Promise", "Rule", "Rewrite", "define_pass", "define_pipeline", "rule", "require",
     "ANY", "Axes", "Axis", "Const", "Scalar", "behind", "bind", "either", "is_float_cast", "maybe_cast", "near",
     "quotient", "is_elementwise", "is_reduction",
+    # Adding dialects, formats and backends
+    "Dialect", "Table", "Limits", "define_dialect", "Format", "define_format", "Backend", "define_backend",
     # Errors
     "Error", "CheckError", "Decline", "InputError", "RuleError", "UnknownWeightError", "UnsupportedError", "UsageError",
 ]  # fmt: skip

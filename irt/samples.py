@@ -2,30 +2,33 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from irt.dialects import expanded
-from irt.formats.coreml.features import DEFAULT_SHAPE, IMAGE, SHAPE_RANGES, SHAPES
+from irt.formats.coreml.features import IMAGE, SHAPES
 from irt.inputs import held_tensor
 from irt.inputs.random_weights import RandomWeight, weight_range
 from irt.inputs.roles import Role, role_of
-from irt.ir import BOOL, DYNAMIC, Array, DType, Function, Module, Shape, TensorType
+from irt.ir import BOOL, Array, DType, Function, Module, TensorType
 from irt.settings import Settings
+from irt.shapes import Assignment, Ints, Variable, fixed
+from irt.shapes.dims import variables_of
 
 Random = np.random.Generator
 
 _FREE_SIZE = 4
-"""The size of a dynamic axis of which the model says nothing."""
+"""The value of a size variable of which the model says nothing."""
 _MANY_INPUTS = 24
 """A function with more inputs than this takes its weights as arguments, so they get a weight's scale."""
 
 
-def _with(special: float) -> Callable[[Random, Shape], Array]:
-    def draw(random: Random, shape: Shape) -> Array:
+def _with(special: float) -> Callable[[Random, Ints], Array]:
+    def draw(random: Random, shape: Ints) -> Array:
         values = np.asarray(random.standard_normal(shape))
         if values.size and random.random() < 0.7:
             values.flat[random.integers(values.size)] = special * random.choice([-1, 1])
@@ -34,7 +37,7 @@ def _with(special: float) -> Callable[[Random, Shape], Array]:
     return draw
 
 
-STYLES: dict[str, Callable[[Random, Shape], Array]] = {
+STYLES: dict[str, Callable[[Random, Ints], Array]] = {
     "normal": lambda random, shape: random.standard_normal(shape, np.float32),
     "positive": lambda random, shape: random.uniform(0.05, 1, shape),
     "large": lambda random, shape: random.standard_normal(shape) * 4,
@@ -53,19 +56,21 @@ def sample_inputs(module: Module, settings: Settings | None = None, seed: int = 
 
 
 def generate_inputs(
-    function: Function, settings: Settings | None = None, seed: int = 0, style: str = "normal"
+    function: Function, settings: Settings | None = None, seed: int = 0, style: str = "normal", variant: int = 0
 ) -> dict[str, Array]:
     """An array for each input of an expanded function.
 
     Floats are negative and fractional, masks are 0 and 1, and indices are valid and include both ends of their table.
+    `variant` is as for `sample_sizes`.
     """
     assumed = settings.assume_range if settings and settings.assume_range and function == function.module.main else {}
     ranges = {function.input_index(name): bounds for name, bounds in assumed.items()}
-    arrays = {}
+    arrays, sizes = {}, sample_sizes(function, variant)
     for position, (name, value, attrs) in enumerate(zip(function.input_names, function.inputs, function.input_attrs)):
-        random, role = np.random.default_rng([abs(seed), position]), role_of(value)
+        random, role = np.random.default_rng([abs(seed), position]), role_of(value, sizes)
         declared, dtype = held_tensor(value, name)
-        shape, bounds = default_shape(declared, attrs), ranges.get(position, (0, 255) if IMAGE in attrs else None)
+        shape = fixed(map(sizes.resolve, declared))
+        bounds = ranges.get(position, (0, 255) if IMAGE in attrs else None)
         if dtype.kind in ("bool", "int", "uint"):
             values = _integers(random, shape, dtype, role, bounds, style)
         elif not bounds and style == "normal" and math.prod(shape) > 1 and (role.is_mask or "mask" in name):
@@ -85,16 +90,37 @@ def generate_inputs(
     return arrays
 
 
-def default_shape(declared: Shape, attrs: Mapping[str, Any]) -> Shape:
-    """The shape that an input with these attributes has unless it is told otherwise."""
-    stored = attrs.get(DEFAULT_SHAPE) or attrs.get(SHAPES, [None])[0]
-    ranges = attrs.get(SHAPE_RANGES) or [(0, DYNAMIC)] * len(declared)
-    free = stored or [max(low, _FREE_SIZE if high < 0 else min(high, _FREE_SIZE)) for low, high in ranges]
-    return tuple([default if size == DYNAMIC else size for size, default in zip(declared, free)])
+def sample_sizes(function: Function, variant: int = 0) -> Assignment:
+    """The sizes of the inputs of an expanded function: their defaults, or with a `variant` others that it allows.
+
+    A variant gives different sizes to the variables, except to those that broadcast against each other.
+    """
+    declared = [held_tensor(value, name).shape for name, value in zip(function.input_names, function.inputs)]
+    sizes = Assignment()
+    for shape, attrs in zip(declared, function.input_attrs):
+        if variant and (choices := attrs.get(SHAPES)):
+            sizes.learn(shape, choices[variant % len(choices)])
+    variables = sorted(variables_of(itertools.chain(*declared)).difference(sizes), key=lambda each: each.order)
+    groups = _broadcast_together(function, variables) if variant else [[variable] for variable in variables]
+    for number, group in enumerate(groups):
+        low, high = max(each.low for each in group), min(each.high for each in group)
+        wish = max(low, 1) + variant + number if variant else group[0].default or _FREE_SIZE
+        sizes |= dict.fromkeys(group, int(max(min(wish, high), low)))
+    return sizes
+
+
+def _broadcast_together(function: Function, variables: list[Variable]) -> list[list[Variable]]:
+    groups = [[variable] for variable in variables]
+    for op in function.body.walk():
+        for old, new in zip(op.operands[0].shape, op.result.shape) if op.name == "stretch" else ():
+            joined = [group for group in groups if old != new and variables_of([old, new]).intersection(group)]
+            if len(joined) > 1:
+                groups = [*(group for group in groups if group not in joined), list(itertools.chain(*joined))]
+    return groups
 
 
 def _integers(
-    random: Random, shape: Shape, dtype: DType, role: Role, bounds: tuple[float, float] | None, style: str
+    random: Random, shape: Ints, dtype: DType, role: Role, bounds: tuple[float, float] | None, style: str
 ) -> Array:
     least, greatest = dtype.limits
     low, high = (0, role.table_size - 1) if role.table_size else (0, 1) if role.is_mask else (-8, 8)

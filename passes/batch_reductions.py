@@ -62,7 +62,7 @@ class _Chain:
 
 def _can_stack(op: Op, max_size: int) -> bool:
     plain = op.traits.elementwise or op.traits.reduction or op.name == "reshape"
-    return plain and all(0 < x.size <= max_size for x in (*op.operands, op.result))
+    return plain and all(x.tensor.is_static and 0 < x.size <= max_size for x in (*op.operands, op.result))
 
 
 def _stack(xs: tuple[Value, ...]) -> Value:
@@ -81,12 +81,7 @@ def _batched(chains: list[_Chain]) -> Value:
         for xs in zip(*(each.operands for each in alike)):
             stack = stacks[xs] = stacks.get(xs) or _stack(xs)
             operands.append(stack)
-        if op.traits.elementwise:
-            result = ops.rebuild(op, *(ops.expand_dims(x, range(1, 2 + op.result.rank - x.rank)) for x in operands))
-        elif op.traits.reduction:
-            result = ops.rebuild(op, *operands, axes=[axis + 1 for axis in op.attrs["axes"]])
-        else:
-            result = ops.reshape(operands[0], (-1, *op.result.shape))
+        (result,) = ops.batched(op, operands)
         stacks[tuple(each.result for each in alike)] = result
     return ops.broadcast_to(ops.reshape(result, [-1]), [len(chains)])
 

@@ -1,22 +1,17 @@
+import math
 from itertools import pairwise
 
 from irt import Context, Op, Promise, Rewrite, Value, define_pass, either, is_reduction, ops, rule
-from irt.analysis.layout import moves_elements
+from irt.shapes import at_most, estimate, with_size
+from irt.toolkit import add_zero, transpose_of_unit_axes
 
 
-@rule(dynamic=True)
+@rule
 def involution(x: Value) -> Rewrite:
     return Rewrite(either(ops.negative(-x), ops.bitwise_not(ops.bitwise_not(x))), to=x, shared=True)
 
 
-@rule(on=(ops.add, ops.subtract), dynamic=True)
-def add_zero(op: Op) -> Value | None:
-    """Only a zero's sign changes. The constant must be zero itself: an epsilon is not."""
-    x, y = op.operands
-    return x if y.scalar == 0 and x.type == op.result.type else None
-
-
-@rule(on=(ops.bitwise_and, ops.bitwise_or, ops.maximum, ops.minimum), dynamic=True)
+@rule(on=(ops.bitwise_and, ops.bitwise_or, ops.maximum, ops.minimum))
 def idempotent(op: Op) -> Value | None:
     x, y = op.operands
     return x if x is y else None
@@ -30,21 +25,14 @@ def times_zero(op: Op) -> Value | None:
     return ops.full(result.shape, 0, result.dtype) if whole and op.operands[1].scalar == 0 else None
 
 
-@rule(dynamic=True)
+@rule
 def add_negative(x: Value, y: Value) -> Rewrite:
     return Rewrite(x + -y, to=x - y)
 
 
-@rule(dynamic=True)
+@rule
 def where_not(condition: Value, x: Value, y: Value) -> Rewrite:
     return Rewrite(ops.where(ops.bitwise_not(condition), x, y), to=ops.where(condition, y, x), shared=True)
-
-
-@rule(on=ops.transpose)
-def transpose_of_unit_axes(op: Op) -> Value | None:
-    """With the longer axes still in order, no element moves."""
-    (x,) = op.operands
-    return None if moves_elements(x.shape, op.attrs["perm"]) else ops.reshape(x, op.result.shape)
 
 
 @rule(on=ops.tile)
@@ -57,15 +45,15 @@ def tile_of_unit_axes(op: Op) -> Value | None:
 @rule(on=ops.reshape)
 def tile_as_broadcast(op: Op) -> Value | None:
     """A tile whose copies then get an axis of their own, as in coremltools' `repeat_interleave`, is a broadcast."""
-    if not (tile := op.operands[0].producer("tile")) or not tile.result.only_user or not op.result.size:
+    if not (tile := op.operands[0].producer("tile")) or not tile.result.only_user or 0 in op.result.shape:
         return None
     (x,), repeats, shape = tile.operands, tile.attrs["repeats"], op.result.shape
-    axis = repeats.index(copies := max(repeats))
-    before = ops.product(x.shape[:axis])
-    own = next((i for i, size in enumerate(shape) if size == copies and ops.product(shape[:i]) == before), None)
-    if own is None or ops.product(repeats) != copies:
+    axis = repeats.index(copies := max(repeats, key=estimate))
+    before = math.prod(x.shape[:axis])
+    own = next((i for i, size in enumerate(shape) if size == copies and math.prod(shape[:i]) == before), None)
+    if own is None or math.prod(repeats) != copies:
         return None
-    return ops.broadcast_to(ops.reshape(x, ops.with_size(shape, own, 1)), shape)
+    return ops.broadcast_to(ops.reshape(x, with_size(shape, own, 1)), shape)
 
 
 @rule(on=is_reduction)
@@ -91,7 +79,7 @@ def unmerge_batch(op: Op) -> Value | None:
     a, b = op.operands
     if not (a.rank == b.rank == 3 and a.shape[0] == b.shape[0]):
         return None
-    batches = [shape[:-2] for shape in shapes if 3 < len(shape) <= 5 and ops.product(shape[:-2]) == a.shape[0]]
+    batches = [shape[:-2] for shape in shapes if 3 < len(shape) <= 5 and math.prod(shape[:-2]) == a.shape[0]]
     batch = max(batches, key=batches.count, default=())
     if batches.count(batch) < 2:
         return None
@@ -122,7 +110,7 @@ def rejoin_slices(op: Op) -> Value | None:
         return None
     axis, first = op.attrs["axis"], slices[0]
     for before, after in pairwise(slices):
-        adjoining = ops.with_size(before.attrs["starts"], axis, before.attrs["stops"][axis])
+        adjoining = with_size(before.attrs["starts"], axis, before.attrs["stops"][axis])
         if after.operands != first.operands or after.attrs["starts"] != adjoining:
             return None
     return ops.slice(first.operands[0], first.attrs["starts"], slices[-1].attrs["stops"])
@@ -134,7 +122,7 @@ def slice_within_pad(op: Op) -> Value | None:
         return None
     x = pad.operands[0]
     starts, stops = ([end - low for end, low in zip(op.attrs[key], pad.attrs["low"])] for key in ("starts", "stops"))
-    inside = min(starts) >= 0 and all(stop <= size for stop, size in zip(stops, x.shape))
+    inside = all(at_most(0, start) and at_most(stop, size) for start, stop, size in zip(starts, stops, x.shape))
     return ops.slice(x, starts, stops, op.attrs["steps"]) if inside else None
 
 

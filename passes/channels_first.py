@@ -1,14 +1,14 @@
 from irt import Context, Op, Promise, Value, define_pass, ops, rule
-from irt.analysis.layout import in_layout
+from irt.shapes import inverse_permutation
 
 
-@rule(on=ops.conv, dynamic=True)
+@rule(on=ops.conv)
 def conv(op: Op) -> Value | None:
     layout = ops.Layout.channels_first(op.result.rank)
     return None if op.attrs["layout"] == layout else ops.conv_in_layout(op, layout)
 
 
-@rule(on=(ops.reduce_window, ops.average_pool), dynamic=True)
+@rule(on=(ops.reduce_window, ops.average_pool))
 def pool(op: Op) -> Value | None:
     rank = op.result.rank
     axes = zip(op.attrs["window"], op.attrs["strides"], op.attrs["padding"])
@@ -16,7 +16,7 @@ def pool(op: Op) -> Value | None:
     if rank < 3 or pooled[0] or pooled[-1] or not pooled[1]:
         return None
     perm = ops.Layout.channels_last(rank).input
-    return ops.transpose(in_layout(op, perm), ops.inverse(perm))
+    return ops.transpose(ops.transposed(op, perm)[0], inverse_permutation(perm))
 
 
 @define_pass(Promise.REASSOCIATING)

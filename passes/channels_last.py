@@ -1,7 +1,6 @@
 from irt import Context, Op, Promise, Value, define_pass, ops, rule
-from irt.analysis.layout import is_permutable
-
-from .sink_transposes import choose_layouts
+from irt.analysis import takes_any_layout
+from irt.toolkit import choose_layouts
 
 
 @rule(on=ops.conv)
@@ -17,4 +16,4 @@ def channels_last(context: Context) -> None:
     The pools and elementwise ops between convolutions follow, so that transposes remain only at the ends.
     """
     if context.apply(conv):
-        choose_layouts(context, lambda op: is_permutable(op) or op.name in ("reduce_window", "average_pool"))
+        choose_layouts(context, takes_any_layout)

@@ -1,6 +1,6 @@
 from irt import Context, Op, Promise, Value, define_pass, ops, rule
-
-from ._attention import Attention
+from irt.shapes import padded_to
+from irt.toolkit import Attention, attention_of_matmuls
 
 _GROUPS, _HEADS, _QUERIES = -4, -3, -2
 
@@ -11,7 +11,7 @@ def _part(x: Value, axis: int, cut: range) -> Value:
 
 
 def _one_part(found: Attention, axis: int, cut: range) -> Value:
-    (query, key), values = found.scores.operands, found.product.operands[not found.is_flipped]
+    (query, key), values = found.scores.operands, found.values
     if axis == _QUERIES:
         query = _part(query, -1 if found.scores.attrs["transpose_a"] else -2, cut)
     else:
@@ -21,7 +21,7 @@ def _one_part(found: Attention, axis: int, cut: range) -> Value:
 
 
 def _in_parts(found: Attention, axis: int, size: int) -> Value:
-    length = found.weights.shape[axis]
+    length = int(found.weights.shape[axis])
     parts = [_one_part(found, axis, range(start, min(start + size, length))) for start in range(0, length, size)]
     return ops.concat(*parts, axis=-1 if found.is_flipped and axis == _QUERIES else axis)
 
@@ -35,12 +35,12 @@ def chunk_attention(context: Context, *, queries: int = 512, per_head: bool = Fa
 
     @rule(on=ops.matmul)
     def chunk(op: Op) -> Value | None:
-        if not (found := Attention.ending_in(op)):
+        if not (found := attention_of_matmuls(op)):
             return None
-        shape, keys = (ops.padded_to(x.shape, max(x.rank, 4)) for x in (found.weights, found.scores.operands[1]))
-        if per_head and shape[_HEADS] > 1:
+        shape, keys = (padded_to(x.shape, max(x.rank, 4)) for x in (found.weights, found.scores.operands[1]))
+        if per_head and shape[_HEADS] != 1:
             # Heads that share their keys have the axis of their groups before their own.
-            return _in_parts(found, _GROUPS if keys[_HEADS] == 1 and shape[_GROUPS] > 1 else _HEADS, 1)
+            return _in_parts(found, _GROUPS if keys[_HEADS] == 1 and shape[_GROUPS] != 1 else _HEADS, 1)
         return _in_parts(found, _QUERIES, queries) if 0 < queries < shape[_QUERIES] else None
 
     context.apply(chunk)

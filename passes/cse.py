@@ -1,13 +1,5 @@
-from collections.abc import Callable
-
-from irt import Context, Op, Promise, define_pass
-from irt.ir import equal_ops
-
-
-def merge_repeats(context: Context, eligible: Callable[[Op], bool]) -> None:
-    for function in context.module.functions:
-        for op, earlier in equal_ops(function.body, eligible):
-            context.replace(op, earlier.results, "cse")
+from irt import Context, Promise, define_pass
+from irt.toolkit import merge_repeats
 
 
 @define_pass(Promise.EXACT)

@@ -9,7 +9,7 @@ def decompose(context: Context, *, kinds: tuple[str, ...]) -> None:
     for name in set(kinds).difference(known):
         raise unknown_name("fused op", name, known)
 
-    @rule(on=kinds, dynamic=True)
+    @rule(on=kinds)
     def spell_out(op: Op) -> list[Value]:
         return ops.decompose(op)
 

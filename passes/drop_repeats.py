@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from irt import Context, Op, Promise, Value, define_pass, ops, rule
+from irt.shapes import Dim, all_fixed, estimate, exact_quotient, padded_to, with_size
 
 _MAX_DEPTH = 8
 
@@ -14,24 +15,30 @@ class _Repeat(NamedTuple):
 
     core: Value
     axis: int
-    copies: int
-    run: int
+    copies: Dim
+    run: Dim
 
 
 def _made_by(op: Op) -> _Repeat | None:
     """The ways to spell a repeat."""
     x, shape = op.operands[0], op.result.shape
     if op.name == "broadcast_to":
-        axis = next(axis for axis, size in enumerate(ops.padded_to(x.shape, len(shape))) if size != shape[axis])
-        return _Repeat(ops.broadcast_to(x, ops.with_size(shape, axis, 1)), axis, shape[axis], 1)
-    if op.name == "tile" and (copies := max(op.attrs["repeats"])) > 1:
+        axis = next(axis for axis, size in enumerate(padded_to(x.shape, len(shape))) if size != shape[axis])
+        return _Repeat(ops.broadcast_to(x, with_size(shape, axis, 1)), axis, shape[axis], 1)
+    if op.name == "tile" and (copies := max(op.attrs["repeats"], key=estimate)) != 1:
         axis = op.attrs["repeats"].index(copies)
-        return _Repeat(ops.tile(x, ops.with_size(op.attrs["repeats"], axis, 1)), axis, copies, x.shape[axis])
+        return _Repeat(ops.tile(x, with_size(op.attrs["repeats"], axis, 1)), axis, copies, x.shape[axis])
     if op.name == "concat" and len(set(op.operands)) == 1:
         return _Repeat(x, op.attrs["axis"], len(op.operands), x.shape[op.attrs["axis"]])
-    if op.name == "gather" and (indices := op.operands[1]).rank == 1 and ops.is_known(indices):
+    if (
+        op.name == "gather"
+        and (indices := op.operands[1]).rank == 1
+        and ops.is_known(indices)
+        and all_fixed([x.shape[op.attrs["axis"]]])
+    ):
         axis, rows = op.attrs["axis"], ops.known_weight(indices).array()
-        copies, positions = len(rows) // x.shape[axis], np.arange(x.shape[axis])
+        positions = np.arange(int(x.shape[axis]))
+        copies = len(rows) // len(positions)
         for run, repeated in ((1, np.repeat), (len(positions), np.tile)):
             if copies > 1 and not op.attrs["batch_dims"] and np.array_equal(rows, repeated(positions, copies)):
                 return _Repeat(x, axis, copies, run)
@@ -47,23 +54,21 @@ def _carried_by(op: Op, source: Value, repeat: _Repeat) -> _Repeat | None:
         stride = run * math.prod(source.shape[axis + 1 :])
         for new, size in enumerate(shape):
             inner = math.prod(shape[new + 1 :])
-            if stride % inner == 0 and size * inner % (stride * copies) == 0:
-                return _Repeat(
-                    ops.reshape(core, ops.with_size(shape, new, size // copies)), new, copies, stride // inner
-                )
+            if exact_quotient(stride, inner) and exact_quotient(size * inner, stride * copies):
+                return _Repeat(ops.reshape(core, with_size(shape, new, size // copies)), new, copies, stride // inner)
         return None
-    if source.shape == shape and all(x is source or ops.padded_to(x.shape, len(shape))[axis] == 1 for x in op.operands):
+    if source.shape == shape and all(x is source or padded_to(x.shape, len(shape))[axis] == 1 for x in op.operands):
         return repeat._replace(core=ops.rebuild(op, *(core if x is source else x for x in op.operands)))
     return None
 
 
 def _as_repeat(x: Value, depth: int = _MAX_DEPTH) -> _Repeat | None:
     op = x.op
-    if not (op and op.traits.vocabulary and op.traits.pure and op.operands and x.size > 0 and depth):
+    if not (op and op.traits.vocabulary and op.traits.pure and op.operands and 0 not in x.shape and depth):
         return None
     if not (op.traits.elementwise or op.name in ("reshape", "transpose")):
-        return _made_by(op) if op.operands[0].size > 0 else None
-    source = max(op.operands, key=lambda each: each.size)
+        return _made_by(op) if 0 not in op.operands[0].shape else None
+    source = max(op.operands, key=lambda each: estimate(each.size))
     return (repeat := _as_repeat(source, depth - 1)) and _carried_by(op, source, repeat)
 
 
@@ -73,7 +78,7 @@ def _product(repeat: _Repeat, other: Value, terms: ops.Equation) -> Value:
     outer, copy, inner = [each for each in string.ascii_letters if each not in str(terms)][:3]
     sizes = dict(zip(terms.b, other.shape)) | dict(zip(terms.a, core.shape))
     sizes |= {letter: core.shape[axis] * copies, outer: core.shape[axis] // run, copy: copies, inner: run}
-    split = "".join(each for each in outer + copy + inner if sizes[each] > 1)
+    split = "".join(each for each in outer + copy + inner if sizes[each] != 1 or each == copy)
     a, b, result = (term.replace(letter, split) for term in terms)
 
     def shaped(x: Value, term: str) -> Value:
@@ -86,7 +91,7 @@ def _product(repeat: _Repeat, other: Value, terms: ops.Equation) -> Value:
         other, b = ops.reduce_sum(other, b.index(copy)), b.replace(copy, "")
     computed = result if copy in b else result.replace(copy, "")
     product = ops.einsum(shaped(other, b), shaped(core, a), f"{b},{a}->{computed}")
-    whole = ops.broadcast_to(ops.aligned(product, computed, result), [sizes[each] for each in result])
+    whole = ops.broadcast_to(ops.align_axes(product, computed, result), [sizes[each] for each in result])
     return shaped(whole, terms.result)
 
 

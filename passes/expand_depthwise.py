@@ -1,8 +1,7 @@
 import functools
 
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
-
-from ._taps import conv_taps, padded_input
+from irt.toolkit import conv_taps, padded_input
 
 _MAX_TAPS = 256
 
@@ -10,11 +9,8 @@ _MAX_TAPS = 256
 @rule(on=ops.conv)
 def depthwise(op: Op) -> Value | None:
     (x, kernel, *bias), groups = op.operands, op.attrs["groups"]
-    if not (
-        x.dtype.is_float
-        and 1 < groups == x.shape[op.attrs["layout"].input[1]]
-        and op.result.size * x.size * kernel.size
-    ):
+    is_empty = 0 in (*op.result.shape, *x.shape, *kernel.shape)
+    if is_empty or not x.dtype.is_float or groups == 1 or groups != x.shape[op.attrs["layout"].input[1]]:
         return None
     if op.attrs["layout"] != (layout := ops.Layout.channels_last(x.rank)):
         return ops.conv_in_layout(op, layout)
@@ -25,10 +21,10 @@ def depthwise(op: Op) -> Value | None:
     (x,) = ops.barrier(ops.reshape(copies, (*x.shape[:-1], outputs)))
     rows = ops.reshape(kernel, (-1, outputs))
     terms = [
-        ops.widened(shifted) * ops.widened(ops.squeeze(ops.slice_axis(rows, 0, row, row + 1), 0))
+        ops.widen(shifted) * ops.widen(ops.squeeze(ops.slice_axis(rows, 0, row, row + 1), 0))
         for row, shifted in enumerate(conv_taps(op, x))
     ]
-    return ops.barrier(ops.cast(functools.reduce(ops.add, [*map(ops.widened, bias), *terms]), x.dtype))[0]
+    return ops.barrier(ops.cast(functools.reduce(ops.add, [*map(ops.widen, bias), *terms]), x.dtype))[0]
 
 
 @define_pass(Promise.REASSOCIATING)

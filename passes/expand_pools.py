@@ -1,8 +1,8 @@
 import functools
+import math
 
 from irt import Context, Op, Promise, Value, define_pass, ops, rule
-
-from ._taps import taps
+from irt.toolkit import taps
 
 _MAX_TAPS = 25
 
@@ -10,7 +10,7 @@ _MAX_TAPS = 25
 @rule(on=ops.reduce_window)
 def pool(op: Op) -> Value | None:
     (x,), window, combine = op.operands, op.attrs["window"], op.attrs["combine"]
-    if window[-1] > 1 or not 1 < ops.product(window) <= _MAX_TAPS or not x.size * op.result.size or x.dtype.bits < 32:
+    if window[-1] > 1 or not 1 < math.prod(window) <= _MAX_TAPS or 0 in x.shape + op.result.shape or x.dtype.bits < 32:
         return None
     low, high = zip(*op.attrs["padding"])
     (x,) = ops.barrier(ops.pad(x, ops.neutral(combine, x.dtype), low, high))

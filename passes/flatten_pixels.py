@@ -1,6 +1,5 @@
 from irt import Context, Op, Promise, Value, define_pass, ops, rule
-
-from ._taps import is_channels_last, padded_input
+from irt.toolkit import is_channels_last, padded_input
 
 _MOST_CHANNELS = 4
 

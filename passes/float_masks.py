@@ -2,7 +2,6 @@ from collections.abc import Callable
 
 from irt import Context, Op, Promise, Value, define_pass, ops
 from irt.analysis import Ranges
-from irt.analysis.precision import COMPARISONS
 from irt.ir import BOOL, F16, TensorType
 
 _ARITHMETIC: dict[str, Callable[..., Value]] = {
@@ -11,12 +10,18 @@ _ARITHMETIC: dict[str, Callable[..., Value]] = {
     "bitwise_xor": lambda a, b: ops.abs(a - b),
     "bitwise_not": lambda a: 1 - a,
 }
-_MOVES = ("reshape", "transpose", "slice", "flip", "concat", "pad", "tile", "broadcast_to", "reduce_max", "reduce_min")
 _WITHOUT_BOOLEAN_FORM = ("bitwise_and", "bitwise_or", "bitwise_xor", "tile", "broadcast_to", "reduce_max", "reduce_min")
 _EXACT_ON_INTEGERS = ("add", "subtract", "maximum", "minimum", "abs")
 _COMPARABLE = 2047
 """fp16 rounds no other integer to or past one of at most this size."""
 _MAX_DEPTH = 8
+
+
+def _only_moves(op: Op) -> bool:
+    """Whether `op` picks among elements by their place or their order, and so does the same in any type."""
+    if not (op.traits.selects and len(op.results) == 1) or op.traits.elementwise:
+        return False
+    return not ops.DEFINITIONS[op.name].positions(op)
 
 
 def _in_fp16(x: Value, ranges: Ranges, depth: int = _MAX_DEPTH) -> Value:
@@ -25,7 +30,7 @@ def _in_fp16(x: Value, ranges: Ranges, depth: int = _MAX_DEPTH) -> Value:
         if op.name == "cast" and op.operands[0].dtype is BOOL:
             return ops.cast(op.operands[0], F16)
         exact = op.name in _EXACT_ON_INTEGERS and all(ranges[y].fits(F16) for y in (x, *op.operands))
-        if exact or op.name in _MOVES:
+        if exact or _only_moves(op):
             return ops.rebuild(op, *(_in_fp16(y, ranges, depth - 1) for y in op.operands))
     return ops.cast(x, F16)
 
@@ -45,7 +50,7 @@ def _compare_in_fp16(context: Context) -> None:
     graph = list(context.module.ops())
     integer_work, ranges = _feeding_integers(graph), context.ranges
     for op in graph:
-        if not (op.block and op.name in COMPARISONS and op.operands[0].dtype.is_integer) or op in integer_work:
+        if not (op.block and op.traits.comparison and op.operands[0].dtype.is_integer) or op in integer_work:
             continue
         # A comparison of an input, element by element, costs the CPU no more than its cast would.
         if all(x.is_weight or (x.op is None and x.size == op.result.size) for x in op.operands):
@@ -57,7 +62,7 @@ def _compare_in_fp16(context: Context) -> None:
 
 
 def _is_boolean_work(op: Op) -> bool:
-    return (op.name in _ARITHMETIC or op.name in _MOVES) and op.result.dtype is BOOL and op.result.tensor.is_static
+    return (op.name in _ARITHMETIC or _only_moves(op)) and op.result.dtype is BOOL
 
 
 def _number_behind(flag: Value, numbers: set[Value]) -> Value | None:

@@ -26,7 +26,7 @@ class _Folder:
             if op.name not in ("broadcast_to", "arange"):
                 if added > self.growth:
                     self.too_large[op] = added
-                elif self.context.replace(op, constant := ops.constant(ops.settled(weight))):
+                elif self.context.replace(op, constant := ops.constant(ops.computed_if_small(weight))):
                     return self._note_stored(constant)
             self.computable[op.result], self.stored_bytes[op.result] = weight, freed
         return None
@@ -39,14 +39,15 @@ class _Folder:
     def _is_computable(self, op: Op) -> bool:
         if not (op.traits.vocabulary and op.traits.pure and len(op.results) == 1):
             return False
-        known = all(x in self.computable or ops.is_known(x) for x in op.operands)
-        return known and 0 <= op.result.size <= max([_MAX_ELEMENTS_ON_THE_WAY, *(x.size for x in op.operands)])
+        if not all(x in self.computable or ops.is_known(x) for x in op.operands) or op.sizes():
+            return False
+        return op.result.size <= max([_MAX_ELEMENTS_ON_THE_WAY, *(x.size for x in op.operands)])
 
     def _share(self, x: Value, op: Op) -> float:
         """The part of what `x` stores that folding `op` makes needless: none, unless all its users can be folded."""
         if len(x.users) > _MAX_SHARERS or not all(map(self._is_computable, x.users)):
             return 0
-        return self.stored_bytes[x] * op.result.size / max(sum(user.result.size for user in x.users), 1)
+        return self.stored_bytes[x] * int(op.result.size) / max(sum(int(user.result.size) for user in x.users), 1)
 
 
 @define_pass(Promise.EXACT)

@@ -10,7 +10,7 @@ def only_one_value(op: Op, context: Context) -> Value | None:
     return ops.full(op.result.shape, low, op.result.dtype) if low == high else None
 
 
-@rule(on=(ops.maximum, ops.minimum), dynamic=True)
+@rule(on=(ops.maximum, ops.minimum))
 def idle_limit(op: Op, context: Context) -> Value | None:
     if not op.result.dtype.is_integer:
         return None
@@ -21,7 +21,7 @@ def idle_limit(op: Op, context: Context) -> Value | None:
     return None
 
 
-@rule(on=ops.cast, dynamic=True)
+@rule(on=ops.cast)
 def idle_cast(op: Op, context: Context) -> Value | None:
     """An integer that passes through a type that holds its whole range comes out as it went in."""
     if not (inner := op.operands[0].producer("cast")) or not (x := inner.operands[0]).dtype.is_integer:
@@ -30,14 +30,11 @@ def idle_cast(op: Op, context: Context) -> Value | None:
     return ops.cast(x, op.result.dtype) if found.fits(inner.result.dtype) and found.fits(op.result.dtype) else None
 
 
-@rule(on=ops.where, dynamic=True)
+@rule(on=ops.where)
 def decided_choice(op: Op, context: Context) -> Value | None:
     low, high = context.ranges[op.operands[0]]
     chosen = op.operands[1 if low else 2]
     return chosen if low == high and chosen.type == op.result.type else None
-
-
-RULES = (only_one_value, idle_limit, idle_cast, decided_choice)
 
 
 @define_pass(Promise.EXACT)
@@ -46,4 +43,4 @@ def fold_ranges(context: Context) -> None:
 
     Ranges come from constants, from types and from `--assume-range`.
     """
-    context.apply(*RULES)
+    context.apply(only_one_value, idle_limit, idle_cast, decided_choice)

@@ -1,15 +1,16 @@
+import math
+
 from irt import Context, Op, Promise, Value, define_pass, ops, rule
+from irt.toolkit import fold_to_constant
 
-from ._parameters import baked
 
-
-@rule(on=ops.matmul, dynamic=True)
+@rule(on=ops.matmul)
 def transposed_weight(op: Op) -> Value | None:
     x, weight = op.operands
-    has_one_row = ops.product(op.result.shape[:-1]) == 1
+    has_one_row = math.prod(op.result.shape[:-1]) == 1
     if has_one_row or not (op.attrs["transpose_b"] and weight.weight and weight.weight.known):
         return None
-    return ops.rebuild(op, x, baked(ops.move_axis(weight, -1, -2)), transpose_b=False)
+    return ops.rebuild(op, x, fold_to_constant(ops.move_axis(weight, -1, -2)), transpose_b=False)
 
 
 @define_pass(Promise.REASSOCIATING)

@@ -1,6 +1,8 @@
+import functools
+
 from irt import Context, Promise, define_pass, ops
 from irt.analysis.precision import is_float
-from irt.ir import F16, TensorType, Value
+from irt.ir import F16, TensorType
 
 
 @define_pass(Promise.LOSSY)
@@ -10,17 +12,11 @@ def fp16_interface(context: Context) -> None:
     This changes the interface: callers must pass and expect fp16.
     """
     for function in (each for each in context.module.functions if each.is_public):
-        body, end = function.body, function.body.last
-        assert end is not None
         if not context.record(function.op, "fp16-interface"):
             continue
         for position, old in enumerate(function.inputs):
             if is_float(old) and old.dtype is not F16:
-                body.arguments[position] = new = Value(TensorType(old.shape, F16), name=old.name)
-                body.place([(widened := ops.cast(new, old.dtype)).op], before=body.first)
-                context.touch(old.users)
-                old.replace_uses(widened)
-        outputs = [ops.cast(x, F16) if is_float(x) else x for x in function.outputs]
-        body.place([x.op for x in outputs], before=end)
-        end.set_operands(outputs)
+                restore = functools.partial(ops.cast, dtype=old.dtype)
+                context.touch(function.retype_input(position, TensorType(old.shape, F16), restore))
+        function.body.set_results([ops.cast(x, F16) if is_float(x) else x for x in function.outputs])
     context.apply()

@@ -2,8 +2,7 @@ import math
 from collections.abc import Iterator
 
 from irt import Context, Promise, Rewrite, Value, define_pass, either, ops, rule
-
-from ._curves import Candidate, Curve, fuse_curves
+from irt.toolkit import Candidate, Curve, fuse_curves
 
 _FAR = 1e30
 
@@ -29,7 +28,7 @@ def candidates(curve: Curve) -> Iterator[Candidate]:
         yield Candidate(ops.hard_sigmoid, ((curve(1 / 64) - curve(0)) * 64, curve(0)))
 
 
-@rule(dynamic=True)
+@rule
 def rsqrt(x: Value) -> Rewrite:
     return Rewrite(either(1 / ops.sqrt(x), ops.sqrt(x) ** -1), to=ops.rsqrt(x))
 

@@ -1,19 +1,8 @@
-from collections.abc import Iterable
-
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
-
-from ._affine import Affine, absorbing
-
-
-def summed_padding(pad: Op, axes: Iterable[int], own: ops.Padding) -> ops.Padding:
-    """An op's `own` padding of `axes`, together with that of the `pad` before it."""
-    amounts = [(pad.attrs["low"][axis], pad.attrs["high"][axis]) for axis in axes]
-    require(min(map(min, [*amounts, *own]), default=0) >= 0, "a crop is no padding")
-    require(not any(pad.attrs["interior"]), "the pad goes between the elements")
-    return tuple([(low + before, high + after) for (low, high), (before, after) in zip(amounts, own)])
+from irt.toolkit import Affine, absorbing, summed_padding
 
 
-@rule(on=ops.conv, dynamic=True)
+@rule(on=ops.conv)
 def padding(op: Op) -> Value | None:
     if not (pad := op.operands[0].producer("pad")):
         return None
@@ -36,4 +25,4 @@ def fuse_conv(context: Context) -> None:
 
     A kernel is scaled only where it is known and nothing else reads it.
     """
-    context.apply(padding, absorbing("conv", _as_affine))
+    context.apply(padding, absorbing(ops.conv, _as_affine))

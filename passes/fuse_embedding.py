@@ -1,9 +1,8 @@
 import numpy as np
 
 from irt import ANY, Const, Context, Op, Promise, Rewrite, Value, behind, bind, define_pass, ops, require, rule
-
-from . import fold_ranges
-from ._parameters import baked, is_fixed
+from irt.shapes import at_most
+from irt.toolkit import fold_to_constant, is_fixed
 
 
 def _reshaped(pattern: Value) -> Value:
@@ -43,7 +42,7 @@ def known_rows(op: Op) -> Value | None:
     for each in range(rows.ndim):
         rows = first if (rows == (first := rows.take([0], each))).all() else rows
     start, stop = int(rows.flat[0]), int(rows.flat[0]) + rows.size
-    if not (start >= 0 and stop <= table.shape[axis] and np.array_equal(rows.ravel(), np.arange(start, stop))):
+    if not (start >= 0 and at_most(stop, table.shape[axis]) and np.array_equal(rows.ravel(), np.arange(start, stop))):
         return None
     shape = (*table.shape[:axis], *rows.shape, *table.shape[axis + 1 :])
     found = ops.reshape(ops.slice_axis(table, axis, start, stop), shape)
@@ -56,7 +55,7 @@ def summed_constants(x: Value, first: Const, second: Const) -> Rewrite:
         if not (is_fixed(first) and is_fixed(second)) or min(first.size, second.size) == 1:
             return None
         require((first + second).size <= max(first.size, second.size), "their sum would take more space")
-        return x + baked(first + second)
+        return x + fold_to_constant(first + second)
 
     return Rewrite(x + first + second, to=fused)
 
@@ -68,4 +67,5 @@ def fuse_embedding(context: Context) -> None:
     Wraps and bounds checks go where a range shows them idle, lookups at known consecutive rows become slices, and
     constant embeddings that are added one after another are summed.
     """
-    context.apply(*fold_ranges.RULES, known_rows, filled_lookup, summed_constants)
+    context.run("fold-ranges")
+    context.apply(known_rows, filled_lookup, summed_constants)

@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
 from irt import Context, Promise, define_pass, ops
-
-from ._curves import Candidate, Curve, fuse_curves
+from irt.toolkit import Candidate, Curve, fuse_curves
 
 
 def candidates(curve: Curve) -> Iterator[Candidate]:

@@ -1,19 +1,23 @@
 from irt import Axes, Context, Promise, Rewrite, Scalar, Value, define_pass, ops, rule
+from irt.toolkit import (
+    absorbing,
+    build_norm,
+    inline_helpers,
+    mean,
+    needless_widening,
+    norm_as_affine,
+    scale_and_shift,
+    standardised,
+    summed_epsilons,
+)
 
-from ._affine import absorbing
-from ._kept_axes import kept_axes
-from ._norms import as_affine, normalised, standardised, summed_epsilons, with_terms
-from ._precision import needless_widening
-from .fuse_reductions import mean
-from .inline import inline_helpers
 
-
-@rule(dynamic=True)
+@rule
 def layer_norm(x: Value, axes: Axes, epsilon: Scalar, scale: Value, bias: Value) -> Rewrite:
     return Rewrite(
         standardised(x, x, axes, epsilon, scale, bias),
-        to=lambda x, axes, epsilon, scale, bias, root: with_terms(
-            normalised(ops.layer_norm, x, axes, epsilon, root), scale, bias
+        to=lambda x, axes, epsilon, scale, bias, root: scale_and_shift(
+            build_norm(ops.layer_norm, x, axes, epsilon, root), scale, bias
         ),
         shared=True,
     )
@@ -27,4 +31,4 @@ def fuse_layer_norm(context: Context) -> None:
     that does not run along the normalised axes stays outside.
     """
     inline_helpers(context, "reduce_sum", "where")
-    context.apply(kept_axes, mean, summed_epsilons, layer_norm, absorbing("layer_norm", as_affine), needless_widening)
+    context.apply(mean, summed_epsilons, layer_norm, absorbing(ops.layer_norm, norm_as_affine), needless_widening)

@@ -2,9 +2,8 @@ import math
 
 from irt import Axis, Context, Op, Promise, Rewrite, Value, bind, define_pass, either, maybe_cast, ops, require, rule
 from irt.ir import BOOL, F16
-
-from ._moves import source_of
-from ._parameters import is_fixed
+from irt.shapes import at_most
+from irt.toolkit import is_fixed, source_of
 
 
 def _flag_behind(x: Value) -> tuple[Value, Value] | None:
@@ -17,7 +16,7 @@ def _flag_behind(x: Value) -> tuple[Value, Value] | None:
     return None
 
 
-@rule(on=lambda op: op.traits.elementwise and op.name != "bitcast", dynamic=True)
+@rule(on=lambda op: op.traits.elementwise and op.name != "bitcast")
 def two_valued(op: Op) -> Value | None:
     """Arithmetic and comparisons on a mask of two values come down to one choice, or to the boolean itself."""
     varying = [x for x in op.operands if x.scalar is None]
@@ -35,15 +34,14 @@ def two_valued(op: Op) -> Value | None:
     return ops.where(flag, ops.constant(if_true, pair.dtype), ops.constant(if_false, pair.dtype))
 
 
-@rule(on=ops.cast, dynamic=True)
+@rule(on=ops.cast)
 def reduced_flags(op: Op) -> Value | None:
     """MIL takes the `any` or `all` of booleans as numbers."""
     reduction = op.operands[0].producer("reduce_max", "reduce_min")
     widening = reduction and reduction.operands[0].producer("cast")
-    if not (
-        reduction and widening and widening.operands[0].dtype is op.result.dtype is BOOL and widening.result.size > 0
-    ):
+    if not (reduction and widening and widening.operands[0].dtype is op.result.dtype is BOOL):
         return None
+    require(at_most(1, widening.result.size), "it may reduce nothing, which gives another answer")
     return ops.rebuild(reduction, widening.operands[0])
 
 
@@ -71,7 +69,7 @@ def _hidden_rows(scores: Value, axis: int, context: Context) -> Value | None:
     return None if is_fixed(mask) and not ops.known_weight(hidden).array().any() else hidden
 
 
-@rule(dynamic=True)
+@rule
 def guarded_softmax(x: Value, axis: Axis, weights: Value) -> Rewrite:
     """PyTorch gives zeros for a row of scores that are all minus infinity. With finite products, the mask decides."""
     softmax = bind(weights, maybe_cast(ops.softmax(maybe_cast(x), axis)))

@@ -3,17 +3,20 @@ import math
 import numpy as np
 
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
-
-from ._moves import moved_back, replayed, source_of
-from ._parameters import is_fixed
-from .fuse_conv import summed_padding
-from .fuse_reductions import divides_by
+from irt.shapes import at_most, permuted
+from irt.toolkit import align_with_source, divides_by, is_fixed, replay, source_of, summed_padding
 
 
 def _counts_own_elements(divisor: Value, total: Op) -> bool:
     """Whether `divisor` holds how many elements of each window of `total` are not padding."""
     x, attrs = total.operands[0], total.attrs
+    divisor = source.operands[0] if (source := divisor.producer("broadcast_to")) else divisor
     counting = source_of(divisor, "broadcast_to")[0].producer("reduce_window")
+    if counting and counting.attrs == attrs and counting.result is divisor and not divisor.tensor.is_static:
+        (ones,) = counting.operands
+        windowed = ops.signature(total).mixed_axes
+        same = permuted(ones.shape, windowed) == permuted(x.shape, windowed)
+        return same and source_of(ones, "broadcast_to")[0].scalar == 1
     if not is_fixed(counting.operands[0] if counting else divisor):
         return False
     shape = [size if any(pads) else extent for size, extent, pads in zip(x.shape, attrs["window"], attrs["padding"])]
@@ -21,7 +24,7 @@ def _counts_own_elements(divisor: Value, total: Op) -> bool:
     return bool(np.all(ops.known_weight(divisor).array() == ops.known_weight(counts).array()))
 
 
-@rule(on=(ops.divide, ops.multiply), dynamic=True)
+@rule(on=(ops.divide, ops.multiply))
 def average(op: Op) -> Value | None:
     source, moves = source_of(op.operands[0])
     if not (total := source.producer("reduce_window")) or total.attrs["combine"] != "add" or not source.dtype.is_float:
@@ -29,15 +32,13 @@ def average(op: Op) -> Value | None:
     window, strides, padding, dilation = (total.attrs[key] for key in ("window", "strides", "padding", "dilation"))
     require(max(dilation) == 1 and min(map(min, padding)) >= 0, "the window is dilated or crops")
     if not (count_padding := divides_by(op, math.prod(window))):
-        divisor = moved_back(moves, op.operands[1])
-        comparable = (
-            op.name == "divide" and total.operands[0].tensor.is_static and op.operands[0].shape == op.result.shape
-        )
+        divisor = align_with_source(moves, op.operands[1])
+        comparable = op.name == "divide" and op.operands[0].shape == op.result.shape
         require(comparable and _counts_own_elements(divisor, total), "the sum is not divided by a count")
-    return replayed(moves, ops.average_pool(total.operands[0], window, strides, padding, count_padding))
+    return replay(moves, ops.average_pool(total.operands[0], window, strides, padding, count_padding))
 
 
-@rule(on=ops.average_pool, dynamic=True)
+@rule(on=ops.average_pool)
 def global_average(op: Op) -> Value | None:
     (x,), window = op.operands, op.attrs["window"]
     axes = [axis for axis, size in enumerate(window) if size > 1]
@@ -50,7 +51,12 @@ def _ignores(op: Op, x: Value, fill: float | None, amounts: ops.Padding) -> bool
     """Whether the pool `op` gives the same with its own padding in the place of `fill`."""
     if op.name == "average_pool":
         return fill == 0 and (op.attrs["count_padding"] or not any(map(any, op.attrs["padding"])))
-    if fill == 0 and op.attrs["combine"] == "maximum" and x.producer("relu") and x.size > 0:
+    if (
+        fill == 0
+        and op.attrs["combine"] == "maximum"
+        and x.producer("relu")
+        and all(at_most(1, size) for size, ends in zip(x.shape, amounts) if any(ends))
+    ):
         # No window is all padding, and no element is less than the zeros.
         return max(op.attrs["dilation"]) == 1 and all(
             max(ends) < size for ends, size in zip(amounts, op.attrs["window"])
@@ -58,7 +64,7 @@ def _ignores(op: Op, x: Value, fill: float | None, amounts: ops.Padding) -> bool
     return bool(fill == ops.neutral(op.attrs["combine"], x.dtype))
 
 
-@rule(on=(ops.reduce_window, ops.average_pool), dynamic=True)
+@rule(on=(ops.reduce_window, ops.average_pool))
 def padding(op: Op) -> Value | None:
     if not (pad := op.operands[0].producer("pad")):
         return None

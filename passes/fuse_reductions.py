@@ -17,31 +17,8 @@ from irt import (
     require,
     rule,
 )
-
-from ._moves import replayed, source_of
-from ._precision import computed_as
-from .fuse_softmax import log_softmax
-
-
-def divides_by(op: Op, count: int) -> bool:
-    """Whether `op` divides by `count` or multiplies by its reciprocal, as the type of `op` rounds that number."""
-    number, dtype = op.operands[1].scalar, op.result.dtype
-    if not number or count <= 0 or not dtype.is_float or op.operands[0].shape != op.result.shape:
-        return False
-    return bool(number == ops.constant(count if op.name == "divide" else 1 / count, dtype).scalar)
-
-
-@rule(on=(ops.divide, ops.multiply), dynamic=True)
-def mean(op: Op) -> Value | None:
-    if op.operands[1].scalar is None:
-        return None
-    total, moves = source_of(op.operands[0])
-    if not (reduction := total.producer("reduce_sum")):
-        return None
-    x, axes = reduction.operands[0], reduction.attrs["axes"]
-    count = ops.product(ops.permuted(x.shape, axes))
-    require(divides_by(op, count), f"the sum of {count} elements is scaled by {op.operands[1].scalar}")
-    return replayed(moves, ops.reduce_mean(x, axes))
+from irt.shapes import padded_to, with_size
+from irt.toolkit import computed_as, mean
 
 
 def _reshaped(pattern: Value) -> Value:
@@ -68,7 +45,7 @@ def shifted_logsumexp(x: Value, axes: Axes, subtracted: Value) -> Rewrite:
     shift = _reshaped(either(*guarded, peak))
 
     def fused(x: Value, axes: tuple[int, ...], subtracted: Value, root: Value) -> Value:
-        kept = ops.padded_to(subtracted.shape, x.rank) == ops.reduce_max(x, axes).shape
+        kept = padded_to(subtracted.shape, x.rank) == ops.reduce_max(x, axes).shape
         require(kept, "the maximum is subtracted along other axes")
         return _logsumexp(x, axes, root)
 
@@ -85,11 +62,13 @@ def top_k(op: Op) -> Value | None:
     (x,), axis = sort.operands, sort.attrs["axis"]
     k = op.result.shape[axis]
     require(not lookup or (lookup.operands[0] is x and lookup.attrs["axis"] == axis), "it is sorted by other keys")
-    require(op.attrs["stops"] == op.result.shape == ops.with_size(x.shape, axis, k) and k, "it is not the first few")
-    return ops.top_k(x, k, axis, largest=sort.attrs["descending"])[0 if lookup else 1]
+    require(op.attrs["stops"] == op.result.shape == with_size(x.shape, axis, k) and k, "it is not the first few")
+    return ops.top_k(x, int(k), axis, largest=sort.attrs["descending"])[0 if lookup else 1]
 
 
 @define_pass(Promise.REASSOCIATING)
 def fuse_reductions(context: Context) -> None:
     """Fuse means, logsumexp with or without its shift, and top-k that is spelt as a slice of a sort."""
-    context.apply(mean, logsumexp, shifted_logsumexp, log_softmax, top_k)
+    context.apply(mean, logsumexp, shifted_logsumexp, top_k)
+    if any(op.name == "logsumexp" for op in context.module.ops()):
+        context.run("fuse-softmax")

@@ -1,6 +1,5 @@
 from irt import Axis, Context, Promise, Rewrite, Value, define_pass, either, maybe_cast, ops, quotient, rule
-
-from ._precision import computed_as, needless_widening
+from irt.toolkit import computed_as, needless_widening
 
 
 def _peak(x: Value, axis: Axis) -> Value:
@@ -19,7 +18,7 @@ def _log_sum_exp(x: Value, axis: Axis) -> Value:
     return maybe_cast(ops.log(_total(_exp(x), axis)))
 
 
-@rule(dynamic=True)
+@rule
 def softmax(x: Value, axis: Axis) -> Rewrite:
     def spelt(shifted: Value) -> Value:
         return quotient(_exp(shifted), _total(_exp(shifted), axis))
@@ -28,7 +27,7 @@ def softmax(x: Value, axis: Axis) -> Rewrite:
     return Rewrite(pattern, to=lambda x, axis, root: computed_as(root.dtype, lambda x: ops.softmax(x, axis), x))
 
 
-@rule(dynamic=True)
+@rule
 def log_softmax(x: Value, axis: Axis) -> Rewrite:
     shifted = maybe_cast(x) - _peak(x, axis)
     pattern = either(

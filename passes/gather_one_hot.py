@@ -1,9 +1,8 @@
 import numpy as np
 
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
-
-from ._moves import source_of
-from ._parameters import is_fixed
+from irt.shapes import Shape, padded_to, with_size
+from irt.toolkit import is_fixed, source_of
 
 
 def _marked(x: Value) -> Op | None:
@@ -15,11 +14,11 @@ def _marked(x: Value) -> Op | None:
     return x.producer("equal")
 
 
-def _counts_along(x: Value, axis: int, shape: tuple[int, ...]) -> bool:
+def _counts_along(x: Value, axis: int, shape: Shape) -> bool:
     """Whether `x`, broadcast to `shape`, is the position along `axis`."""
-    if ops.padded_to(x.shape, len(shape)) != ops.with_size((1,) * len(shape), axis, shape[axis]) or not is_fixed(x):
+    if padded_to(x.shape, len(shape)) != with_size((1,) * len(shape), axis, shape[axis]) or not is_fixed(x):
         return False
-    return np.array_equal(ops.known_weight(x).array().ravel(), np.arange(shape[axis]))
+    return np.array_equal(ops.known_weight(x).array().ravel(), np.arange(int(shape[axis])))
 
 
 def _hot_positions(x: Value, axis: int) -> Value | None:
@@ -32,7 +31,7 @@ def _hot_positions(x: Value, axis: int) -> Value | None:
         return None
     classes = source.rank - 1 if flattened else axis
     for ids, counter in (test.operands, test.operands[::-1]):
-        if ops.padded_to(ids.shape, source.rank)[classes] == 1 and _counts_along(counter, classes, source.shape):
+        if padded_to(ids.shape, source.rank)[classes] == 1 and _counts_along(counter, classes, source.shape):
             return ops.reshape(ids, x.shape[:axis] + x.shape[axis + 1 :])
     return None
 
@@ -46,16 +45,16 @@ def _is_finite(table: Value, context: Context) -> bool:
 @rule(on=(ops.matmul, ops.einsum))
 def one_hot_product(op: Op, context: Context) -> Value | None:
     a, b, terms = ops.as_einsum(op)
-    if len(depth := terms.contracted) != 1 or terms.batch or not a.size * b.size:
+    if len(depth := terms.contracted) != 1 or terms.batch or 0 in a.shape + b.shape:
         return None
     for x, letters, table, own in ((a, terms.a, b, terms.b), (b, terms.b, a, terms.a)):
         if (ids := _hot_positions(x, letters.index(depth))) is not None:
             require(_is_finite(table, context), "a NaN or infinity in any row would spread; see --assume-finite")
             axis, rows = own.index(depth), letters.replace(depth, "")
             found = ops.gather(table, ids, axis, bounds="clamp")
-            last = min(table.shape[axis] - 1, ids.dtype.limits[1])
-            valid = ops.aligned(ops.greater_equal(ids, 0) & ops.less_equal(ids, last), rows, terms.result)
-            return ops.where(valid, ops.aligned(found, own.replace(depth, rows), terms.result), 0)
+            last = min(int(table.shape[axis]) - 1, ids.dtype.limits[1])
+            valid = ops.align_axes(ops.greater_equal(ids, 0) & ops.less_equal(ids, last), rows, terms.result)
+            return ops.where(valid, ops.align_axes(found, own.replace(depth, rows), terms.result), 0)
     return None
 
 

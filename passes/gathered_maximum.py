@@ -1,14 +1,14 @@
-from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
+import math
 
-_RISING = ("exp", "expm1", "sigmoid", "tanh", "erf", "atan", "relu", "softplus", "floor", "ceil")
-_NORMALISING = ("softmax", "log_softmax")
+from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
+from irt.shapes import without_ones
 
 
 def _argmax_behind(indices: Value, context: Context) -> Op | None:
     """The argmax that `indices` is, but for axes of size 1 and casts that hold its range."""
     while (op := indices.op) and op.name in ("reshape", "cast"):
         indices = op.operands[0]
-        if ops.without_ones(indices.shape) != ops.without_ones(op.result.shape):
+        if without_ones(indices.shape) != without_ones(op.result.shape):
             return None
         if op.name == "cast" and not context.ranges[indices].fits(op.result.dtype):
             return None
@@ -19,18 +19,12 @@ def _rises_with(x: Value, axis: int) -> Value | None:
     """The operand that `x` never falls against along `axis`, if its op is known to keep the order."""
     if (op := x.op) is None or not op.operands or op.operands[0].shape != x.shape:
         return None
-    first, *others = op.operands
-    if op.name in _RISING or (op.name == "cast" and x.dtype.is_float and first.dtype.is_float):
-        return first
-    if op.name in _NORMALISING:
-        return first if op.attrs["axis"] == axis else None
-    if (
-        not x.dtype.is_float
-        or not (number := others[0].scalar if others else None)
-        or not 0 < abs(number) < float("inf")
-    ):
+    first, numbers = op.operands[0], [other.scalar for other in op.operands[1:]]
+    if not (x.dtype.is_float and first.dtype.is_float) or not all(n is not None and math.isfinite(n) for n in numbers):
         return None
-    return first if op.name in ("add", "subtract") or (op.name in ("multiply", "divide") and number > 0) else None
+    if op.traits.rising:
+        return first if ops.signature(op).mixed_axes in ((), (axis,)) else None
+    return first if op.name == "cast" or (op.name in ("multiply", "divide") and numbers[0] > 0) else None
 
 
 @rule(on=(ops.gather_along_axis, ops.gather))

@@ -1,8 +1,7 @@
 import heapq
 from collections import defaultdict
 
-import irt.dialects
-from irt import Context, Function, Op, Promise, UsageError, define_pass
+from irt import Context, Function, Op, Promise, define_pass
 from irt.analysis.chips import chip_named
 from irt.ane import placement
 from irt.dialects.listing import is_constant
@@ -64,14 +63,11 @@ def _reorder(function: Function, context: Context) -> None:
         place(op)
 
 
-@define_pass(Promise.EXACT, any_form=True)
+@define_pass(Promise.EXACT, form="dialect", dialect="mil")
 def group_by_device(context: Context) -> None:
     """Order the ops so that the CPU and the Neural Engine are predicted to hand over as seldom as can be.
 
     Integer and boolean work so moves to the edges. Placement is predicted for MIL's own ops, so this serves MIL alone.
     """
-    if context.module.dialect != "mil":
-        raise UsageError("group-by-device needs a Core ML model; put convert{to=mil} before it")
-    irt.dialects.build(context.module)
     for function in context.module.functions:
         _reorder(function, context)

@@ -1,11 +1,10 @@
 import math
 from typing import NamedTuple, TypeAlias
 
-from irt import Context, Op, Promise, Value, define_pass, ops
-from irt.analysis.layout import data_operands
+from irt import Context, Decline, Op, Promise, Value, define_pass, ops
 from irt.ir import I32, TensorType
+from irt.shapes import Dim, estimate, exact_quotient, reshape_groups, with_size
 
-_ALONG_AXES = ("softmax", "log_softmax", "layer_norm", "rms_norm", "argmax", "argmin", "cumsum", "flip", "concat")
 _MOST_KEPT = 0.5
 """A slice that keeps more of an axis saves little, and leaves sizes that kernels like less."""
 
@@ -13,8 +12,8 @@ _MOST_KEPT = 0.5
 class _Span(NamedTuple):
     """Positions along an axis. A start that is a value is clamped, as that of a `dynamic_slice` is."""
 
-    start: int | Value
-    size: int
+    start: Dim | Value
+    size: Dim
     step: int = 1
 
 
@@ -24,11 +23,11 @@ _Cut: TypeAlias = dict[int, _Span]
 
 def _take(x: Value, cut: _Cut) -> Value:
     for axis, (start, size, step) in cut.items():
-        if isinstance(start, int):
+        if not isinstance(start, Value):
             x = ops.slice_axis(x, axis, start, start + (size - 1) * step + 1, step)
         else:
             starts = [start if each == axis else ops.constant(0, I32) for each in range(x.rank)]
-            x = ops.dynamic_slice(x, *starts, sizes=ops.with_size(x.shape, axis, size))
+            x = ops.dynamic_slice(x, *starts, sizes=with_size(x.shape, axis, size))
     return x
 
 
@@ -41,86 +40,84 @@ def _own_cut(op: Op) -> _Cut:
 
 def _through_reshape(op: Op, axis: int, span: _Span) -> list[_Cut] | None:
     source, shape = op.operands[0].shape, op.result.shape
-    before, after = next(group for group in ops.reshape_groups(source, shape) if axis in group[1])
-    old, new = math.prod(source[before[0] + 1 : before.stop]), math.prod(shape[axis + 1 : after.stop])
-    if axis != after[0]:
+    before, after = next(group for group in reshape_groups(source, shape) if axis in group[1])
+    if not before or axis != after[0]:
         return None
+    old, new = math.prod(source[before[0] + 1 : before.stop]), math.prod(shape[axis + 1 : after.stop])
     if old == new:
         return [{before[0]: span}]
-    if isinstance(span.start, int) and span.step == 1 and span.start * new % old == span.size * new % old == 0:
-        return [{before[0]: _Span(span.start * new // old, span.size * new // old)}]
-    return None
-
-
-def _feeding_axes(op: Op, axis: int) -> list[int | None] | None:
-    """For each operand, the axis that runs along `axis` of the result. None if positions along that interact."""
-    rank, attrs, rest = op.result.rank, op.attrs, [None] * (len(op.operands) - 1)
-
-    def broadcasting(x: Value) -> int | None:
-        return axis - rank + x.rank if ops.padded_to(x.shape, rank)[axis] > 1 else None
-
-    match op.name:
-        case "transpose":
-            return [attrs["perm"][axis]]
-        case "matmul" if axis >= rank - 2:
-            a, b = op.operands
-            return (
-                [a.rank - 2 + attrs["transpose_a"], None]
-                if axis < rank - 1
-                else [None, b.rank - 1 - attrs["transpose_b"]]
-            )
-        case "einsum":
-            *terms, result = ops.Equation.parse(attrs["equation"])
-            return [term.index(result[axis]) if result[axis] in term else None for term in terms]
-        case "linear":
-            return [axis, *rest] if axis < rank - 1 else [None, *[0] * len(rest)]
-        case "attention" if axis == rank - 2:
-            return [broadcasting(op.operands[0]), None, None, *map(broadcasting, op.operands[3:])]
-        case "conv" if axis == attrs["layout"].output[0]:
-            return [attrs["layout"].input[0], *rest]
-        case "gather" if not attrs["batch_dims"] and attrs["bounds"] != "check":
-            position, count = axis - attrs["axis"], op.operands[1].rank
-            return [None, position] if 0 <= position < count else [axis if position < 0 else axis - count + 1, None]
-        case "slice" | "dynamic_slice" if axis not in _own_cut(op):
-            return [axis, *rest]
-    if op.traits.elementwise or op.name in ("matmul", "broadcast_to") or (op.name == "attention" and axis < rank - 2):
-        return list(map(broadcasting, op.operands))
-    if (op.traits.reduction or op.name in _ALONG_AXES) and axis not in attrs.get("axes", [attrs.get("axis")]):
-        return [axis if x in data_operands(op) else None for x in op.operands]
-    return None
+    if isinstance(span.start, Value) or span.step != 1:
+        return None
+    start, size = exact_quotient(span.start * new, old), exact_quotient(span.size * new, old)
+    return None if start is None or size is None else [{before[0]: _Span(start, size)}]
 
 
 def _through(op: Op, axis: int, span: _Span) -> list[_Cut] | None:
     """The part of each operand that gives `span` of `axis` of the result."""
     if op.name == "reshape":
         return _through_reshape(op, axis, span)
-    axes = _feeding_axes(op, axis)
-    return None if axes is None else [{} if each is None else {each: span} for each in axes]
+    signature = ops.signature(op)
+    factor = signature.results[0][axis]
+    if factor in signature.kinds or op.attrs.get("bounds") == "check":
+        return None
+    return [
+        {own: span for own, label in enumerate(labels) if label == factor and x.shape[own] != 1}
+        for x, labels in zip(op.operands, signature.operands)
+    ]
+
+
+def _compute_part(op: Op, operands: list[Value], cut: _Cut) -> Value:
+    """The part `cut` of the result of `op`, from the parts of its operands that give it."""
+    shape = tuple([cut[axis].size if axis in cut else size for axis, size in enumerate(op.result.shape)])
+    if _is_slice(op):
+        result = operands[0]
+    elif op.name == "reshape":
+        result = ops.reshape(operands[0], shape)
+    else:
+        (result,) = ops.on_parts(op, operands, [shape])
+    if result.op and result.op.block is None:
+        result.op.location, result.op.hints = op.location, op.hints
+    return ops.broadcast_to(result, shape)
+
+
+def _is_slice(op: Op) -> bool:
+    return op.name in ("slice", "dynamic_slice")
 
 
 def _is_plain(op: Op) -> bool:
     values = (*op.operands, *op.results)
-    sized = all(isinstance(x.type, TensorType) and x.size > 0 for x in values)
+    sized = all(isinstance(x.type, TensorType) and 0 not in x.shape for x in values)
     return op.traits.vocabulary and op.traits.pure and len(op.results) == 1 and sized
 
 
 class _Plan:
     """Which part of each value is needed, found from the last op to the first."""
 
-    def __init__(self, steps: list[Op]) -> None:
+    def __init__(self, steps: list[Op], context: Context) -> None:
         self.computed: dict[Op, _Cut] = {}
         """The ops of which only a part is needed, and can be computed by itself."""
         self.read: dict[Op, list[_Cut]] = {}
         """What an op then reads of each operand."""
         for op in reversed(steps):
-            reads: list[_Cut] = [{} for _ in op.operands]
-            if op.name in ("slice", "dynamic_slice"):
-                reads[0] = _own_cut(op)
+            self.read[op] = [{} for _ in op.operands]
+            if _is_slice(op):
+                self.read[op][0] = _own_cut(op)
             for axis, span in self._needed(op).items():
-                if span.size <= _MOST_KEPT * op.result.shape[axis] and (parts := _through(op, axis, span)):
-                    self.computed.setdefault(op, {})[axis] = span
-                    reads = [read | part for read, part in zip(reads, parts)]
-            self.read[op] = reads
+                if estimate(span.size) <= _MOST_KEPT * estimate(op.result.shape[axis]):
+                    try:
+                        self._narrow(op, axis, span)
+                    except Decline as declined:
+                        context.remark(op, declined.cause)
+
+    def _narrow(self, op: Op, axis: int, span: _Span) -> None:
+        if parts := _through(op, axis, span):
+            reads, cut = (
+                [read | part for read, part in zip(self.read[op], parts)],
+                self.computed.get(op, {}) | {axis: span},
+            )
+            if not op.traits.elementwise:  # It declines if the op would mean something else on a part.
+                _compute_part(op, list(map(_take, op.operands, reads)), cut)
+            self.read[op], self.computed[op] = reads, cut
 
     def _needed(self, op: Op) -> _Cut:
         """The spans that all users agree on."""
@@ -134,11 +131,11 @@ class _Plan:
 def hoist_slices(context: Context) -> None:
     """Compute only the part of a value that is read, as when a model returns the logits of its last token.
 
-    Slices, also at a position known only at run time, rise through elementwise ops, products, reductions, norms,
-    softmax, attention and lookups, as far as all users of each value want the same part of it.
+    Slices, also at a position known only at run time, rise through every op that works each position
+    of their axis by itself, as far as all users of each value want the same part of it.
     """
     steps = list(filter(_is_plain, context.module.ops()))
-    plan = _Plan(steps)
+    plan = _Plan(steps, context)
     parts: dict[Value, Value] = {}
 
     def part(x: Value, cut: _Cut) -> Value:
@@ -148,15 +145,8 @@ def hoist_slices(context: Context) -> None:
     for op in steps:
         if op not in plan.computed and not any(x in parts for x in op.operands):
             continue
-        operands, cut = list(map(part, op.operands, plan.read[op])), plan.computed.get(op, {})
-        shape = [cut[axis].size if axis in cut else size for axis, size in enumerate(op.result.shape)]
-        if op.name in ("slice", "dynamic_slice"):
-            result = operands[0]
-        else:
-            result = ops.rebuild(op, *operands, **({"shape": shape} if "shape" in op.attrs else {}))
-        if result.op and result.op.block is None:
-            result.op.location, result.op.hints = op.location, op.hints
-        if cut:
-            parts[op.result] = ops.broadcast_to(result, shape)
+        result = _compute_part(op, list(map(part, op.operands, plan.read[op])), plan.computed.get(op, {}))
+        if op in plan.computed:
+            parts[op.result] = result
         else:
             context.replace(op, result)

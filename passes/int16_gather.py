@@ -1,8 +1,9 @@
+import math
+
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
 from irt.analysis import Range
-from irt.ir import DYNAMIC, I16, I32, U16
-
-from . import fold_ranges
+from irt.ir import I16, I32, U16
+from irt.shapes import bounds_of
 
 
 def _before_narrowing(x: Value) -> Value:
@@ -29,22 +30,23 @@ def _without_int16_detours(indices: Value, rows: int) -> Value:
     return indices
 
 
-@rule(on=ops.GATHERS, dynamic=True)
+@rule(on=ops.GATHERS)
 def narrow_indices(op: Op, context: Context) -> Value | None:
     (table, indices), bounds = op.operands, op.attrs["bounds"]
     # Indices that are narrow already stay as they are, unless they are int16 and the gather rules out negative ones.
     if indices.dtype.bits <= 16 and (bounds != "assume" or indices.dtype is not I16):
         return None
     narrow = ops.cast(Value(indices.tensor._replace(dtype=I32)), U16)
-    lack = context.why_unsupported(narrow, at=op) or context.why_unsupported(ops.rebuild(op, table, narrow), at=op)
+    lookup = ops.rebuild(op, table, narrow, bounds="assume")
+    lack = context.why_unsupported(narrow, at=op) or context.why_unsupported(lookup, at=op)
     require(not lack, str(lack))
-    sizes = [table.shape[axis] for axis in ops.indexed_axes(op)]
+    rows = max(bounds_of(table.shape[axis])[1] for axis in ops.indexed_axes(op))
     # Unless an index outside the table has to be reported, the table's size is a proof.
-    if bounds != "check" and DYNAMIC not in sizes and Range(0, max(sizes) - 1).fits(U16):
-        valid = _without_int16_detours(indices, max(sizes)) if bounds == "assume" else context.ranges.valid_indices(op)
+    if bounds != "check" and Range(0, rows - 1).fits(U16):
+        valid = _without_int16_detours(indices, int(rows)) if bounds == "assume" else context.ranges.valid_indices(op)
         return ops.rebuild(op, table, ops.cast(valid, U16), bounds="assume")
-    found, rows = context.ranges[indices], "unknown size" if DYNAMIC in sizes else f"{max(sizes):,} rows"
-    require(found.fits(U16) or found.fits(I16), f"indices in {found} into a table of {rows} may not fit 16 bits")
+    found, size = context.ranges[indices], f"{rows:,} rows" if math.isfinite(rows) else "unknown size"
+    require(found.fits(U16) or found.fits(I16), f"indices in {found} into a table of {size} may not fit 16 bits")
     dtype = U16 if found.fits(U16) else I16
     return None if indices.dtype is dtype else ops.rebuild(op, table, ops.cast(indices, dtype))
 
@@ -57,4 +59,5 @@ def int16_gather(context: Context) -> None:
     bits first, unless the range makes it idle. Data is never narrowed. The casts that coremltools puts around its wrap
     of negative indices go; the wrap stays unless `--assume-range` rules such indices out.
     """
-    context.apply(*fold_ranges.RULES, narrow_indices)
+    context.run("fold-ranges")
+    context.apply(narrow_indices)

@@ -1,10 +1,10 @@
-from irt import Context, Module, Op, Promise, Value, define_pass, ops, require, rule
-from irt.analysis import layout
-from irt.dialects.mil import compressed
-from irt.ir import Shape
+import functools
 
-from ._attention import Attention
-from .sink_transposes import choose_layouts, sink_transposes
+from irt import Context, Module, Op, Promise, Value, define_pass, ops, require, rule
+from irt.analysis import is_permutable
+from irt.dialects.mil import compressed
+from irt.shapes import Ints, Shape, estimate, exact_quotient, inverse_permutation, is_swap, padded_to
+from irt.toolkit import attention_of_matmuls, choose_layouts
 
 _MAX_WIDENING = 12
 """A layer that widens more, as a language model's head does, ends a region: its result costs too much to transpose."""
@@ -14,31 +14,33 @@ def _swapped(x: Value) -> Value:
     return ops.move_axis(x, -1, -2)
 
 
-def _with_batch(perm: Shape) -> Shape:
+def _with_batch(perm: Ints) -> Ints:
     return (0, *(axis + 1 for axis in perm)) if len(perm) == 3 else perm
 
 
-def _from_channels_first(perm: Shape) -> bool:
+def _from_channels_first(perm: Ints) -> bool:
     """Whether heads laid out by `perm` are a reshape of channels-first tokens, at most with a matmul's flag."""
     return perm in ((0, 2, 1, 3), (0, 2, 3, 1))
 
 
 def _heads_behind(rows: Value) -> Value | None:
     """The queries of each head, with their scale, if `rows` has several heads in one matrix."""
-    if (scaling := rows.producer("multiply")) and (scale := scaling.operands[1].scalar) is not None:
-        return (heads := _heads_behind(scaling.operands[0])) and heads * scale
+    scales = []
+    while (scaling := rows.producer("multiply")) and (scale := scaling.operands[1].scalar) is not None:
+        scales.append(scale)
+        rows = scaling.operands[0]
     if not (fold := rows.producer("reshape")) or rows.rank != 4 or fold.operands[0].rank > 4:
         return None
     heads = ops.to_rank(fold.operands[0], 4)
     (batch, groups, _, size), (_, count, tokens, _) = rows.shape, heads.shape
-    is_folded = heads.shape == (batch, count, tokens, size) and count % groups == 0 and count > groups
-    return heads if is_folded and tokens > 1 else None
+    is_folded = heads.shape == (batch, count, tokens, size) and exact_quotient(count, groups) not in (None, 1)
+    return functools.reduce(ops.multiply, reversed(scales), heads) if is_folded and tokens != 1 else None
 
 
 @rule(on=ops.matmul)
 def unfold_groups(op: Op) -> Value | None:
     """Heads that share their keys cannot be rows of one matrix when channels come first, so the keys broadcast."""
-    found = Attention.ending_in(op)
+    found = attention_of_matmuls(op)
     if not found or found.is_flipped or found.scores.attrs["transpose_a"]:
         return None
     (rows, key), value = found.scores.operands, op.operands[1]
@@ -48,11 +50,12 @@ def unfold_groups(op: Op) -> Value | None:
 
     def grouped(x: Value, shape: Shape) -> Value:
         """`x` as `shape`, with one more axis for the heads of a group, and none for a batch of 1."""
-        return ops.reshape(x, (*shape[:2], -1, *shape[2:])[batch == 1 :])
+        split = (*shape[:2], -1, *shape[2:])
+        return ops.reshape(x, split[1:] if batch == 1 else split)
 
     def grouped_term(x: Value) -> Value:
-        *outer, queries, keys = ops.padded_to(x.shape, 4)
-        return grouped(x, (*outer, min(queries, tokens), keys)) if x.rank else x
+        *outer, queries, keys = padded_to(x.shape, 4)
+        return grouped(x, (*outer, 1 if queries == 1 else tokens, keys)) if x.rank else x
 
     key = _swapped(key) if found.scores.attrs["transpose_b"] else key
     value = value if op.attrs["transpose_b"] else _swapped(value)
@@ -68,7 +71,7 @@ def split_heads(op: Op) -> Value | None:
     split, perm = op.operands[0].producer("reshape"), _with_batch(op.attrs["perm"])
     if not (split and split.result.only_user and _from_channels_first(perm)):
         return None
-    (x,), (batch, tokens, heads, size) = split.operands, ops.padded_to(split.result.shape, 4)
+    (x,), (batch, tokens, heads, size) = split.operands, padded_to(split.result.shape, 4)
     if x.shape != (batch, tokens, heads * size):
         return None
     channels_first = ops.reshape(_swapped(x), (batch, heads, size, tokens)[-op.result.rank :])
@@ -79,7 +82,7 @@ def split_heads(op: Op) -> Value | None:
 def join_heads(op: Op) -> Value | None:
     """The same for the way back."""
     move = op.operands[0].producer("transpose")
-    if not (move and move.result.only_user and _from_channels_first(ops.inverse(move.attrs["perm"]))):
+    if not (move and move.result.only_user and _from_channels_first(inverse_permutation(move.attrs["perm"]))):
         return None
     (x,), (batch, tokens, heads, size) = move.operands, move.result.shape
     if op.result.shape != (batch, tokens, heads * size):
@@ -92,7 +95,7 @@ def join_heads(op: Op) -> Value | None:
 def swap_after_reshape(op: Op) -> Value | None:
     """A reshape of the leading axes, as a single head has, would keep a transpose from becoming a matmul's flag."""
     move, shape = op.operands[0].producer("transpose"), op.result.shape
-    if not (move and layout.is_swap(move.attrs["perm"]) and move.result.shape[-2:] == shape[-2:]):
+    if not (move and is_swap(move.attrs["perm"]) and move.result.shape[-2:] == shape[-2:]):
         return None
     return _swapped(ops.reshape(move.operands[0], (*shape[:-2], shape[-1], shape[-2])))
 
@@ -115,24 +118,24 @@ def transposed_layer(op: Op) -> Value | None:
 
 def _is_permutable(op: Op) -> bool:
     if op.name != "linear":
-        return layout.is_permutable(op)
+        return is_permutable(op)
     weight = op.operands[1]
     # A shared weight could not take a kernel's shape without being stored again.
     is_own = weight.is_weight and all(user.name == "linear" for user in weight.users)
     return is_own and op.result.rank in (3, 4) and weight.shape[0] <= _MAX_WIDENING * weight.shape[1]
 
 
-def _in_layout(op: Op, perm: Shape) -> Value:
+def _in_layout(op: Op, perm: Ints) -> list[Value]:
     if op.name != "linear":
-        return layout.in_layout(op, perm)
+        return ops.transposed(op, perm)
     x, weight, *bias = op.operands
     x = ops.transpose(x, perm)
     if perm[-1] == x.rank - 1:
-        return ops.linear(x, weight, *bias)
+        return [ops.linear(x, weight, *bias)]
     require(perm[1] == x.rank - 1, "a convolution needs its channels on axis 1")
     if weight.op and not weight.weight:
-        return ops.conv(x, compressed.with_unit_axes(weight.op, 2, x.rank - 2), *bias)
-    return ops.conv(x, ops.reshape(weight, (*weight.shape, *[1] * (x.rank - 2))), *bias)
+        return [ops.conv(x, compressed.with_unit_axes(weight.op, 2, x.rank - 2), *bias)]
+    return [ops.conv(x, ops.reshape(weight, (*weight.shape, *[1] * (x.rank - 2))), *bias)]
 
 
 def _through_heads(context: Context) -> None:
@@ -141,7 +144,7 @@ def _through_heads(context: Context) -> None:
     choose_layouts(context)
     choose_layouts(context, _is_permutable, _in_layout)
     context.apply(swap_after_reshape)
-    sink_transposes(context)
+    context.run("sink-transposes")
 
 
 def _hides_a_region(op: Op) -> bool:
@@ -149,7 +152,7 @@ def _hides_a_region(op: Op) -> bool:
 
 
 def _elements_transposed(module: Module) -> int:
-    return sum(op.result.size for op in module.ops() if op.name == "transpose")
+    return sum(estimate(op.result.size) for op in module.ops() if op.name == "transpose")
 
 
 @define_pass(Promise.REASSOCIATING)

@@ -2,6 +2,7 @@ import numpy as np
 
 from irt import Context, Op, Promise, Value, define_pass, ops
 from irt.ir import BF16, F16, F32, SMALL, Array, DType
+from irt.shapes import estimate
 
 _MAX_ROWS = 8
 """With more rows than this, a product is bound by arithmetic and not by reading its weight."""
@@ -15,9 +16,9 @@ def _holds(dtype: DType, values: Array) -> bool:
 def _is_read_bound(user: Op, weight: Value) -> bool:
     if user.name not in ("matmul", "einsum"):
         return user.name == "gather"
-    a, b = user.operands
+    a, b, result = (estimate(x.size) for x in (*user.operands, user.result))
     # The product of the three sizes is the square of the number of multiplications.
-    return min(a.size, b.size) > 0 and a.size * b.size * user.result.size <= (_MAX_ROWS * weight.size) ** 2
+    return min(a, b) > 0 and a * b * result <= (_MAX_ROWS * estimate(weight.size)) ** 2
 
 
 @define_pass(Promise.EXACT)

@@ -4,17 +4,9 @@ import numpy as np
 
 from irt import Context, Op, Promise, Value, define_pass, ops, rule
 from irt.analysis import precision
-from irt.analysis.precision import MASK, is_float
+from irt.analysis.precision import EPSILON, MASK, MASKING, VANISHING, is_float
 from irt.ir import F16
 from irt.ir.weights import magnitude
-
-from ._integers import integers_throughout
-
-RmsNormForm = Literal["doubled", "scaled"]
-
-EPSILON = 1e-7
-"""About the least that does not round to 0."""
-_MASKING = -3e4
 
 
 def _summable(x: Value, factor: bool) -> Value:
@@ -22,7 +14,7 @@ def _summable(x: Value, factor: bool) -> Value:
     if not is_float(x) or not (weight := x.weight) or not weight.known:
         return x
     values = (weight.array() if weight.splat is None else weight.splat).astype(np.float64)
-    masking = -np.abs(values) <= _MASKING if factor else values <= _MASKING
+    masking = -np.abs(values) <= MASKING if factor else values <= MASKING
     # Minus infinity stays where it could hide a whole row, which then has no softmax. As a factor, it only makes NaN.
     if not factor and (not values.ndim or masking.all(axis=-1).any()):
         masking &= np.isfinite(values)
@@ -30,7 +22,7 @@ def _summable(x: Value, factor: bool) -> Value:
     if not (len(levels) == 1 or (len(levels) and levels[0] >= 1e8)) or magnitude(values[~masking]) > -MASK / 4:
         return x
     return ops.constant(
-        np.broadcast_to(np.where(masking, np.copysign(MASK, values), values).astype(x.dtype.numpy), x.shape)
+        np.broadcast_to(np.where(masking, np.copysign(MASK, values), values).astype(x.dtype.numpy), weight.shape)
     )
 
 
@@ -64,16 +56,16 @@ def _tame_masks(context: Context) -> None:
             context.replace(op, ops.rebuild(op, *operands), "summable-mask")
 
 
-@rule(on=(ops.layer_norm, ops.rms_norm, ops.group_norm, ops.batch_norm), dynamic=True)
+@rule(on=(ops.layer_norm, ops.rms_norm, ops.group_norm, ops.batch_norm))
 def vanished_epsilon(op: Op) -> Value | None:
-    return ops.rebuild(op, epsilon=EPSILON) if op.result.dtype is F16 and op.attrs["epsilon"] < EPSILON / 2 else None
+    return ops.rebuild(op, epsilon=EPSILON) if op.result.dtype is F16 and op.attrs["epsilon"] < VANISHING else None
 
 
-@rule(on=ops.rms_norm, dynamic=True)
+@rule(on=ops.rms_norm)
 def rms_norm_doubled(op: Op, context: Context) -> Value | None:
     """`x` beside `-x` has mean 0, so its layer norm is the RMS norm, and no square is ever stored."""
     (x, *scale), axis = op.operands, op.attrs["axes"][-1]
-    if not context.why_unsupported(op.result, at=op) or x.shape[axis] < 0 or precision.is_scaled_down(x):
+    if not context.why_unsupported(op.result, at=op) or precision.is_scaled_down(x):
         return None
     inside = [ops.concat(each, each, axis=-1) for each in scale if ops.is_known(each)]
     doubled = ops.layer_norm(ops.concat(x, -x, axis=axis), *inside, **op.attrs)
@@ -81,7 +73,7 @@ def rms_norm_doubled(op: Op, context: Context) -> Value | None:
     return normal if inside or not scale else normal * ops.spread_over(scale[0], op.attrs["axes"], x)
 
 
-@rule(on=ops.rms_norm, dynamic=True)
+@rule(on=ops.rms_norm)
 def rms_norm_scaled(op: Op, context: Context) -> Value | None:
     """The norm ignores the scale of a row, so a row whose squares could overflow is scaled down first."""
     x, *scale = op.operands
@@ -91,7 +83,7 @@ def rms_norm_scaled(op: Op, context: Context) -> Value | None:
     return _without_widening(op, [x, *scale])
 
 
-@rule(on=(ops.softplus, ops.logsumexp, ops.log_softmax), dynamic=True)
+@rule(on=(ops.softplus, ops.logsumexp, ops.log_softmax))
 def stable_form(op: Op) -> Value:
     """The decomposition shifts before it exponentiates; Core ML's own ops do not."""
     return _without_widening(op, op.operands)
@@ -99,7 +91,7 @@ def stable_form(op: Op) -> Value:
 
 def _without_widening(op: Op, operands: list[Value]) -> Value:
     """The decomposition of `op`, all in the op's own float type."""
-    body = ops.decomposed(op)
+    body = ops.decomposition_block(op)
     values = dict(zip(body.arguments, operands))
     for step in list(body)[:-1]:
         result = ops.rebuild(step, *(values[x] for x in step.operands))
@@ -108,7 +100,7 @@ def _without_widening(op: Op, operands: list[Value]) -> Value:
 
 
 @define_pass(Promise.LOSSY)
-def safe_fp16(context: Context, *, rms_norm: RmsNormForm = "doubled") -> None:
+def safe_fp16(context: Context, *, rms_norm: Literal["doubled", "scaled"] = "doubled") -> None:
     """Give fp16 arithmetic forms that do not overflow or vanish, without changing the type of any result.
 
     Softmax masks become -1e4, so that they can be summed, and an fp16 norm's epsilon at least 1e-7. Softplus,
@@ -118,4 +110,5 @@ def safe_fp16(context: Context, *, rms_norm: RmsNormForm = "doubled") -> None:
     """
     _tame_masks(context)
     doubling = [rms_norm_doubled] if rms_norm == "doubled" else []
-    context.apply(vanished_epsilon, *doubling, rms_norm_scaled, stable_form, integers_throughout)
+    context.apply(vanished_epsilon, *doubling, rms_norm_scaled, stable_form)
+    context.run("keep-integers")

@@ -5,8 +5,6 @@ import numpy as np
 from irt import Context, Promise, Value, define_pass, ops
 from irt.ir import Array, DerivedWeight, Weight
 
-from .cse import cse
-
 _BLOCK = 256
 _MAX_RIVALS = 8
 """How many different weights with one fingerprint each further one is compared with."""
@@ -61,4 +59,4 @@ def share_weights(context: Context) -> None:
             context.replace(op, shared)
         elif len(kept) < _MAX_RIVALS:
             kept.append(weight)
-    cse(context)
+    context.run("cse")

@@ -64,7 +64,7 @@ def _shortest(x: Value, nan: float, high: float, low: float) -> tuple[Value, int
     return (bounded, count) if math.isnan(nan) else (ops.where(ops.not_equal(x, x), nan, bounded), count + 2)
 
 
-@rule(on=ops.where, dynamic=True)
+@rule(on=ops.where)
 def merge_guards(op: Op) -> Value | None:
     if not op.result.dtype.is_float:
         return None

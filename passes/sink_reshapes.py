@@ -1,9 +1,51 @@
+import math
 from collections import defaultdict
 from typing import Literal
 
 from irt import Context, Decline, Op, Promise, Value, define_pass, ops, require, rule
+from irt.shapes import Dim, Shape, exact_quotient, reshape_groups, without_ones
 
-from ._past_reshapes import lets_through, on_source, slice_after_reshape
+
+def _lets_through(op: Op) -> bool:
+    """Whether a reshape may sink past `op`: it works element by element, along whole axes, or row by row."""
+    if op.traits.elementwise or not (op.traits.vocabulary and op.traits.pure and op.operands and len(op.results) == 1):
+        return op.traits.elementwise
+    if op.traits.contraction:
+        return op.name in ("linear", "matmul")
+    return ops.DEFINITIONS[op.name].names_axes and _mixes_whole_axes(ops.signature(op))
+
+
+def _mixes_whole_axes(signature: ops.AxisSignature) -> bool:
+    return signature.is_aligned and all(kind <= ops.AxisKind.SCANNED for kind in signature.kinds.values())
+
+
+def _on_source(op: Op, reshape: Op) -> Value:
+    """The result of `op`, but for a reshape, computed from the operand of `reshape`."""
+    source = reshape.operands[0]
+    if op.traits.contraction:
+        by_rows = op.operands[1].rank == 2 and not op.attrs.get("transpose_a")
+        keeps_rows = source.shape[-1:] == reshape.result.shape[-1:] and 2 <= source.rank <= max(reshape.result.rank, 3)
+        require(by_rows and keeps_rows, "the reshape does not keep the rows")
+        return ops.rebuild(op, source, *op.operands[1:])
+    return ops.regrouped(op, source.shape)[0]
+
+
+def _slice_after_reshape(cut: Op, shape: Shape) -> tuple[Shape, list[Dim], list[Dim]] | None:
+    """For a slice that is reshaped to `shape`: a shape for its operand, and the bounds of the same slice of that."""
+    x, sizes = cut.operands[0], cut.result.shape
+    if 0 in sizes or any(step != 1 for step in cut.attrs["steps"]):
+        return None
+    whole, starts = list(shape), list[Dim]([0] * len(shape))
+    for before, after in reshape_groups(sizes, shape):
+        for axis in (axis for axis in before if sizes[axis] != x.shape[axis]):
+            if not after or axis != before[0]:
+                return None
+            inner, block = math.prod(sizes[axis + 1 : before.stop]), math.prod(shape[after[0] + 1 : after.stop])
+            length, start = (exact_quotient(n * inner, block) for n in (x.shape[axis], cut.attrs["starts"][axis]))
+            if length is None or start is None:
+                return None
+            whole[after[0]], starts[after[0]] = length, start
+    return tuple(whole), starts, [start + size for start, size in zip(starts, shape)]
 
 
 def _new_inputs(sunk: Value) -> list[Value]:
@@ -51,7 +93,7 @@ def _splits_kernel(x: Value) -> bool:
     """Whether `x` expands what starts a kernel. Axes of size 1 split nothing: they go into indexing maps."""
     reshape = x.producer("reshape")
     source = reshape.operands[0] if reshape else x
-    return _starts_kernel(source) and len(ops.without_ones(source.shape)) < len(ops.without_ones(x.shape))
+    return _starts_kernel(source) and len(without_ones(source.shape)) < len(without_ones(x.shape))
 
 
 def _joins(op: Op, reshape: Op) -> bool:
@@ -67,7 +109,7 @@ def _meets_reshape(op: Op, reach: int = 24) -> bool:
             return False
         if user.name == "reshape" or any(x is not op.result and x.producer("reshape") for x in user.operands):
             return True
-        if not lets_through(op := user):
+        if not _lets_through(op := user):
             return False
     return False
 
@@ -77,7 +119,7 @@ def _merge_sliced(context: Context) -> None:
     alike = defaultdict(list)
     for op in context.module.ops():
         cut = op.operands[0].producer("slice") if op.name == "reshape" else None
-        if cut and cut.result.only_user and (moved := slice_after_reshape(cut, op.result.shape)):
+        if cut and cut.result.only_user and (moved := _slice_after_reshape(cut, op.result.shape)):
             alike[cut.operands[0], op.block, moved[0]].append((op, cut, *moved[1:]))
     for (_, _, shape), members in alike.items():
         if len(members) > 1:
@@ -87,17 +129,20 @@ def _merge_sliced(context: Context) -> None:
 
 
 @define_pass(Promise.REASSOCIATING)
-def sink_reshapes(context: Context, *, goal: Literal["sink", "cancel"] = "sink") -> None:
-    """Move reshapes below elementwise ops, casts, reductions, norms and linear layers, merging those that meet.
+def sink_reshapes(context: Context, *, goal: Literal["sink", "cancel"] = "sink", for_iree: bool | None = None) -> None:
+    """Move reshapes below elementwise ops, ops along whole axes and linear layers, merging those that meet.
 
     By default a reshape sinks as far as it can without their number growing, which leaves a producer next to the ops
     that can fuse with it. With `goal=cancel`, as suits Core ML, it moves only to meet another or to lower the rank.
-    In linalg, an expansion also sinks to bring two ops into one of IREE's kernels, and stops before a widening cast.
+    With `for-iree`, which is the default in linalg, an expansion also sinks to bring two ops into one of IREE's
+    kernels, and stops before a widening cast.
     """
-    for_iree = context.module.dialect == "linalg"  # Only there do reshapes decide what shares a kernel.
+    shapes_kernels = context.module.dialect == "linalg" if for_iree is None else for_iree
 
-    @rule(on=lets_through)
+    @rule(on=lambda op: op.traits.vocabulary and op.traits.pure)
     def sink(op: Op) -> Value | None:
+        if not any(x.producer("reshape") for x in op.operands) or not _lets_through(op):
+            return None
         if any(_reshapes_of(x) for x in _reshapes_of(op.result)):
             return None  # Until those two have merged, the count of reshapes saved would be wrong.
         whole = [x for x in op.operands if x.shape == op.result.shape] if op.traits.elementwise else op.operands[:1]
@@ -106,9 +151,8 @@ def sink_reshapes(context: Context, *, goal: Literal["sink", "cancel"] = "sink")
             if ops.is_known(reshape.operands[0]):
                 continue  # Folding takes that one away.
             try:
-                require(reshape.operands[0].tensor.is_static, "the operand of the reshape has a dynamic size")
-                sunk = on_source(op, reshape)
-                _require_profit(op, reshape, sunk, goal, for_iree)
+                sunk = _on_source(op, reshape)
+                _require_profit(op, reshape, sunk, goal, shapes_kernels)
                 return ops.reshape(sunk, op.result.shape)
             except Decline as reason:
                 declined = reason

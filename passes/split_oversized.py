@@ -3,6 +3,7 @@ import math
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
 from irt.analysis.chips import chip_named
 from irt.dialects.mil import compressed
+from irt.shapes import estimate
 
 _ALIGNMENT = 64
 _MAX_LINEAR_RANK = 4
@@ -18,14 +19,15 @@ def _rows(weight: Value, axis: int, start: int, stop: int) -> Value:
     return ops.constant(ops.known_weight(part)) if ops.is_known(weight) else part
 
 
-@rule(on=(ops.linear, ops.matmul, ops.conv), dynamic=True)
+@rule(on=(ops.linear, ops.matmul, ops.conv))
 def split_outputs(op: Op, context: Context) -> Value | None:
     (x, weight, *bias), rank, is_conv = op.operands, op.result.rank, op.name == "conv"
     axis = op.attrs["layout"].output[1] if is_conv else rank - 1
     outputs = op.result.shape[axis]
     limit = chip_named(context.settings.chip).axis_limits(rank, channels_first=is_conv)[1 if is_conv else -1]
-    if outputs <= limit:
+    if estimate(outputs) <= limit:
         return None
+    outputs = int(outputs)
     require(not is_conv or op.attrs["groups"] == 1, "the convolution has groups")
     require(weight.is_weight, "its right-hand operand is computed, so it is just as oversized")
     if is_conv:

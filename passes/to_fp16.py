@@ -1,14 +1,13 @@
+from typing import Literal
+
 import numpy as np
 
 from irt import Context, Op, Promise, Value, define_pass, ops, rule
 from irt.analysis import precision
-from irt.analysis.precision import LARGEST, is_float
+from irt.analysis.precision import EPSILON, LARGEST, VANISHING, is_float
 from irt.errors import unknown_name
 from irt.ir import F16, F32, SMALL, Array, DerivedWeight, DType, TensorType, Weight
-
-from .cse import cse
-from .fold_constants import fold_constants
-from .safe_fp16 import EPSILON, RmsNormForm, safe_fp16
+from irt.shapes import estimate
 
 
 def _saturated(values: Array) -> Array:
@@ -36,7 +35,7 @@ def _converted_attribute(attribute: object, dtype: DType) -> object:
 
 
 def _is_epsilon(number: object) -> bool:
-    return isinstance(number, float) and 0 < number < EPSILON / 2
+    return isinstance(number, float) and 0 < number < VANISHING
 
 
 def _computed_in(op: Op, dtype: DType) -> list[Value]:
@@ -48,7 +47,7 @@ def _computed_in(op: Op, dtype: DType) -> list[Value]:
         if op.name in ("add", "maximum") and _is_epsilon(op.operands[1].scalar):
             operands[1] = ops.constant(EPSILON, F16)
     if op.traits.vocabulary:
-        results = ops.as_values(ops.DEFINITIONS[op.name](*operands, **attrs))
+        results = ops.rebuild_all(op, *operands, **attrs)
     else:
         types = [TensorType(x.shape, dtype) if is_float(x) else x.type for x in op.results]
         results = Op(op.name, operands, types, attrs, traits=op.traits).results
@@ -72,11 +71,11 @@ def _is_alone(op: Op, narrowable: set[Op]) -> bool:
     if not (op.traits.elementwise or op.traits.movement) or op.name == "cast" or not precision.float_operands(op):
         return False
     neighbours = [*(x.op for x in precision.float_operands(op)), *op.result.users]
-    large_weight = any(x.is_weight and x.size > SMALL for x in op.operands)
+    large_weight = any(x.is_weight and estimate(x.size) > SMALL for x in op.operands)
     return not large_weight and not any(each and (each in narrowable or each.name == "cast") for each in neighbours)
 
 
-@rule(on=(ops.transpose, ops.reshape, ops.slice), dynamic=True)
+@rule(on=(ops.transpose, ops.reshape, ops.slice))
 def move_before_widening(op: Op) -> Value | None:
     (x,) = op.operands
     if not (is_float(x) and x.only_user and (cast := x.producer("cast")) and cast.operands[0].dtype is F16):
@@ -93,7 +92,9 @@ def _widen(context: Context, op: Op, reason: str) -> None:
 
 
 @define_pass(Promise.LOSSY)
-def to_fp16(context: Context, *, keep: tuple[str, ...] = (), rms_norm: RmsNormForm = "doubled") -> None:
+def to_fp16(
+    context: Context, *, keep: tuple[str, ...] = (), rms_norm: Literal["doubled", "scaled"] = "doubled"
+) -> None:
     """Compute in fp16 wherever that is safe. Inputs and outputs keep their types.
 
     It applies `safe-fp16` first. What stays wide: integers that fp16 cannot hold, angles, sums of squares, arithmetic
@@ -103,15 +104,16 @@ def to_fp16(context: Context, *, keep: tuple[str, ...] = (), rms_norm: RmsNormFo
     """
     for name in set(keep) - ops.DEFINITIONS.keys():
         raise unknown_name("op", name, ops.DEFINITIONS)
-    safe_fp16(context, rms_norm=rms_norm)
+    context.run("safe-fp16", rms_norm=rms_norm)
     context.apply(move_before_widening)
     graph, inputs = list(context.module.ops()), context.settings.inputs
-    needed = precision.rounding_ops(graph, context.ranges)
+    needed = {op: need.value for op, need in precision.rounding_ops(graph, context.ranges).items()}
     if inputs is not None:
         from irt.checking import overflowing_ops  # Most runs need no interpreter, and start-up time counts.
 
         needed |= overflowing_ops(context.module, inputs)
-    wide = precision.wide_ops(graph, context.ranges) | {op: "`keep` lists it" for op in graph if op.name in keep}
+    wide = {op: need.value for op, need in precision.wide_ops(graph, context.ranges).items()}
+    wide |= {op: "`keep` lists it" for op in graph if op.name in keep}
     widths = {op: dtype for op in graph if op not in needed and (dtype := _width(op)) and dtype is not F16}
     narrowable = widths.keys() - wide.keys()
     wide |= {op: "it would need more casts than it is worth" for op in narrowable if _is_alone(op, narrowable)}
@@ -132,5 +134,5 @@ def to_fp16(context: Context, *, keep: tuple[str, ...] = (), rms_norm: RmsNormFo
             else:
                 context.replace(op, _computed_in(op, F16), "narrow")
     context.settle()
-    cse(context)
-    fold_constants(context)
+    context.run("cse")
+    context.run("fold-constants")

@@ -78,7 +78,7 @@ class _Job:
         if args.stats:
             cli.tell(self.report.statistics())
         if args.mlir_timing:
-            rows = [(run.name, f"{run.seconds:.3f}") for run in self.report.passes]
+            rows = [(run.name, f"{run.seconds:.3f}") for run in self.report.all_passes]
             cli.tell(table([("pass", "seconds"), *rows, ("total", f"{time.perf_counter() - start:.3f}")]))
         return module
 

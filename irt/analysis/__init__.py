@@ -1,5 +1,7 @@
 """Facts about a whole graph that passes and reports rely on."""
 
-from irt.analysis.ranges import Range, Ranges
+from irt.analysis.layout import is_permutable, regions, takes_any_layout
+from irt.analysis.ranges import Ranges
+from irt.ops.bounds import Range
 
-__all__ = ["Range", "Ranges"]
+__all__ = ["Range", "Ranges", "is_permutable", "regions", "takes_any_layout"]

@@ -5,11 +5,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 
-from irt.dialects import written
 from irt.dialects.listing import is_constant
 from irt.errors import UsageError
 from irt.formats.coreml.features import PREDICTED_LABEL, PREDICTED_PROBABILITIES
 from irt.ir import NAME, Block, Function, Module, Op, StateType, TensorType, Value, Weight, attribute_leaves
+from irt.manager import written
 
 
 def cut_into_chunks(module: Module, max_bytes: int) -> list[Module]:

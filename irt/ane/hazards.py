@@ -7,14 +7,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from irt.analysis.chips import Chip
-from irt.analysis.precision import COMPARISONS, LARGEST, is_float, is_scaled_down, overflows
+from irt.analysis.precision import LARGEST, MASKING, VANISHING, is_float, is_scaled_down, overflows
 from irt.analysis.ranges import Ranges
 from irt.dialects.listing import Meanings
 from irt.ir import F16, Op, Value
 
 _SAFE = "--safe-fp16"
-_SMALLEST = 2.0**-25
-"""Anything less rounds to 0."""
 _LARGEST_MASK_READ = 1 << 22
 
 
@@ -62,20 +60,6 @@ def _exceeds(limit: float) -> _Test:
     return lambda op, facts: facts.may_exceed(op.operands[0], limit, -math.inf)
 
 
-def _is_never_positive(x: Value) -> bool:
-    """Whether `x` is spelt as `y - max(y)`, `-abs(y)` or `-y * y`, as the stable forms are."""
-    if shift := x.producer("subtract"):
-        peak = shift.operands[1]
-        while peak.op and peak.op.name in ("reshape", "broadcast_to", "cast"):
-            peak = peak.op.operands[0]
-        return bool(peak.producer("reduce_max", "maximum", "where"))
-    scaled = x.producer("negative", "multiply")
-    if not scaled or not (scaled.name == "negative" or (scaled.operands[1].scalar or 0) < 0):
-        return False
-    square = scaled.operands[0].producer("multiply")
-    return bool(scaled.operands[0].producer("abs") or (square and square.operands[0] is square.operands[1]))
-
-
 def _is_logistic(op: Op) -> bool:
     """Whether the exponential is that of `x / (1 + exp(y))`, which is right even where it overflows."""
     total = op.result.only_user
@@ -87,7 +71,7 @@ def _is_logistic(op: Op) -> bool:
 
 
 def _exponential(op: Op, facts: _Facts) -> bool:
-    return _exceeds(11.09)(op, facts) and not _is_never_positive(op.operands[0]) and not _is_logistic(op)
+    return _exceeds(11.09)(op, facts) and not _is_logistic(op)
 
 
 def _follows_softmax(op: Op, facts: _Facts) -> bool:
@@ -111,7 +95,7 @@ def _infinite_mask(op: Op, facts: _Facts) -> bool:
 
 
 def _large_mask(op: Op, facts: _Facts) -> bool:
-    return _least_constant(op) < -LARGEST / 2
+    return _least_constant(op) <= MASKING
 
 
 def _is_approximated(op: Op, facts: _Facts) -> bool:
@@ -119,7 +103,7 @@ def _is_approximated(op: Op, facts: _Facts) -> bool:
 
 
 def _vanishes(op: Op, facts: _Facts) -> bool:
-    return 0 < (op.attrs.get("epsilon") or (op.name in ("add", "maximum") and op.operands[1].scalar) or 0) < _SMALLEST
+    return 0 < (op.attrs.get("epsilon") or (op.name in ("add", "maximum") and op.operands[1].scalar) or 0) < VANISHING
 
 
 def _too_large(op: Op, facts: _Facts) -> bool:
@@ -136,7 +120,7 @@ def _only_compared(x: Value, facts: _Facts) -> bool:
     while len(x.users) == 1 and (user := x.only_user) and user.traits.movement:
         x = user.result
     return all(
-        user.name in COMPARISONS and any(facts.ranges[y].within(-2047, 2047) for y in user.operands) for user in x.users
+        user.traits.comparison and any(facts.ranges[y].within(-2047, 2047) for y in user.operands) for user in x.users
     )
 
 

@@ -14,8 +14,8 @@ from irt.checking.subject import Subject
 from irt.dialects import expanded
 from irt.errors import UnsupportedError
 from irt.ir import Module, Op
+from irt.manager import PassManager, run_steps
 from irt.manager.pipeline import NativeStep, Step, weakest_promise
-from irt.manager.running import run_steps
 from irt.rewrite.report import Applied, Comparison, Report
 from irt.settings import Settings
 
@@ -63,38 +63,44 @@ def bisect(
     def compared(result: Module) -> Comparison:
         return check(module, result, promise, settings)
 
+    def keep(step: Step | NativeStep, reached: Module) -> None:
+        taken.append(step)
+        stages.append(reached.copy())
+
+    taken: list[Step | NativeStep] = []  # With the legalising passes.
     stages, report = [module], Report()
-    final = run_steps(module.copy(), steps, settings, report, lambda _, reached: stages.append(reached.copy()))
+    final = run_steps(module.copy(), steps, settings, Report(), keep)
     if (outcome := compared(final)).passed:
         return Bisection(None)
     found = Bisection(outcome.failure, overflow=_first_overflow(final, outcome))
-    index = bisect_left(range(len(steps)), True, key=lambda i: not compared(stages[i + 1]).passed)
+    index = bisect_left(range(len(taken)), True, key=lambda i: not compared(stages[i + 1]).passed)
     start, chosen = module, steps
-    if index < len(steps):
-        step = found.step = steps[index]
-        first, count = sum(run.rewrites for run in report.passes[:index]), report.passes[index].rewrites
+    if index < len(taken):
+        step = found.step = taken[index]
+        PassManager(stages[index].copy(), settings, report).run(step)
 
         def after(rewrites: int) -> Module:
             return _partly(stages[index], step, settings, rewrites)
 
-        needed = bisect_left(range(count), True, key=lambda rewrites: not compared(after(rewrites)).passed)
-        found.rewrite = report.rewrites[first + needed - 1] if needed else None
-        start, chosen = after(needed - 1) if needed > 1 else stages[index], [step]
+        needed = bisect_left(
+            range(len(report.rewrites)), True, key=lambda rewrites: not compared(after(rewrites)).passed
+        )
+        found.rewrite = report.rewrites[needed - 1] if needed else None
+        if step in steps:  # Writing any other stage would run the legalising pass, and so hide its fault.
+            start, chosen = after(needed - 1) if needed > 1 else stages[index], [step]
     if reproducer_path is not None:
         found.reproducer = Path(reproducer_path)
-        write_reproducer(found.reproducer, start, chosen, settings, found.rewrite, outcome)
+        write_reproducer(
+            found.reproducer, start, chosen, settings, found.rewrite if chosen is not steps else None, outcome
+        )
     return found
 
 
 def _partly(module: Module, step: Step | NativeStep, settings: Settings, rewrites: int) -> Module:
     """`module` after the first `rewrites` of `step`. It is not built, which only later passes may make possible."""
-    reached = []
-    try:
-        run_steps(module.copy(), [step], settings, Report(), lambda _, now: reached.append(now.copy()), rewrites)
-    except UnsupportedError:
-        if not reached:
-            raise
-    return reached[0]
+    manager = PassManager(module.copy(), settings)
+    manager.run(step, limit=rewrites)
+    return manager.module
 
 
 def _first_overflow(module: Module, outcome: Comparison) -> Op | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from irt.analysis.precision import CONTRACTIONS, LARGEST, is_float
+from irt.analysis.precision import LARGEST, is_float
 from irt.dialects import expand
 from irt.dialects.listing import Origin
 from irt.inputs import Arrays
@@ -28,7 +28,7 @@ def overflowing_ops(module: Module, inputs: Arrays) -> dict[Op, str]:
         ]
         peak = max(map(magnitude, arrays), default=0)
         # The Neural Engine's products overflow at half the range.
-        if isinstance(op.location, Origin) and peak > (LARGEST / 2 if op.name in CONTRACTIONS else LARGEST):
+        if isinstance(op.location, Origin) and peak > (LARGEST / 2 if op.traits.contraction else LARGEST):
             found[op.location.op] = f"it reaches {peak:.3g} on the sample inputs"
 
     Interpreter(copy.main, wide=True, observe=observe)(inputs)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,13 +11,13 @@ from pathlib import Path
 from irt.checking.comparison import check
 from irt.checking.subject import Subject
 from irt.dialects import expanded
-from irt.dialects.mil.form import OPSET
 from irt.errors import Error
 from irt.formats import atomic, dumps, loads
 from irt.formats.arrays import write_arrays
 from irt.ir import Array, Block, Function, Module, Op, Value
 from irt.manager.pipeline import NativeStep, Step, weakest_promise
 from irt.manager.running import run_steps
+from irt.rewrite.registry import LOADED_FILES
 from irt.rewrite.report import Applied, Comparison, Report
 from irt.settings import Settings
 
@@ -96,7 +95,7 @@ def _extracted(module: Module, members: set[Op], root: Op) -> tuple[Module, list
     part = Module(module.dialect)
     part.viewed, part.converted = module.viewed, module.converted
     function = part.add(Function.create("main", body))
-    function.op.attrs |= {name: item for name, item in whole.op.attrs.items() if name == OPSET}
+    function.op.attrs |= {name: item for name, item in whole.op.attrs.items() if name.startswith(f"{module.dialect}.")}
     return part, sources
 
 
@@ -120,9 +119,7 @@ def _values_of(values: Sequence[Value], module: Module, near: Op, inputs: Mappin
 
 
 def _flags(steps: Sequence[Step | NativeStep], settings: Settings) -> Iterator[str]:
-    for name in dict.fromkeys(step.definition.function.__module__ for step in steps if isinstance(step, Step)):
-        if name.startswith("irt_plugin_"):
-            yield f"--load={sys.modules[name].__file__}"
+    yield from (f"--load={file}" for file in LOADED_FILES if file.is_file())
     yield from ("-p", ",".join(map(str, steps)))
     if settings.assume_finite:
         yield "--assume-finite"

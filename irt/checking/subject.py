@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from irt import ops
-from irt.dialects import build, expanded, view
+from irt.dialects import expanded, view
 from irt.inputs import held_tensor
 from irt.ir import Array, DType, Function, Module, Op, Shape, TensorType
+from irt.manager import written
+from irt.shapes import all_fixed, estimate, fixed
 from irt.targets import Executable
 from irt.targets.numpy import Evaluate, Interpreter, evaluate_wide
 
@@ -26,7 +29,7 @@ class Subject:
         self.output_names = function.output_names if on_xla else Interpreter(function).output_names
         values = [*function.inputs, *(value for op in function.body.walk() for value in op.results)]
         tensors = [value.type for value in values if isinstance(value.type, TensorType)]
-        self.is_small = sum(abs(tensor.size) for tensor in tensors) <= _SMALL_ELEMENTS
+        self.is_small = sum(estimate(tensor.size) for tensor in tensors) <= _SMALL_ELEMENTS
         self.retries = 24 if self.is_small else 6
         self.floats = {_real(tensor.dtype) for tensor in tensors if tensor.dtype.kind in ("float", "complex")}
 
@@ -39,9 +42,8 @@ class Subject:
     @functools.cached_property
     def rebuilt(self) -> Subject:
         """The function as it is once it has been viewed and built, with no pass in between."""
-        module = self.module.copy()
-        view(module)
-        build(module)
+        view(module := self.module.copy())
+        module = written(module)
         function = next(each for each in expanded(module).functions if each.name == self.function.name)
         return Subject(module, function, self.on_xla)
 
@@ -77,7 +79,9 @@ def with_axes(array: Array, shape: Shape) -> Array:
     """`array` in `shape`, if the two differ only because Core ML has no scalars and no rank above 5."""
     ranks = {array.ndim, len(shape)}
     beyond_core_ml = len(ranks) > 1 and (0 in ranks or max(ranks) > 5)
-    return array.reshape(shape) if beyond_core_ml and array.size == ops.product(shape) else array
+    return (
+        array.reshape(fixed(shape)) if beyond_core_ml and all_fixed(shape) and array.size == math.prod(shape) else array
+    )
 
 
 def _real(dtype: DType) -> DType:

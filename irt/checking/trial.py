@@ -24,10 +24,6 @@ from irt.ir import Array, Op
 from irt.rewrite.passes import Promise
 from irt.targets.numpy import Evaluate, evaluate_wide, widest
 
-_DECISIONS = {
-    *("argmax", "argmin", "argsort", "top_k", "floor", "ceil", "round_even", "round_away", "sign", "floor_divide"),
-    *("equal", "not_equal", "less", "less_equal", "greater", "greater_equal", "fmod", "mod"),
-}
 _ROUNDING_SLACK = 3
 """As written, a result may be this many times as far from the reference as the original is."""
 
@@ -186,8 +182,8 @@ def _summing_wide(op: Op, arrays: Sequence[Array]) -> list[Array]:
 
 
 def _decides(op: Op) -> bool:
-    rounds = op.name == "cast" and not op.result.dtype.is_float
-    return (rounds or op.name in _DECISIONS) and op.operands[0].dtype.is_float
+    is_discrete = op.traits.vocabulary and op.traits.pure and ops.error_flow(op) is ops.ErrorFlow.DISCRETE
+    return is_discrete and op.name != "bitcast" and op.operands[0].dtype.is_float
 
 
 def _shaking(amount: float, seed: int) -> Evaluate:
@@ -203,7 +199,7 @@ def _shaking(amount: float, seed: int) -> Evaluate:
     def evaluate(op: Op, arrays: Sequence[Array]) -> list[Array]:
         if _decides(op):
             narrow = np.dtype(np.float16) if amount == LOSSY_TOLERANCE else op.operands[0].dtype.numpy
-            arrays = [shake(as_wide(array), narrow) for array in arrays]
+            arrays = [shake(as_wide(array), narrow) if is_inexact(array) else array for array in arrays]
         return evaluate_wide(op, arrays)
 
     return evaluate

@@ -2,77 +2,158 @@
 
 from __future__ import annotations
 
+import functools
+import math
 from collections import defaultdict
 
 from irt import ops
-from irt.dialects.dialect import DIALECTS, Dialect
+from irt.dialects.dialect import DIALECTS, Dialect, owner
+from irt.dialects.materialising import Materialiser
 from irt.dialects.viewing import why_not_expanded
-from irt.errors import Decline, Error, InvalidOp, UnsupportedError
-from irt.ir import Block, Module, Op, Replacement, equal_ops, erase_dead, replacement_parts, substitute
+from irt.errors import Decline, Error, InvalidOp, UnsupportedError, require
+from irt.ir import (
+    DYNAMIC,
+    I32,
+    Block,
+    Function,
+    Module,
+    Op,
+    Replacement,
+    TensorType,
+    Value,
+    equal_ops,
+    erase_dead,
+    replacement_parts,
+    sizes_in,
+    substitute,
+)
+from irt.rewrite.sizes import has_symbolic_sizes
+from irt.shapes import Dim, SymDim, bounds_of
 
 _LOCATIONS_SHOWN = 3
+_LONGEST_SHAPE = 8
+_MAX_RESPELLINGS = 6
 
 
-def build(module: Module) -> None:
-    """Put `module` in the dialect form, or raise one error that lists every op that the dialect cannot express."""
-    if not module.viewed:
-        return
-    dialect = DIALECTS[module.dialect]
-    refused = dict(reversed((dialect.prepare(module) or {}).items()))
-    for function in module.functions:
-        build_block(function.body, dialect, refused)
-    if not module.converted:  # A stray op of another dialect stays where the file had it.
-        refused = {op: why for op, why in refused.items() if op.traits.vocabulary or dialect.accepts(op)}
-    if refused:
-        raise unsupported(f"cannot be expressed in {dialect.name}", dict(reversed(refused.items())))
-    dialect.finish(module)
-    for function in module.functions:
-        _merge_scaffolding(function.body, dialect)
-    module.viewed = False
+def build(module: Module) -> dict[Op, str]:
+    """Build every op that can be built, and give the others with the reasons. With none, it is in dialect form."""
+    dialect, refused = DIALECTS[module.dialect], dict[Op, str]()
+    builders = [_Builder(function, dialect) for function in module.functions]
+    for builder in builders:
+        refused |= reversed(builder.run().items())
+    if not refused:
+        for builder in builders:
+            builder.finish()
+        module.viewed = module.converted = False
+    return refused
 
 
-def _merge_scaffolding(block: Block, dialect: Dialect) -> None:
-    for op, earlier in equal_ops(block, dialect.is_scaffolding):
-        substitute(op, earlier.results, ())
-    for op in block:
-        for region in op.regions:
-            _merge_scaffolding(region, dialect)
+class _Builder:
+    def __init__(self, function: Function, dialect: Dialect) -> None:
+        self._function, self._dialect, self._translate = function, dialect, dialect.builder(function)
+        self._refused: dict[Op, str] = {}
+        self._origins: dict[Op, tuple[str, ...]] = {}
+        """For an op that a builder or a decomposition gave, the names of those that it stands for."""
+        self._sizes = None
+        if has_symbolic_sizes(function.body):
+            divides_down = not dialect.why_unsupported(_floor_division(), function)
+            self._sizes = Materialiser(function, divides_down, self._refused)
 
+    def run(self) -> dict[Op, str]:
+        self._build(self._function.body)
+        return self._refused
 
-def build_block(block: Block, dialect: Dialect, refused: dict[Op, str]) -> None:
-    done = block.last
-    while done is not None and (op := done.previous) is not None:
-        if op.is_dead:
-            erase_dead(op.results)
-            continue
-        if op.regions and op.has_open_regions:
-            for region in op.regions:
-                build_block(region, dialect, refused)
-        if op.traits.vocabulary:
-            try:
-                substitute(op, *replacement_parts(_translate(op, dialect)))
+    def _build(self, block: Block) -> None:
+        done = block.last
+        while done is not None and (op := done.previous) is not None:
+            if self._sizes and not op.traits.vocabulary and op.sizes() and (dialect := owner(op)):
+                op.traits = dialect.traits(op)  # Whatever needs a size of its results reads it by now.
+            if op.is_dead:
+                erase_dead(op.results)
                 continue
-            except (Decline, InvalidOp) as declined:
-                refused[op] = declined.cause
-            except Error as error:
-                error.location = error.location or op.location
-                raise
-        elif not dialect.accepts(op):
-            refused[op] = why_not_expanded(op)
-        done = op
+            if op.regions and op.has_open_regions:
+                for region in op.regions:
+                    self._build(region)
+            if not (op.traits.vocabulary and self._replace(op)):
+                # A stray op of another dialect stays where the file had it.
+                if not op.traits.vocabulary and self._function.module.converted and not self._dialect.accepts(op):
+                    self._refused[op] = why_not_expanded(op)
+                done = op
+
+    def _replace(self, op: Op) -> bool:
+        if op.name == "constant" and not self._refused.keys().isdisjoint(op.result.users):
+            return False  # What reads it may be built once it is legal, and has to see a constant then.
+        try:
+            origins = (*self._origins.pop(op, ()), op.name)
+            require(origins.count(op.name) <= _MAX_RESPELLINGS, "it can be spelt only in terms of itself")
+            placed = substitute(op, *replacement_parts(self._replacement(op)))
+        except (Decline, InvalidOp) as declined:
+            self._refused[op] = declined.cause
+            return False
+        except Error as error:
+            error.location = error.location or op.location
+            raise
+        self._origins.update((new, origins) for new in placed if new.traits.vocabulary)
+        return True
+
+    def _replacement(self, op: Op) -> Replacement:
+        if op.name == "bind_size":
+            return []
+        if op.name == "size_value" and self._sizes:
+            return self._sizes.value(op.attrs["size"])
+        try:
+            return self._translate(op)
+        except Decline as declined:
+            try:
+                return ops.decompose(op)
+            except Decline:
+                raise declined from None
+
+    def finish(self) -> None:
+        function = self._function
+        if self._sizes:
+            if function.module.converted:
+                _state_ranges(function, self._dialect.shape_ranges)
+            function.op.map_sizes(lambda size: DYNAMIC if isinstance(size, SymDim) else size)
+        self._merge(function.body)
+
+    def _merge(self, block: Block) -> None:
+        for op in block:
+            if op.block and (earlier := self._dialect.simplify(op)):
+                substitute(op, earlier, ())
+        for op, same in equal_ops(block, self._is_scaffolding):
+            substitute(op, same.results, ())
+        for op in block:
+            for region in op.regions:
+                self._merge(region)
+
+    def _is_scaffolding(self, op: Op) -> bool:
+        """Whether builders write this op afresh for each user, as they do constants and the arithmetic of sizes."""
+        if self._dialect.is_scaffolding(op):
+            return True
+        type = op.result.type
+        is_small = not isinstance(type, TensorType) or (type.dtype.is_integer and 0 < type.size <= _LONGEST_SHAPE)
+        return self._sizes is not None and op.traits.pure and is_small
 
 
-def _translate(op: Op, dialect: Dialect) -> Replacement:
-    declined = None
-    try:
-        if builder := dialect.builders.get(op.name):
-            return builder(op)
-    except Decline as reason:
-        declined = reason
-    try:
-        return ops.decompose(op)
-    except Decline:
-        raise declined or Decline(f"{dialect.name} has no such op") from None
+@functools.cache
+def _floor_division() -> Op:
+    op = ops.floor_divide(Value(TensorType((), I32)), 2).op
+    assert op is not None
+    return op
+
+
+def _state_ranges(function: Function, attribute: str) -> None:
+    """Write down the bounds of the inputs' sizes, where there is more to them than that they are not empty."""
+
+    def stated(size: Dim) -> list[int]:
+        low, high = bounds_of(size)
+        return [int(max(low, 1)), int(high) if math.isfinite(high) else -1]
+
+    for position, x in enumerate(function.inputs):
+        ranges = [stated(size) for size in sizes_in(x.type)]
+        if any(isinstance(size, SymDim) and pair != [1, -1] for size, pair in zip(sizes_in(x.type), ranges)):
+            function.set_input_attrs(position, function.input_attrs[position] | {attribute: ranges})
 
 
 def unsupported(verdict: str, refused: dict[Op, str]) -> UnsupportedError:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import operator
 
-from irt.dialects.building import build
 from irt.dialects.dialect import DIALECTS
 from irt.dialects.viewing import view
 from irt.ir import Module
-from irt.ir.calls import erase_unused_functions, inline_calls
+from irt.rewrite.calls import erase_unused_functions, inline_calls
 
 
 def expand(module: Module, target: str | None = None) -> None:
@@ -28,17 +27,6 @@ def convert(module: Module, target: str) -> None:
     if module.dialect != target:
         expand(module, target)
         module.dialect, module.converted = target, True
-        DIALECTS[target].enter(module)
-
-
-def written(module: Module, dialect: str | None = None) -> Module:
-    """`module` in the dialect form, of `dialect` if one is given. It is copied if that takes any change."""
-    if not module.viewed and dialect in (None, module.dialect):
-        return module
-    module = module.copy()
-    convert(module, dialect or module.dialect)
-    build(module)
-    return module
 
 
 def expanded(module: Module) -> Module:

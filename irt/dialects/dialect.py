@@ -4,13 +4,19 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable
+import math
+import re
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from irt.ir import Function, Module, Op, Replacement, Traits
+from irt import ops
+from irt.errors import InputError, require
+from irt.ir import DYNAMIC, Function, Module, Op, Replacement, Traits, Value, Weight, sizes_in
 from irt.ops import Definition
 from irt.plugins import Registry
 from irt.rewrite.target import Limits
+from irt.settings import Settings
+from irt.shapes import Shape, symbolic
 
 Translation: TypeAlias = Callable[[Op], Replacement]
 """Gives floating ops that compute what the op does, or raises `Decline`."""
@@ -29,36 +35,87 @@ class Table(dict[str, Translation]):
 
 
 class Dialect:
-    """A subclass lives in `irt.dialects.NAME`, as its `DIALECT`. Each table is loaded when it is first needed."""
+    """A family of ops. `define_dialect`, or an entry point in the group `irt.dialects`, makes one known.
+
+    One that has only views is input-only, and one that has only builders is output-only. Its methods are called in
+    this order:
+
+    | When | Called |
+    |---|---|
+    | a module is read from MLIR | `marks`, `verify` |
+    | it is viewed | `input_sizes`; for each op `is_annotated`, `views`, and `traits` if it stays; `tidy` |
+    | it is converted from this dialect | `leave`; `expansions` for the ops that the new one lacks; `tidy` |
+    | it is converted to this dialect | `accepts` for each op that has no view; `configure` |
+    | it is written | the passes in `legalizers`, which read `limits`; for each op `builder`; `simplify` |
+    """
 
     name: str
     namespaces: tuple[str, ...]
     """What stands before the dot in the names of its ops."""
     lends_ops = False
     """Whether modules of other dialects hold some of its ops, so that these do not decide a module's dialect."""
+    refines_sizes = True
+    """Whether an op that has no view stays valid when a `?` in its result's type becomes a number."""
     harmless_attributes: tuple[str, ...] = ()
     """Attributes that look like annotations, but need not keep an op from being viewed."""
 
-    @property
+    legalizers: tuple[str, ...] = ()
+    """The passes that bring a viewed module within `limits` before it is built, written as for `-p`."""
+    repeated_legalizers: tuple[str, ...] = ()
+    """Those that run again if a builder has spelt an op in others that are beyond the limits."""
+    written_as: str | None = None
+    """For an input-only dialect: the one that a module is converted to once a pass has touched it."""
+    shape_ranges = "irt.shape_ranges"
+    """The attribute of an input that holds the least and greatest size of each axis. -1 stands for no limit."""
+
+    @functools.cached_property
     def views(self) -> Table:
         """How to read an op as the vocabulary. Its operands are already viewed, so constants can be looked at.
 
         A view infers its result from its operands, since they may know sizes that the op's own type does not.
         """
-        raise NotImplementedError
+        return Table()
 
-    @property
+    @functools.cached_property
     def expansions(self) -> Table:
         """Views for when the module leaves the dialect, of ops that are better kept whole while it stays."""
-        raise NotImplementedError
+        return Table()
 
-    @property
+    @functools.cached_property
     def builders(self) -> Table:
         """How to write a vocabulary op. Ops are built last to first, so a builder can look through its operands.
 
         It may also return simpler vocabulary ops, which are built next. If it declines, the op is decomposed.
         """
-        raise NotImplementedError
+        return Table()
+
+    def builder(self, function: Function) -> Translation:
+        """What writes each op of `function`. A dialect whose builders share something makes that here."""
+
+        def build(op: Op) -> Replacement:
+            require(op.name in self.builders, f"{self.name} has no such op")
+            return self.builders[op.name](op)
+
+        return build
+
+    def input_sizes(self, function: Function) -> list[Shape]:
+        """The shape of each input, with a named and bounded size for each `?`."""
+        return [
+            named_sizes(name, sizes_in(x.type), attrs.get(self.shape_ranges))
+            for name, x, attrs in zip(function.input_names, function.inputs, function.input_attrs)
+        ]
+
+    def constant(self, weight: Weight) -> Op:
+        """An op that gives `weight`."""
+        return Op("constant", (), [weight.type], {"value": weight}, traits=ops.constant.traits)
+
+    def with_tensor_interface(self, module: Module) -> Module:
+        """`module`, or a copy of it that takes and gives tensors where it has a calling convention of its own."""
+        return module
+
+    def simplify(self, op: Op) -> Sequence[Value] | None:
+        """The earlier values that a built op only repeats, if any."""
+        return None
 
     def traits(self, op: Op) -> Traits:
         """What holds of an op of this dialect that is not viewed."""
@@ -67,6 +124,10 @@ class Dialect:
     def is_annotated(self, op: Op) -> bool:
         """Whether the op carries an attribute, such as a sharding, that is no part of its definition."""
         return any("." in name and name not in self.harmless_attributes for name in op.attrs)
+
+    def may_stretch(self, op: Op) -> bool:
+        """Whether the op broadcasts along an axis that has size 1 only at run time. If not, the sizes are equal."""
+        return True
 
     def is_scaffolding(self, op: Op) -> bool:
         """Whether builders write this op afresh for each user, as with constants, so that repeats should merge."""
@@ -94,18 +155,27 @@ class Dialect:
     def tidy(self, module: Module) -> None:
         """Drop what a module that has just been viewed no longer needs."""
 
+    def configure(self, module: Module, settings: Settings) -> None:
+        """Take from `settings` what a module that is to be written in this dialect has to state, such as a version."""
+
     def leave(self, module: Module) -> None:
         """Take what only this dialect has out of the interface of a module that is about to be converted."""
 
-    def enter(self, module: Module) -> None:
-        """Fit the interface and the functions of a viewed module, which comes from another dialect, to this one."""
 
-    def prepare(self, module: Module) -> dict[Op, str] | None:
-        """Bring a viewed module within the dialect's limits before it is built. May return ops that it refuses."""
-        return None
-
-    def finish(self, module: Module) -> None:
-        """Complete a module whose ops have all been built."""
+def named_sizes(name: str, shape: Shape, ranges: Any = None, default: Sequence[int] = ()) -> Shape:
+    """The `shape` of the input `name`, with a variable for each `?`. `ranges` is as in `Dialect.shape_ranges`."""
+    if DYNAMIC not in shape:
+        return shape
+    pairs = ranges if isinstance(ranges, list | tuple) and len(ranges) == len(shape) else [(0, -1)] * len(shape)
+    if not all(isinstance(pair, list | tuple) and [*map(type, pair)] == [int, int] for pair in pairs):
+        raise InputError(f"the ranges of the input '{name}' must be a list of [low, high]")
+    word, defaults = re.sub(r"\W+", "_", name).strip("_"), dict(enumerate(default))
+    return tuple(
+        symbolic(f"{word}_{axis}", max(low, 0), high if high >= low else math.inf, defaults.get(axis))
+        if size == DYNAMIC
+        else size
+        for axis, (size, (low, high)) in enumerate(zip(shape, pairs))
+    )
 
 
 DIALECTS = Registry[Dialect]("dialect", "irt.dialects")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 
 from irt import ops
 from irt.dialects.dialect import DIALECTS, Dialect, Translation, owner
@@ -10,16 +11,23 @@ from irt.errors import Decline, InvalidOp, UnknownWeightError, require
 from irt.ir import (
     DYNAMIC,
     Block,
+    Function,
     Module,
     Op,
     TensorType,
     Type,
     Value,
     erase_dead,
-    refines,
+    map_sizes,
     replacement_parts,
+    sizes_in,
     substitute,
+    without_names,
 )
+from irt.ops.sizes import binding_sizes
+from irt.rewrite.sizes import unify_sizes
+from irt.shapes import Dim, Shape, SymDim, Variable, may_match, symbolic
+from irt.shapes.dims import variables_of
 
 
 def view(module: Module, keep: Dialect | None = None, expand: bool = False) -> None:
@@ -28,38 +36,116 @@ def view(module: Module, keep: Dialect | None = None, expand: bool = False) -> N
     With `expand`, each op that the dialect `keep` does not accept is expanded if it can be.
     """
     if expand or not module.viewed:
-        for function in module.functions:
-            view_block(function.body, keep, expand)
-        module.viewed = True
         dialect = DIALECTS[module.dialect]
+        for function in module.functions:
+            name_input_sizes(function)
+            _Viewer(keep, expand).view_block(function.body)
+            # An op may have had no view only because two of its sizes were not yet known to be equal.
+            while unify_sizes(function):
+                _Viewer(keep, expand).view_block(function.body)
+        module.viewed = True
         if expand:  # Ops that were borrowed from another dialect may have left their scalars behind.
             erase_dead([x for op in module.ops() if owner(op) not in (dialect, None) for x in op.results])
         dialect.tidy(module)
 
 
-def view_block(block: Block, keep: Dialect | None = None, expand: bool = False) -> None:
-    op = block.first
-    while op is not None and op is not block.last:
-        following = op.next
-        if op.traits.vocabulary:
+def name_input_sizes(function: Function) -> None:
+    if any(DYNAMIC in sizes_in(x.type) for x in function.inputs):
+        for x, shape in zip(function.inputs, DIALECTS[function.module.dialect].input_sizes(function)):
+            x.type = _with_sizes(x.type, shape)
+
+
+def _with_sizes(type: Type, shape: Shape) -> Type:
+    sizes = iter(shape)
+    return map_sizes(type, lambda _: next(sizes))
+
+
+def _named(type: Type) -> Type:
+    """`type` with a new variable for each `?`."""
+    return map_sizes(type, lambda size: symbolic() if size == DYNAMIC else size) if DYNAMIC in sizes_in(type) else type
+
+
+def view_block(block: Block, expand: bool = False) -> None:
+    """For a view that needs to know the sizes that a region gives."""
+    _Viewer(None, expand).view_block(block)
+
+
+class _Viewer:
+    def __init__(self, keep: Dialect | None, expand: bool) -> None:
+        self._keep, self._expand = keep, expand
+        self._known: set[Variable] = set()
+        """The variables that the sweep has met."""
+
+    def view_block(self, block: Block) -> None:
+        for argument in block.arguments:
+            argument.type = _named(argument.type)
+            self._known |= variables_of(sizes_in(argument.type))
+        with binding_sizes() as bindings:
+            op = block.first
+            while op is not None and op is not block.last:
+                following = op.next
+                if op.traits.vocabulary:
+                    self._pass_over(op)
+                elif dialect := owner(op):
+                    # A view may hand on regions or ops of its own dialect, which are viewed in turn.
+                    for new in reversed(self._view(op, dialect, bindings)):
+                        if new.block and not (new.traits.vocabulary and new.traits.pure):
+                            following = new
+                else:
+                    self._name_results(op)
+                op = following
+
+    def _pass_over(self, op: Op) -> None:
+        if not op.traits.pure:
+            self._known |= variables_of(op.sizes())
             for region in op.regions:
-                view_block(region, keep, expand)
-            if expand and op.traits.pure and _is_dynamic(op):
-                _infer_again(op)
-        elif dialect := owner(op):
-            try:
-                placed = _view(op, dialect, expand and not (keep and keep.accepts(op)))
-            except Decline:
-                op.traits = dialect.traits(op)
-                _refine(op, dialect)
-                for region in op.regions if op.traits.isolated else ():
-                    view_block(region, keep, expand)
-            else:
-                # A view may hand on regions or ops of its own dialect, which are viewed in turn.
-                for new in reversed(placed):
-                    if new.block and (new.regions or not new.traits.vocabulary):
-                        following = new
-        op = following
+                self.view_block(region)
+
+    def _view(self, op: Op, dialect: Dialect, bindings: dict[Value, Op]) -> list[Op]:
+        """Replace `op` if it has a view, and give the ops that take its place."""
+        bound = len(bindings)
+        try:
+            values, roots = _translate(op, dialect, self._expand and not (self._keep and self._keep.accepts(op)))
+        except Decline:
+            op.traits = dialect.traits(op)
+            self._known |= variables_of(size for x in op.operands for size in sizes_in(x.type))
+            self._infer_sizes(op, dialect)
+            self._name_results(op)
+            while len(bindings) > bound:
+                bindings.popitem()
+            for region in op.regions if op.traits.isolated else ():
+                self.view_block(region)
+            return []
+        if len(bindings) > bound:
+            roots += list(bindings.values())[bound:]
+        placed = substitute(op, values, roots)
+        for new in placed:
+            if new.name == "stretch" and not dialect.may_stretch(op):
+                new.name = "assume_shape"
+        if len(values) > 1:  # An unused result would leave a second user on the operands.
+            erase_dead(values)
+        return placed
+
+    def _infer_sizes(self, op: Op, dialect: Dialect) -> None:
+        """Give an op that stays whole the sizes that its expansion finds from its operands."""
+        is_open = any(DYNAMIC in sizes_in(result.type) for result in op.results)
+        if is_open and not op.regions and (expansion := dialect.expansions.get(op.name)):
+            with suppress(Decline, InvalidOp, UnknownWeightError):
+                for result, expanded in zip(op.results, _checked(op, expansion)[0]):
+                    pairs = zip(sizes_in(result.type), sizes_in(expanded.type))
+                    shape = [new if self._may_state(new, dialect) else old for old, new in pairs]
+                    result.type = _with_sizes(result.type, tuple(shape))
+
+    def _may_state(self, size: Dim, dialect: Dialect) -> bool:
+        return size.variables <= self._known if isinstance(size, SymDim) else dialect.refines_sizes
+
+    def _name_results(self, op: Op) -> None:
+        """An op that brings in a size must stay while the module is viewed: others may use the size, not the result."""
+        for result in op.results:
+            result.type = _named(result.type)
+        if new := variables_of(op.sizes()) - self._known:
+            op.traits = replace(op.traits, pure=False)
+            self._known |= new
 
 
 def why_not_expanded(op: Op) -> str:
@@ -67,40 +153,11 @@ def why_not_expanded(op: Op) -> str:
     try:
         require(dialect := owner(op), "irt does not know its dialect")
         assert dialect is not None
-        _translate(op, dialect, expand=True)
+        with binding_sizes():
+            _translate(op, dialect, expand=True)
     except Decline as declined:
         return declined.cause
     return "it is inside an op that could not be converted"
-
-
-def _is_dynamic(op: Op) -> bool:
-    """Whether `op` looks at a size that was not known when it was made."""
-    sized = op.name == "size_of"
-    return sized or any(isinstance(result.type, TensorType) and not result.type.is_static for result in op.results)
-
-
-def _infer_again(op: Op) -> None:
-    """Pass on the sizes that an expansion before the vocabulary op has brought to light."""
-    with suppress(Decline, InvalidOp):
-        values, roots = _checked(op, lambda op: ops.DEFINITIONS[op.name](*op.operands, **op.attrs))
-        if any(new.weight or new.type != old.type for new, old in zip(values, op.results)):
-            substitute(op, values, roots)
-
-
-def _refine(op: Op, dialect: Dialect) -> None:
-    """Give an op that stays whole the sizes that its expansion finds from its operands."""
-    if _is_dynamic(op) and not op.regions and (expansion := dialect.expansions.get(op.name)):
-        with suppress(Decline, InvalidOp, UnknownWeightError):
-            for result, expanded in zip(op.results, _checked(op, expansion)[0]):
-                result.type = expanded.type if refines(expanded.type, result.type) else result.type
-
-
-def _view(op: Op, dialect: Dialect, expand: bool) -> list[Op]:
-    values, roots = _translate(op, dialect, expand)
-    placed = substitute(op, values, roots)
-    if len(values) > 1:  # An unused result would leave a second user on the operands.
-        erase_dead(values)
-    return placed
 
 
 def _translate(op: Op, dialect: Dialect, expand: bool) -> tuple[list[Value], list[Op | None]]:
@@ -117,20 +174,30 @@ def _translate(op: Op, dialect: Dialect, expand: bool) -> tuple[list[Value], lis
 
 
 def _checked(op: Op, translation: Translation) -> tuple[list[Value], list[Op | None]]:
-    values, roots = replacement_parts(translation(op))
-    require(len(values) == len(op.results), "it does not have as many results as it should")
-    for position, (new, old) in enumerate(zip(values, op.results)):
-        if new.type != old.type:
-            values[position] = _with_declared_sizes(new, old.type)
+    """A translation sees the result types as a file states them, even where an earlier view has named their sizes."""
+    declared = [result.type for result in op.results]
+    try:
+        for result in op.results:
+            result.type = without_names(result.type)
+        values, roots = replacement_parts(translation(op))
+    finally:
+        for result, type in zip(op.results, declared):
+            result.type = type
+    require(len(values) == len(declared), "it does not have as many results as it should")
+    for position, (value, type) in enumerate(zip(values, declared)):
+        if value.type != type:
+            values[position] = _with_declared_sizes(value, type)
             roots.append(values[position].op)
     return values, roots
 
 
 def _with_declared_sizes(value: Value, declared: Type) -> Value:
     """`value`, also knowing the sizes that only the op's declared type tells."""
-    if isinstance(declared, TensorType) and value.rank == len(declared.shape):
-        shape = tuple([max(sizes) for sizes in zip(value.shape, declared.shape)])
-        merged = TensorType(shape, value.dtype)
-        if refines(merged, declared) and refines(merged, value.type):
-            return ops.reshape(value, shape) if shape.count(DYNAMIC) <= 1 else value
+    if isinstance(declared, TensorType) and (value.rank, value.dtype) == (len(declared.shape), declared.dtype):
+        shape = tuple([own if size == DYNAMIC else size for own, size in zip(value.shape, declared.shape)])
+        if DYNAMIC in value.shape:  # It comes from an op of the dialect, which is viewed next.
+            value.type = TensorType(shape, value.dtype)
+            return value
+        if may_match(shape, value.shape):
+            return ops.assume_shape(value, shape)
     raise Decline(f"its result is declared as {declared}, but its operands give {value.type}")

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from irt.dialects import written
 from irt.errors import Error, UsageError
 from irt.formats import atomic
 from irt.formats.foreign import holds_weights, refuse_foreign
 from irt.formats.format import FORMATS, Format, Source
 from irt.ir import Module
 from irt.ir.mapped import map_file
+from irt.manager import written
 
 _OTHER_SUFFIXES = {".bc": "mlirbc"}
 

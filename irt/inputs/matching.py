@@ -11,7 +11,6 @@ import numpy as np
 
 from irt.errors import InputError, UnsupportedError
 from irt.formats.arrays import read_arrays
-from irt.formats.coreml.features import fits
 from irt.ir import (
     STATE,
     Array,
@@ -23,7 +22,9 @@ from irt.ir import (
     TensorType,
     Value,
     Weight,
+    fits,
 )
+from irt.shapes import fixed
 
 Arrays: TypeAlias = Mapping[str, Any] | str | os.PathLike[str]
 """Arrays by name, or the path of an `.npz` or `.safetensors` file of them."""
@@ -72,7 +73,7 @@ def match_inputs(function: Function, arrays: Arrays) -> dict[str, Array]:
         if position in found:
             matched[name] = fit_weight(given[found[position]], type, name, rounding=True).array()
         elif (isinstance(value.type, StateType) or STATE in function.input_attrs[position]) and type.is_static:
-            matched[name] = np.zeros(type.shape, type.dtype.numpy)
+            matched[name] = np.zeros(fixed(type.shape), type.dtype.numpy)
         else:
             missing = f"no array is given for the input '{name}', a {type}; the arrays are: {name_list(given)}"
             raise InputError(missing + _renaming_hint(function, given, found))

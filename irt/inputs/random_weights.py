@@ -109,7 +109,7 @@ def _plan_compressed(op: Op, ranges: dict[str, tuple[float, float]], masks: dict
     }
     types = {name: part.type for name, part in parts.items() if isinstance(part.type, TensorType)}
     shape, dtype = op.results[-1].tensor
-    _, bound = weight_range(TensorType(shape, F32), Role(fan_in=math.prod(shape[1:]) if len(shape) > 1 else None))
+    _, bound = weight_range(TensorType(shape, F32), Role(fan_in=int(math.prod(shape[1:])) if len(shape) > 1 else None))
     data = next((type for name, type in types.items() if name.endswith("data")), None)
     for name, part in parts.items():
         if not isinstance(part, UnknownWeight):
@@ -120,7 +120,7 @@ def _plan_compressed(op: Op, ranges: dict[str, tuple[float, float]], masks: dict
         elif name in ("offset", "zero_point") and data:
             ranges[part.name] = (0, 0) if data.dtype.is_float else (_middle(data.dtype),) * 2
         elif name.endswith("mask") and data:
-            masks[part.name] = data.size
+            masks[part.name] = int(data.size)
         elif part.type.dtype.is_float and dtype.is_float:
             ranges[part.name] = -bound, bound
 

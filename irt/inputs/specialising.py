@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from irt.dialects import view
+from irt.dialects import DIALECTS, view
 from irt.errors import Error, InputError, UsageError
-from irt.formats.coreml.features import DEFAULT_SHAPE, SHAPE_RANGES, SHAPES, fits
+from irt.formats.coreml.features import DEFAULT_SHAPE, SHAPES
 from irt.inputs.matching import Arrays, find_inputs, fit_weight, held_tensor, name_list, named_weights
 from irt.inputs.random_weights import fill_unknown_weights, replace_unknown_weights
 from irt.ir import (
@@ -14,7 +16,6 @@ from irt.ir import (
     Array,
     Function,
     Module,
-    Op,
     ParameterWeight,
     StateType,
     TensorType,
@@ -22,14 +23,11 @@ from irt.ir import (
     Value,
     Weight,
     attribute_leaves,
+    fits,
 )
-from irt.ir.calls import inline_calls
-
-_CONSTANTS = {
-    "stablehlo": ("stablehlo.constant", "value"),
-    "linalg": ("arith.constant", "value"),
-    "mil": ("mil.const", "val"),
-}
+from irt.rewrite.calls import inline_calls
+from irt.rewrite.sizes import change_sizes, unify_sizes
+from irt.shapes import Assignment, Ints, bounds_of
 
 
 def specialise(
@@ -65,25 +63,35 @@ def specialise(
 
 def fix_shapes(function: Function, shapes: Mapping[str, Sequence[int]]) -> None:
     """Give flexible inputs these shapes, and view the module so that the sizes spread through it."""
-    for name, sizes in shapes.items():
-        position, shape = function.input_index(name), tuple(sizes)
+    module, sizes = function.module, Assignment()
+    allowed = DIALECTS[module.dialect].input_sizes(function)
+    for name, shape in shapes.items():
+        position = function.input_index(name)
         value, attrs = function.inputs[position], function.input_attrs[position]
-        declared, wanted = held_tensor(value, name), _spelt(shape)
-        if min(shape, default=0) < 0 or not fits(shape, declared.shape):
-            raise UsageError(f"the input '{name}' is a {declared}, so it cannot have the shape {wanted}")
-        if SHAPES in attrs and list(shape) not in map(list, attrs[SHAPES]):
-            raise UsageError(
-                f"the input '{name}' has one of the shapes {', '.join(map(_spelt, attrs[SHAPES]))}, not {wanted}"
-            )
-        for axis, (size, (low, high)) in enumerate(zip(shape, attrs.get(SHAPE_RANGES, ()))):
-            if size < low or 0 <= high < size:
-                allowed = f"at least {low}" if high < 0 else f"from {low} to {high}"
-                raise UsageError(f"axis {axis} of the input '{name}' has a size {allowed}, not {size}")
-        fixed = TensorType(shape, declared.dtype)
-        value.type = StateType(fixed) if isinstance(value.type, StateType) else fixed
-        kept = {key: item for key, item in attrs.items() if key not in (DEFAULT_SHAPE, SHAPES, SHAPE_RANGES)}
-        function.op.attrs["arg_attrs"] = [kept if i == position else old for i, old in enumerate(function.input_attrs)]
-    _spread_shapes(function.module)
+        _require_allowed(name, tuple(shape), TensorType(allowed[position], held_tensor(value, name).dtype), attrs)
+        if module.viewed:
+            sizes.learn(allowed[position], shape)
+        else:
+            fixed = TensorType(tuple(shape), held_tensor(value, name).dtype)
+            value.type = StateType(fixed) if isinstance(value.type, StateType) else fixed
+        flexible = DEFAULT_SHAPE, SHAPES, DIALECTS[module.dialect].shape_ranges
+        function.set_input_attrs(position, {key: item for key, item in attrs.items() if key not in flexible})
+    _spread_shapes(module)
+    if sizes:
+        change_sizes(function, sizes.resolve)
+        unify_sizes(function)
+
+
+def _require_allowed(name: str, shape: Ints, declared: TensorType, attrs: Mapping[str, Any]) -> None:
+    if min(shape, default=0) < 0 or not fits(shape, declared.shape):
+        raise UsageError(f"the input '{name}' is a {declared}, so it cannot have the shape {_spelt(shape)}")
+    if SHAPES in attrs and list(shape) not in map(list, attrs[SHAPES]):
+        listed = ", ".join(map(_spelt, attrs[SHAPES]))
+        raise UsageError(f"the input '{name}' has one of the shapes {listed}, not {_spelt(shape)}")
+    for axis, (size, (low, high)) in enumerate(zip(shape, map(bounds_of, declared.shape))):
+        if not low <= size <= high:
+            allowed = f"from {low} to {high}" if math.isfinite(high) else f"at least {low}"
+            raise UsageError(f"axis {axis} of the input '{name}' has a size {allowed}, not {size}")
 
 
 def with_shapes_of(module: Module, arrays: Mapping[str, Array]) -> Module:
@@ -99,14 +107,10 @@ def with_shapes_of(module: Module, arrays: Mapping[str, Array]) -> Module:
 
 
 def with_tensor_interface(module: Module) -> Module:
-    """`module`, or a copy of it that takes and gives tensors where a dump of IREE's has buffer views."""
-    values = (*module.main.inputs, *module.main.outputs)
-    if module.dialect == "linalg" and not all(isinstance(value.type, TensorType) for value in values):
-        from irt.dialects.linalg.boundary import drop_calling_convention
-
-        module = module.copy()
-        drop_calling_convention(module)
-    return module
+    """`module`, or a copy of it that takes and gives tensors where it has a calling convention, as IREE's dumps do."""
+    if all(isinstance(value.type, TensorType) for value in (*module.main.inputs, *module.main.outputs)):
+        return module
+    return DIALECTS[module.dialect].with_tensor_interface(module)
 
 
 def require_known_weights(module: Module, parameters: bool = True) -> None:
@@ -168,7 +172,7 @@ def _bind(module: Module, weights: Mapping[str, Weight], keep_inputs: Sequence[s
 
 def _make_constant(function: Function, found: Mapping[int, str], weights: Mapping[str, Weight]) -> None:
     names, body = function.input_names, function.body
-    op_name, attribute = _CONSTANTS[function.module.dialect]
+    dialect = DIALECTS[function.module.dialect]
     first, fixes_shape = body.first, False
     for position, key in found.items():
         argument, name = function.inputs[position], names[position]
@@ -176,8 +180,8 @@ def _make_constant(function: Function, found: Mapping[int, str], weights: Mappin
             raise InputError(f"the input '{name}' is a {argument.type}, which cannot become a constant")
         weight = fit_weight(weights[key], argument.type, name)
         fixes_shape |= weight.type != argument.type
-        location = body.argument_locations.pop(argument, function.op.location)
-        constant = body.insert(Op(op_name, (), [weight.type], {attribute: weight}, location=location), before=first)
+        constant = body.insert(dialect.constant(weight), before=first)
+        constant.location = body.argument_locations.pop(argument, function.op.location)
         constant.result.name = argument.name
         argument.replace_uses(constant.result)
     kept = [position for position in range(len(names)) if position not in found]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from irt.analysis.flops import flops
 from irt.dialects.listing import CONTROL_FLOW, bare_name, is_constant
 from irt.ir import Op, TensorType, Value, Weight
+from irt.ops import flops
 
 _RESHAPES = ("reshape", "reshape_like", "squeeze", "expand_dims", "flatten2d", "expand_shape", "collapse_shape")
 _FREE = (*_RESHAPES, *CONTROL_FLOW, "identity", "shape", "dim", "empty")

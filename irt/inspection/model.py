@@ -11,14 +11,14 @@ from irt.analysis.chips import DEFAULT_CHIP, Chip, chip_named
 from irt.ane import placement
 from irt.ane.hazards import Hazard, hazards
 from irt.ane.placement import Obstacle
-from irt.dialects import written
 from irt.dialects.listing import bare_name, listed_ops, meanings
 from irt.dialects.mil.schema import DTYPE_NAMES
 from irt.errors import Error
 from irt.inspection.cost import Cost, cost
 from irt.inspection.page import Device, Page, Panel, Presentable, Row, Table, quantity
 from irt.ir import DYNAMIC, Function, Module, StateType, TensorType, Type
-from irt.ir.calls import erase_unused_functions, inline_calls
+from irt.manager import written
+from irt.rewrite.calls import erase_unused_functions, inline_calls
 from irt.rewrite.report import Census
 
 _SHOWN = 12

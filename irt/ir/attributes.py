@@ -12,11 +12,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from irt.ir.weights import Weight
+from irt.shapes import Dim, SymDim
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,3 +55,20 @@ def attribute_leaves(attribute: Any) -> Iterator[Any]:
             yield from attribute_leaves(item)
     else:
         yield attribute
+
+
+def symbolic_sizes(attributes: Iterable[Any]) -> list[SymDim]:
+    """Those among the attributes of a vocabulary op, which may stand in tuples."""
+    found = []
+    for attribute in attributes:
+        if isinstance(attribute, SymDim):
+            found.append(attribute)
+        elif type(attribute) is tuple:
+            found += symbolic_sizes(attribute)
+    return found
+
+
+def map_symbolic_sizes(attribute: Any, change: Callable[[Dim], Dim]) -> Any:
+    if type(attribute) is tuple:
+        return tuple([map_symbolic_sizes(item, change) for item in attribute])
+    return change(attribute) if isinstance(attribute, SymDim) else attribute

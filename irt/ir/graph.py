@@ -8,40 +8,19 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from irt.errors import Decline
-from irt.ir.types import DType, Shape, TensorType, Type
+from irt.errors import Decline, unknown_name
+from irt.ir.attributes import map_symbolic_sizes, symbolic_sizes
+from irt.ir.definition import DEFINITIONS, OpDefinition, Traits, check_op_name
+from irt.ir.types import DType, TensorType, Type, map_sizes, sizes_in
 from irt.ir.weights import Weight
 from irt.location import UNKNOWN_LOCATION, Location
+from irt.shapes import Dim, Shape, SymDim
 
 if TYPE_CHECKING:
     from irt.ir.module import Module
-
-
-@dataclass(frozen=True, slots=True)
-class Traits:
-    """What may be assumed of an op without knowing which it is."""
-
-    pure: bool = False
-    """It has no effect besides its results, so it may be erased, merged or moved."""
-    vocabulary: bool = False
-    """It belongs to `irt.ops`, not to a dialect."""
-    elementwise: bool = False
-    """Each element of the result depends on that element of the operands, which broadcast as in NumPy."""
-    commutative: bool = False
-    reduction: bool = False
-    """It reduces `axes` of its operand to size 1."""
-    movement: bool = False
-    """It copies elements and computes nothing."""
-    weight: bool = False
-    """Its result is fixed when the model is loaded: a constant or a compressed weight."""
-    any_float: bool = False
-    """A dialect op that stays valid when all its float operands and results change width together."""
-    isolated: bool = False
-    """A dialect op whose regions read no outer value, and are open to passes as a function's body is."""
 
 
 OPAQUE = Traits()
@@ -90,7 +69,7 @@ class Value:
         return len(self.type.shape)
 
     @property
-    def size(self) -> int:
+    def size(self) -> Dim:
         return self.tensor.size
 
     @property
@@ -110,8 +89,13 @@ class Value:
         return self.op is not None and self.op.traits.weight
 
     def producer(self, *names: str) -> Op | None:
-        """The op that defines this value, if it has one of `names`."""
-        return self.op if self.op and self.op.name in names else None
+        """The op that defines this value, if it has one of `names`. A misspelt name is an error."""
+        if self.op and self.op.name in names:
+            return self.op
+        for name in names:
+            if name not in DEFINITIONS:
+                check_op_name(name)
+        return None
 
     @property
     def only_user(self) -> Op | None:
@@ -142,8 +126,8 @@ class Value:
         return f"<{self.op.name if self.op else 'argument'}: {self.type}>"
 
 
-Operand: TypeAlias = Value | float
-"""A value, or a Python number that takes the element type of the values beside it."""
+Operand: TypeAlias = Value | float | SymDim
+"""A value, or a number or size that takes the element type of the values beside it."""
 
 
 class Op:
@@ -185,6 +169,25 @@ class Op:
     @property
     def result(self) -> Value:
         return self.results[0]
+
+    @property
+    def definition(self) -> OpDefinition:
+        """What defines a vocabulary op. Calling it builds another such op."""
+        if self.name not in DEFINITIONS:
+            raise Decline(f"{self.name} is no op of the vocabulary")
+        definition: OpDefinition = DEFINITIONS[self.name]
+        return definition
+
+    def operand(self, name: str) -> Value | None:
+        """The operand that the op's definition calls `name`; None if it is optional and absent."""
+        names = self.definition.operand_names
+        if name not in names:
+            raise unknown_name(f"operand of {self.name}", name, names)
+        return dict(zip(names, self.operands)).get(name)
+
+    @property
+    def is_terminator(self) -> bool:
+        return self.block is not None and self is self.block.last
 
     @property
     def is_dead(self) -> bool:
@@ -237,6 +240,19 @@ class Op:
             new.name, mapping[old] = old.name, new
         return copy
 
+    def sizes(self) -> list[SymDim]:
+        """The symbolic sizes in the types of the results and in the attributes."""
+        found = [size for result in self.results for size in sizes_in(result.type) if isinstance(size, SymDim)]
+        return found + symbolic_sizes(self.attrs.values()) if self.attrs and self.traits.vocabulary else found
+
+    def map_sizes(self, change: Callable[[Dim], Dim]) -> None:
+        """Apply `change` to each size that the op and its regions state. The operands are left to their producers."""
+        for op in self.walk():
+            for value in (*op.results, *(argument for region in op.regions for argument in region.arguments)):
+                value.type = map_sizes(value.type, change)
+            if op.traits.vocabulary:
+                op.attrs = {name: map_symbolic_sizes(item, change) for name, item in op.attrs.items()}
+
     def _use(self) -> None:
         for position, operand in enumerate(self.operands):
             users = operand.users
@@ -279,6 +295,19 @@ class Block:
     def results(self) -> list[Value]:
         """What the terminator returns."""
         return self.last.operands if self.last else []
+
+    @property
+    def terminator(self) -> Op:
+        assert self.last is not None
+        return self.last
+
+    def set_results(self, values: Sequence[Value]) -> None:
+        """Return `values`, placing those that float."""
+        self.place([value.op for value in values], before=self.terminator)
+        if self.live:
+            self.terminator.set_operands(values)
+        else:
+            self.terminator.operands = list(values)
 
     def __iter__(self) -> Iterator[Op]:
         """The ops in order. The current op may be replaced or erased on the way."""

@@ -55,6 +55,6 @@ class MappedWeight(Weight):
 
         def rows(start: int, stop: int) -> Array:
             type = TensorType((*before, stop - start, *after), dtype)
-            return MappedWeight(type, self._data, self._offset + start * row).array()
+            return MappedWeight(type, self._data, self._offset + start * int(row)).array()
 
         return rows

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from irt.errors import InputError, unknown_name
 from irt.ir.graph import Block, Op, Value
+from irt.ir.types import Type
 from irt.location import UNKNOWN_LOCATION, Location
 
 FUNCTION_OPS = ("func.func", "util.func")
@@ -66,7 +67,7 @@ class Function:
 
     @property
     def input_attrs(self) -> list[dict[str, Any]]:
-        """One dict an input. To change them, assign a new list to `op.attrs["arg_attrs"]`: copies share the old."""
+        """One dict an input. Copies of the module share them, so change them through `set_input_attrs`."""
         return self.op.attrs.get("arg_attrs") or [{} for _ in self.inputs]
 
     @property
@@ -91,6 +92,25 @@ class Function:
             raise unknown_name("input", name, self.input_names)
         return positions[name]
 
+    def set_input_attrs(self, position: int, attrs: dict[str, Any]) -> None:
+        self.op.attrs["arg_attrs"] = [attrs if index == position else old for index, old in enumerate(self.input_attrs)]
+
+    def add_output(self, value: Value, name: str) -> None:
+        attrs = [*self.output_attrs, {NAME: name}]
+        self.body.set_results([*self.outputs, value])
+        self.op.attrs["res_attrs"] = attrs
+
+    def retype_input(self, position: int, type: Type, restore: Callable[[Value], Value]) -> list[Op]:
+        """Give an input another type. `restore` makes the old value of the new. Returns the ops that read it."""
+        old = self.inputs[position]
+        self.inputs[position] = new = Value(type, name=old.name)
+        if old in self.body.argument_locations:
+            self.body.argument_locations[new] = self.body.argument_locations.pop(old)
+        users, restored = list(old.users), restore(new)
+        self.body.place([restored.op], before=self.body.first)
+        old.replace_uses(restored)
+        return users
+
     def name_inputs(self, names: Sequence[str]) -> None:
         self.op.attrs["arg_attrs"] = [attrs | {NAME: name} for attrs, name in zip(self.input_attrs, names, strict=True)]
 
@@ -100,7 +120,7 @@ class Function:
 
 
 class Module:
-    """A model in one of the dialects `stablehlo`, `mil` or `linalg`.
+    """A model in one dialect, such as `stablehlo`, `mil` or `linalg`.
 
     It is in one of two forms. Files are read into and written from the *dialect form*, whose ops are all the dialect's.
     Passes work on the *viewed* form, in which each op that has a view is a vocabulary op. `irt.dialects` goes between.
@@ -117,7 +137,7 @@ class Module:
         self._symbols: dict[str, Op] = {}
         self.viewed = False
         self.converted = False
-        """Whether it was read in another dialect."""
+        """Whether it comes from another dialect, and has not been built in this one yet."""
         self.format: str | None = None
         """The file format that it was read from."""
         self.notes: list[str] = []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias
@@ -11,12 +12,12 @@ import numpy as np
 import numpy.typing as npt
 
 from irt.errors import Decline
+from irt.shapes import Dim, Shape, SymDim, all_fixed
 
 Array: TypeAlias = npt.NDArray[Any]
-Shape: TypeAlias = tuple[int, ...]
 
 DYNAMIC = -1
-"""The size of an axis that is known only at run time."""
+"""The `?` of a file: a size that has no name yet. Only the dialect form has it; passes see a `SymDim` instead."""
 
 DTYPES: dict[str, DType] = {}
 """Every element type, by its MLIR spelling."""
@@ -73,6 +74,10 @@ class DType:
         """The gap between 1 and the next float."""
         return float(self._finfo.eps)
 
+    @cached_property
+    def smallest_normal(self) -> float:
+        return float(self._finfo.smallest_normal)
+
     @property
     def _finfo(self) -> Any:
         if self.numpy.kind in "fc" and self.bits >= 16:
@@ -122,20 +127,22 @@ class TensorType(NamedTuple):
 
     @property
     def is_static(self) -> bool:
-        return DYNAMIC not in self.shape
+        return all_fixed(self.shape) and DYNAMIC not in self.shape
 
     @property
-    def size(self) -> int:
-        """The number of elements, or `DYNAMIC`."""
+    def size(self) -> Dim:
+        """The number of elements. In the dialect form, it may be `DYNAMIC`."""
         return DYNAMIC if DYNAMIC in self.shape else math.prod(self.shape)
 
     @property
     def nbytes(self) -> int:
         """The packed size of the elements; 0 for a dynamic shape."""
-        return (max(self.size, 0) * self.dtype.bits + 7) // 8
+        return (int(self.size) * self.dtype.bits + 7) // 8 if self.is_static else 0
 
     def __str__(self) -> str:
-        return f"tensor<{''.join('?x' if size == DYNAMIC else f'{size}x' for size in self.shape)}{self.dtype}>"
+        """As MLIR spells it, which has no names for sizes."""
+        sizes = ("?x" if isinstance(size, SymDim) or size == DYNAMIC else f"{size}x" for size in self.shape)
+        return f"tensor<{''.join(sizes)}{self.dtype}>"
 
 
 class _NoTensor:
@@ -173,13 +180,30 @@ class OpaqueType(_NoTensor):
 Type: TypeAlias = TensorType | StateType | OpaqueType
 
 
-def refines(new: Type, old: Type) -> bool:
-    """Whether `new` is `old`, except that it may know sizes that `old` leaves dynamic."""
-    if new == old:
-        return True
-    return (
-        isinstance(new, TensorType)
-        and isinstance(old, TensorType)
-        and (new.dtype, len(new.shape)) == (old.dtype, len(old.shape))
-        and all(was in (size, DYNAMIC) for size, was in zip(new.shape, old.shape))
+def fits(shape: Sequence[Dim], declared: Shape) -> bool:
+    """Whether an array of `shape` can stand for a value of the `declared` shape, going by its fixed sizes."""
+    pairs = zip(shape, declared)
+    return len(shape) == len(declared) and all(
+        isinstance(size, SymDim) or size in (own, DYNAMIC) for own, size in pairs
     )
+
+
+def sizes_in(type: Type) -> Shape:
+    """The shape of a tensor or a state. Any other type has no sizes."""
+    if isinstance(type, TensorType):
+        return type.shape
+    return type.tensor.shape if isinstance(type, StateType) else ()
+
+
+def map_sizes(type: Type, change: Callable[[Dim], Dim]) -> Type:
+    """`type` with `change` applied to each size."""
+    if isinstance(type, OpaqueType):
+        return type
+    tensor = type.tensor if isinstance(type, StateType) else type
+    changed = TensorType(tuple(map(change, tensor.shape)), tensor.dtype)
+    return StateType(changed) if isinstance(type, StateType) else changed
+
+
+def without_names(type: Type) -> Type:
+    """`type` as the dialect form holds it."""
+    return type if all_fixed(sizes_in(type)) else map_sizes(type, lambda size: size if all_fixed([size]) else DYNAMIC)

@@ -12,6 +12,7 @@ import numpy as np
 
 from irt.errors import UnknownWeightError
 from irt.ir.types import Array, DType, TensorType
+from irt.shapes import Ints, fixed
 
 SMALL = 1024
 """Up to this many elements, reading or computing a constant costs less than keeping track of not doing so."""
@@ -38,6 +39,14 @@ class Weight(ABC):
     def __init__(self, type: TensorType) -> None:
         self.type = type
 
+    @cached_property
+    def shape(self) -> Ints:
+        return fixed(self.type.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
     @abstractmethod
     def array(self) -> Array:
         """The values. Callers must not write to them, and should not hold on to a large result."""
@@ -49,7 +58,7 @@ class Weight(ABC):
 
     def blocks(self) -> Iterator[Array]:
         """The values in row-major order, in pieces that end on whole bytes and mostly take little memory."""
-        shape, size = self.type.shape, self.type.size
+        shape, size = self.shape, self.size
         if size <= _BLOCK:
             return iter([self.array()])
         axis = next(axis for axis, length in enumerate(shape) if length > 1)
@@ -68,7 +77,7 @@ class Weight(ABC):
     @cached_property
     def is_small(self) -> bool:
         """Whether the values are known and cheap to look at."""
-        return self.known and math.prod(self.type.shape) <= SMALL
+        return self.known and self.size <= SMALL
 
     @cached_property
     def splat(self) -> Array | None:
@@ -91,9 +100,7 @@ class Weight(ABC):
     def __repr__(self) -> str:
         if self.splat is not None:
             return f"dense<{self.splat}>"
-        return (
-            f"dense<{', '.join(map(str, self.array().flat))}>" if self.known and self.type.size <= 8 else "dense<...>"
-        )
+        return f"dense<{', '.join(map(str, self.array().flat))}>" if self.known and self.size <= 8 else "dense<...>"
 
 
 class ArrayWeight(Weight):

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from irt.errors import Error, RuleError, UsageError, describe, unknown_name
-from irt.manager import registry
 from irt.rewrite.passes import Pass, Pipeline, Promise
+from irt.rewrite.registry import available, find
 from irt.settings import Settings
 
 NATIVE_PREFIX = "mlir."
@@ -69,7 +69,7 @@ def _steps(pipeline: str | Iterable[str], settings: Settings, depth: int) -> Ite
     if depth > _MAX_NESTING:
         raise UsageError("a pipeline includes itself")
     for name, options, anchors in _items(pipeline if isinstance(pipeline, str) else ",".join(pipeline)):
-        defined = None if name.startswith(NATIVE_PREFIX) else registry.find(name)
+        defined = None if name.startswith(NATIVE_PREFIX) else find(name)
         if isinstance(defined, Pass):
             yield Step(defined, defined.parse_options(_options(options)), name + (f"{{{options}}}" if options else ""))
         elif isinstance(defined, Pipeline):
@@ -77,12 +77,12 @@ def _steps(pipeline: str | Iterable[str], settings: Settings, depth: int) -> Ite
         elif is_pass(name):
             yield NativeStep(name.removeprefix(NATIVE_PREFIX), options, anchors)
         else:
-            raise unknown_name("pass or pipeline", name, registry.available())
+            raise unknown_name("pass or pipeline", name, available())
 
 
 def is_pass(name: str) -> bool:
     """Whether `name` is a pass or pipeline of irt's, of a plug-in's or of MLIR's."""
-    if registry.find(name):
+    if find(name):
         return True
     from irt.mlir.native import is_native_pass
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from irt.ir import BOOL, DTYPES, STRING, Array, ArrayWeight, DType, TensorType, Weight
 from irt.mlir import syntax
+from irt.shapes import fixed
 
 ELIDED = "__elided__"
 
@@ -66,5 +67,6 @@ def read_raw(data: bytes, type: TensorType) -> Weight:
 
 
 def _filled(values: Array, type: TensorType) -> Weight:
-    shaped = np.broadcast_to(values.reshape(()), type.shape) if values.size == 1 else values.reshape(type.shape)
+    shape = fixed(type.shape)
+    shaped = np.broadcast_to(values.reshape(()), shape) if values.size == 1 else values.reshape(shape)
     return ArrayWeight(shaped, type.dtype)

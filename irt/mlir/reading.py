@@ -12,6 +12,7 @@ from irt.ir import ArrayWeight, Module, TensorType, Verbatim
 from irt.mlir.attributes import Restore
 from irt.mlir.bindings import Handle, bindings_of, iree
 from irt.mlir.importer import BranchError, import_module
+from irt.shapes import fixed
 
 
 @contextmanager
@@ -49,7 +50,9 @@ def _zero_poison(module: Module) -> None:
     for op in module.body.walk():
         if op.name == "ub.poison" and (not isinstance(type := op.result.type, TensorType) or type.is_static):
             if isinstance(type, TensorType):
-                zero: object = ArrayWeight(np.broadcast_to(np.zeros((), type.dtype.numpy), type.shape), type.dtype)
+                zero: object = ArrayWeight(
+                    np.broadcast_to(np.zeros((), type.dtype.numpy), fixed(type.shape)), type.dtype
+                )
             else:
                 zero = Verbatim(f"0x0 : {type}")
             op.name, op.attrs = "arith.constant", {"value": zero}

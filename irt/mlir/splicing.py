@@ -38,7 +38,7 @@ def cut_weights(data: Bytes) -> tuple[bytes, Restore]:
     for dense in () if may_fold else file.constants:
         size = math.prod(dense.shape)
         if size > SMALL and len(dense.elements) in (2 * size, 4 * size, 8 * size):
-            markers[dense] = marker = _fresh_marker(dense.shape, len(dense.elements) // size, taken)
+            markers[dense] = marker = _fresh_marker(dense.shape, len(dense.elements) // int(size), taken)
             places[dense.shape, marker] = dense.offset
 
     def restore(weight: Weight) -> Weight:

@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from irt.ir import BOOL, DYNAMIC, I32, Block, Op, StateType, TensorType, Type, Value
-from irt.ops.definition import EFFECT, check, primitive
+from irt.ops.definition import EFFECT, expect, primitive
+from irt.ops.signatures import unrelated
+from irt.shapes import symbolic
 
 Region: TypeAlias = Block | Callable[..., Sequence[Value]]
 
@@ -15,48 +17,51 @@ def _block(region: Region, types: Sequence[Type]) -> Block:
     return region.ending_in("return") if isinstance(region, Block) else Block.trace(types, region)
 
 
-@primitive(None, EFFECT)
+@primitive(None, EFFECT, axes=unrelated)
 def while_loop(*state: Value, condition: Region, body: Region) -> list[Value]:
     """`state` after `body` has replaced it for as long as `condition`, a boolean scalar, holds of it."""
     types = [value.type for value in state]
     regions = [_block(condition, types), _block(body, types)]
-    check([value.type for value in regions[0].results] == [TensorType((), BOOL)], "the condition must be one boolean")
-    return Op("while_loop", state, [value.type for value in regions[1].arguments], {}, regions, traits=EFFECT).results
+    expect([value.type for value in regions[0].results] == [TensorType((), BOOL)], "the condition must be one boolean")
+    carried = [_common_type(*pair) for pair in zip(regions[1].arguments, state)]
+    return Op("while_loop", state, carried, {}, regions, traits=EFFECT).results
 
 
-@primitive(None, EFFECT)
+@primitive(None, EFFECT, axes=unrelated)
 def case(selector: Value, *, branches: Sequence[Region]) -> list[Value]:
     """The results of one of `branches`, which take no arguments.
 
     An int32 `selector` is a position, and out of range means the last. A boolean one means the first if it is true.
     """
-    check(selector.rank == 0 and selector.dtype in (BOOL, I32), "the selector must be a boolean or int32 scalar")
+    expect(selector.rank == 0 and selector.dtype in (BOOL, I32), "the selector must be a boolean or int32 scalar")
     regions = [_block(branch, []) for branch in branches]
     types = [_common_type(*values) for values in zip(*(region.results for region in regions))]
     return Op("case", [selector], types, {}, regions, traits=EFFECT).results
 
 
 def _common_type(first: Value, *others: Value) -> Type:
-    if all(other.type == first.type for other in others):
+    """The type of what may be any of these values. A size on which they differ gets a name of its own."""
+    if not isinstance(first.type, TensorType):
         return first.type
     sizes = zip(first.shape, *(other.shape for other in others))
-    return TensorType(tuple([each[0] if len(set(each)) == 1 else DYNAMIC for each in sizes]), first.dtype)
+    shape = [each[0] if len(set(each)) == 1 and each[0] != DYNAMIC else symbolic() for each in sizes]
+    return TensorType(tuple(shape), first.dtype)
 
 
-@primitive(None, EFFECT)
+@primitive(None, EFFECT, axes=unrelated)
 def read_state(state: Value) -> Value:
     """What `state` holds now."""
     assert isinstance(state.type, StateType)
     return Op("read_state", [state], [state.type.tensor], traits=EFFECT).result
 
 
-@primitive(None, EFFECT)
+@primitive(None, EFFECT, axes=unrelated)
 def write_state(state: Value, x: Value) -> Op:
     """Store `x` in `state`. With no result to stand for it, this gives the op itself."""
     return Op("write_state", [state, x], traits=EFFECT)
 
 
-@primitive(None, EFFECT)
+@primitive(None, EFFECT, axes=unrelated)
 def barrier(*values: Value) -> list[Value]:
     """`values`, which a compiler must finish computing before it starts on their users."""
     return Op("barrier", values, [value.type for value in values], traits=EFFECT).results

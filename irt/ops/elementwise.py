@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from irt.errors import InvalidOp
-from irt.ir import BOOL, DYNAMIC, F32, Array, DType, Operand, TensorType, Value
-from irt.ops.definition import ELEMENTWISE, Definition, check, constant, full, fused, primitive
-from irt.ops.shape import broadcast_shapes, broadcast_to, padded_to, with_reduced_axes, without_leading_ones
-
-COMMUTATIVE = replace(ELEMENTWISE, commutative=True)
-_FEWER_THAN_AN_IMPORT = 1 << 14
-"""Up to this many elements, a Python loop takes far less time than importing SciPy."""
+from irt.ir import BOOL, F32, DType, Operand, Traits, Value
+from irt.ops import arithmetic_bounds as rules
+from irt.ops import kernels
+from irt.ops.bounds import UNBOUNDED, Range, RangeRule, always, magnitudes, monotonic
+from irt.ops.broadcasting import binary, create_elementwise, of_one_type, unary
+from irt.ops.definition import (
+    ELEMENTWISE,
+    Definition,
+    ErrorFlow,
+    expect,
+    fused,
+    primitive,
+)
+from irt.ops.shape import broadcast_to
+from irt.shapes import Dim, broadcast_shapes, dims, may_equal
 
 
 def lowest(dtype: DType) -> Any:
@@ -29,195 +37,170 @@ def highest(dtype: DType) -> Any:
     return np.inf if dtype.is_float else dtype.limits[1]
 
 
-def _of_one_type(x: Operand, y: Operand) -> list[Value]:
-    if isinstance(x, Value) and isinstance(y, Value) and x.dtype is y.dtype:
-        return [x, y]
-    dtypes = {operand.dtype for operand in (x, y) if isinstance(operand, Value)}
-    if len(dtypes) != 1:
-        raise InvalidOp(f"the operands must have one element type, not {sorted(map(str, dtypes))}")
-    (dtype,) = dtypes
-    return [operand if isinstance(operand, Value) else constant(operand, dtype) for operand in (x, y)]
+_SUM = replace(ELEMENTWISE, keeps_low_bits=True, rising=True)
+_BITWISE = replace(ELEMENTWISE, keeps_low_bits=True)
+_CHOICE = replace(ELEMENTWISE, selects=True, rising=True, commutative=True)
+_COMPARISON = replace(ELEMENTWISE, comparison=True)
+RISING = replace(ELEMENTWISE, rising=True)
 
 
-def _unbroadcast(x: Value) -> Value:
-    if (op := x.op) is None:
-        return x
-    if op.name in ("broadcast_to", "dynamic_broadcast"):
-        return op.operands[0]
-    if x.rank and (weight := x.weight) and weight.splat is not None:
-        return full((), weight.splat, x.dtype)
-    return x
+def _commutative(traits: Traits) -> Traits:
+    return replace(traits, commutative=True)
 
 
-def _as_broadcast(x: Value, rank: int) -> Value:
-    """The one spelling of an operand that broadcasts: a reduction keeps its leading axes, and all else drops them."""
-    x = without_leading_ones(x)
-    # A scalar, such as a global norm, scales tensors of any rank, and so stays one unless it meets a vector.
-    return (x.rank < rank and (x.rank or rank == 1) and with_reduced_axes(x, padded_to(x.shape, rank))) or x
+add = binary(
+    "add", np.add, _commutative(_SUM), neutral=lambda dtype: -0.0 if dtype.is_float else 0,
+    bounds=rules.add, error_flow=ErrorFlow.SUMMED, on_sizes=operator.add,
+)  # fmt: skip
+subtract = binary(
+    "subtract", np.subtract, _SUM, neutral=lambda _: 0,
+    bounds=rules.subtract, error_flow=ErrorFlow.SUMMED, on_sizes=operator.sub,
+)  # fmt: skip
+multiply = binary(
+    "multiply", np.multiply, _commutative(_BITWISE), neutral=lambda _: 1,
+    bounds=rules.multiply, error_flow=ErrorFlow.RELATIVE, on_sizes=operator.mul,
+)  # fmt: skip
+divide = binary(
+    "divide", kernels.divide, doc="Integers round towards zero.", neutral=lambda _: 1,
+    bounds=rules.divide, error_flow=ErrorFlow.RELATIVE, on_sizes=lambda a, b: a // b if a >= 0 and b > 0 else None,
+)  # fmt: skip
+fmod = binary(
+    "fmod", kernels.fmod, doc="The remainder with the sign of `x`.",
+    bounds=rules.remainder, error_flow=ErrorFlow.DISCRETE, on_sizes=lambda a, b: a % b if a >= 0 and b > 0 else None,
+)  # fmt: skip
+power = binary(
+    "power", kernels.power, doc="A square is built as `x * x`.", neutral=lambda _: 1, error_flow=ErrorFlow.AMPLIFIED
+)
+atan2 = binary("atan2", np.arctan2, bounds=always(-3.15, 3.15), error_flow=ErrorFlow.AMPLIFIED)
+maximum = binary(
+    "maximum", np.maximum, _CHOICE, doc="NaN wins.", neutral=lowest, bounds=rules.at_corners(max), on_sizes=dims.maximum
+)
+minimum = binary(
+    "minimum",
+    np.minimum,
+    _CHOICE,
+    doc="NaN wins.",
+    neutral=highest,
+    bounds=rules.at_corners(min),
+    on_sizes=dims.minimum,
+)
 
 
-def _create(definition: Definition[..., Value], operands: list[Value], result: DType, **attrs: Any) -> Value:
-    """The op on its operands as they are before any explicit broadcast, which then follows it if it is still needed."""
-    shapes = [operand.shape for operand in operands]
-    shape, cores = broadcast_shapes(*shapes), list(map(_unbroadcast, operands))
-    if cores == operands and shapes.count(shape) == len(shapes):
-        return definition.create(cores, TensorType(shape, result), **attrs)
-    if len(cores) > 1 and any(core.shape == shape for core in cores):
-        cores = [core if core.shape == shape else _as_broadcast(core, len(shape)) for core in cores]
-    natural = broadcast_shapes(*[core.shape for core in cores])
-    if padded_to(natural, len(shape)) != shape and not all(operand.tensor.is_static for operand in operands):
-        cores, natural = list(operands), shape
-    return broadcast_to(definition.create(cores, TensorType(natural, result), **attrs), shape)
+def _both(a: Dim | bool | None, b: Dim | bool | None) -> bool | None:
+    return False if a is False or b is False else True if a is b is True else None
 
 
-def _unary(
-    name: str, kernel: Callable[..., Any], doc: str = "", result: DType | None = None
-) -> Definition[[Value], Value]:
-    def construct(x: Value) -> Value:
-        return _create(definition, [x], result or x.dtype)
+bitwise_and = binary(
+    "bitwise_and", np.bitwise_and, _commutative(_BITWISE), doc="On booleans, the logical op.",
+    neutral=lambda dtype: -1 if dtype.kind == "int" else dtype.limits[1], bounds=rules.bitwise_and, on_sizes=_both,
+)  # fmt: skip
+bitwise_or = binary("bitwise_or", np.bitwise_or, _commutative(_BITWISE), neutral=lambda _: 0, bounds=rules.bitwise_or)
+bitwise_xor = binary("bitwise_xor", np.bitwise_xor, _commutative(_BITWISE), neutral=lambda _: 0)
+bitwise_not = unary("bitwise_not", np.invert, _BITWISE, bounds=rules.bitwise_not)
+shift_left, shift_right_logical, shift_right_arithmetic = (
+    binary(name, kernels.reinterpreted(kind, shift), neutral=lambda _: 0)
+    for name, kind, shift in (
+        ("shift_left", "u", np.left_shift),
+        ("shift_right_logical", "u", np.right_shift),
+        ("shift_right_arithmetic", "i", np.right_shift),
+    )
+)
 
-    construct.__doc__ = doc
-    definition = Definition(name, construct, ELEMENTWISE, kernel)
-    return definition
+
+def _comparison(
+    name: str, traits: Traits, bounds: RangeRule, on_sizes: Callable[..., Any]
+) -> Definition[[Operand, Operand], Value]:
+    return binary(
+        name, getattr(np, name), traits, result=BOOL, bounds=bounds, error_flow=ErrorFlow.DISCRETE, on_sizes=on_sizes
+    )
 
 
-def _binary(
+def _ordering(name: str, compare: Callable[[Any, Any], bool]) -> Definition[[Operand, Operand], Value]:
+    return _comparison(name, _COMPARISON, rules.ordering(compare), compare)
+
+
+def _agree(a: Dim, b: Dim) -> bool | None:
+    return True if a == b else None if may_equal(a, b) else False
+
+
+def _differ(a: Dim, b: Dim) -> bool | None:
+    return False if a == b else None if may_equal(a, b) else True
+
+
+equal = _comparison("equal", _commutative(_COMPARISON), rules.equal, _agree)
+not_equal = _comparison("not_equal", _commutative(_COMPARISON), rules.not_equal, _differ)
+less, less_equal = _ordering("less", operator.lt), _ordering("less_equal", operator.le)
+greater, greater_equal = _ordering("greater", operator.gt), _ordering("greater_equal", operator.ge)
+is_finite = unary(
+    "is_finite", np.isfinite, result=BOOL,
+    bounds=lambda op, ranges: Range(ranges[op.operands[0]].is_finite, True), error_flow=ErrorFlow.RELATIVE,
+)  # fmt: skip
+
+negative = unary(
+    "negative", np.negative, _BITWISE, on_sizes=operator.neg,
+    bounds=lambda op, ranges: Range(*(-end for end in reversed(ranges[op.operands[0]]))), error_flow=ErrorFlow.COPIED,
+)  # fmt: skip
+abs = unary(
+    "abs", np.abs, on_sizes=lambda a: dims.maximum(a, -a),
+    bounds=lambda op, ranges: magnitudes(ranges[op.operands[0]]), error_flow=ErrorFlow.COPIED,
+)  # fmt: skip
+
+
+def _rising(
     name: str,
     kernel: Callable[..., Any],
+    error_flow: ErrorFlow,
+    low: float = -math.inf,
+    high: float = math.inf,
     doc: str = "",
-    *,
-    commutative: bool = False,
-    neutral: Callable[[DType], Any] | None = None,
-    result: DType | None = None,
-) -> Definition[[Operand, Operand], Value]:
-    """`neutral` gives the right-hand operand that changes no bit of the left-hand one."""
-
-    def construct(x: Operand, y: Operand) -> Value:
-        a, b = _of_one_type(x, y)
-        if a.shape == b.shape and DYNAMIC in a.shape:  # The folds below have to see a constant as one.
-            a, b = (a, _unbroadcast(b)) if _unbroadcast(b).is_weight else (_unbroadcast(a), b)
-        if commutative and a.is_weight and not b.is_weight:
-            a, b = b, a
-        if neutral and (scalar := b.scalar) is not None and _same_number(scalar, neutral(b.dtype)):
-            shape = broadcast_shapes(a.shape, b.shape)
-            if shape == a.shape or DYNAMIC not in a.shape:
-                return broadcast_to(a, shape)
-        if name == "power" and b.scalar == 2 and a.shape == broadcast_shapes(a.shape, b.shape):
-            return multiply(a, a)
-        return _create(definition, [a, b], result or a.dtype)
-
-    construct.__doc__ = doc
-    definition = Definition(name, construct, COMMUTATIVE if commutative else ELEMENTWISE, kernel)
-    return definition
+) -> Definition[[Value], Value]:
+    """A function that never falls, is defined everywhere, and has all its values between `low` and `high`."""
+    return unary(name, kernel, RISING, doc=doc, bounds=monotonic(Range(low, high)), error_flow=error_flow)
 
 
-def _same_number(a: Any, b: Any) -> bool:
-    return bool(a == b and not isinstance(a, complex) and math.copysign(1, a) == math.copysign(1, b))
+def _partial(name: str, kernel: Callable[..., Any], error_flow: ErrorFlow, image: Range) -> Definition[[Value], Value]:
+    """A monotonic function that falls, or gives NaN for some numbers."""
+    return unary(name, kernel, bounds=monotonic(image), error_flow=error_flow)
 
 
-def _special(name: str) -> Callable[[Array], Any]:
-    def kernel(x: Array) -> Any:
-        if x.size <= _FEWER_THAN_AN_IMPORT:
-            return np.vectorize(getattr(math, name), otypes=[x.dtype])(x)
-        from scipy import special
-
-        return getattr(special, name)(x)
-
-    return kernel
-
-
-def _divide(x: Array, y: Array) -> Array:
-    if x.dtype.kind in "fc":
-        return x / y
-    return np.where(y == 0, ~np.zeros_like(x), (x - np.fmod(x, y)) // y)
-
-
-def _fmod(x: Array, y: Array) -> Array:
-    return np.fmod(x, y) if x.dtype.kind == "f" else np.where(y == 0, x, np.fmod(x, y))
-
-
-def _power(x: Array, y: Array) -> Array:
-    if x.dtype.kind != "i":
-        return x**y
-    return np.where((y >= 0) | (np.abs(x) == 1), x ** np.where(y < 0, y & 1, y), 0)
-
-
-def _reinterpreted(kind: str, shift: Callable[..., Any]) -> Callable[[Array, Array], Array]:
-    return lambda x, y: shift(x.view(f"{kind}{x.itemsize}"), y.view(f"{kind}{x.itemsize}")).view(x.dtype)
-
-
-def _round_away(x: Array) -> Any:
-    whole = np.trunc(x)
-    return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
-
-
-add = _binary("add", np.add, commutative=True, neutral=lambda dtype: -0.0 if dtype.is_float else 0)
-subtract = _binary("subtract", np.subtract, neutral=lambda _: 0)
-multiply = _binary("multiply", np.multiply, commutative=True, neutral=lambda _: 1)
-divide = _binary("divide", _divide, "Integers round towards zero.", neutral=lambda _: 1)
-fmod = _binary("fmod", _fmod, "The remainder with the sign of `x`.")
-power = _binary("power", _power, "A square is built as `x * x`.", neutral=lambda _: 1)
-atan2 = _binary("atan2", np.arctan2)
-maximum = _binary("maximum", np.maximum, "NaN wins.", commutative=True, neutral=lowest)
-minimum = _binary("minimum", np.minimum, "NaN wins.", commutative=True, neutral=highest)
-
-bitwise_and = _binary(
-    "bitwise_and",
-    np.bitwise_and,
-    "On booleans, the logical op.",
-    commutative=True,
-    neutral=lambda dtype: -1 if dtype.kind == "int" else dtype.limits[1],
+_POSITIVE, _RIGHT_ANGLE = Range(0, math.inf), 1.58
+sign = _rising("sign", kernels.sign, ErrorFlow.DISCRETE, -1, 1)
+floor = _rising("floor", np.floor, ErrorFlow.DISCRETE)
+ceil = _rising("ceil", np.ceil, ErrorFlow.DISCRETE)
+round_even = _rising(
+    "round_even", np.rint, ErrorFlow.DISCRETE, doc="To the nearest integer; a tie goes to the even one."
 )
-bitwise_or = _binary("bitwise_or", np.bitwise_or, commutative=True, neutral=lambda _: 0)
-bitwise_xor = _binary("bitwise_xor", np.bitwise_xor, commutative=True, neutral=lambda _: 0)
-bitwise_not = _unary("bitwise_not", np.invert)
-shift_left = _binary("shift_left", _reinterpreted("u", np.left_shift), neutral=lambda _: 0)
-shift_right_logical = _binary("shift_right_logical", _reinterpreted("u", np.right_shift), neutral=lambda _: 0)
-shift_right_arithmetic = _binary("shift_right_arithmetic", _reinterpreted("i", np.right_shift), neutral=lambda _: 0)
-
-equal = _binary("equal", np.equal, commutative=True, result=BOOL)
-not_equal = _binary("not_equal", np.not_equal, commutative=True, result=BOOL)
-less = _binary("less", np.less, result=BOOL)
-less_equal = _binary("less_equal", np.less_equal, result=BOOL)
-greater = _binary("greater", np.greater, result=BOOL)
-greater_equal = _binary("greater_equal", np.greater_equal, result=BOOL)
-is_finite = _unary("is_finite", np.isfinite, result=BOOL)
-
-negative = _unary("negative", np.negative)
-abs = _unary("abs", np.abs)
-sign = _unary("sign", lambda x: np.where(x == 0, x, np.sign(x)))
-floor = _unary("floor", np.floor)
-ceil = _unary("ceil", np.ceil)
-round_even = _unary("round_even", np.rint, "To the nearest integer; a tie goes to the even one.")
-round_away = _unary("round_away", _round_away, "To the nearest integer; a tie goes away from zero.")
-sqrt = _unary("sqrt", np.sqrt)
-rsqrt = _unary("rsqrt", lambda x: 1 / np.sqrt(x))
-cbrt = _unary("cbrt", np.cbrt)
-exp = _unary("exp", np.exp)
-expm1 = _unary("expm1", np.expm1)
-log = _unary("log", np.log)
-log1p = _unary("log1p", np.log1p)
-sin = _unary("sin", np.sin)
-cos = _unary("cos", np.cos)
-tan = _unary("tan", np.tan)
-asin = _unary("asin", np.arcsin)
-acos = _unary("acos", np.arccos)
-atan = _unary("atan", np.arctan)
-sinh = _unary("sinh", np.sinh)
-cosh = _unary("cosh", np.cosh)
-tanh = _unary("tanh", np.tanh)
-asinh = _unary("asinh", np.arcsinh)
-acosh = _unary("acosh", np.arccosh)
-atanh = _unary("atanh", np.arctanh)
-erf = _unary("erf", _special("erf"))
-erfc = _unary("erfc", _special("erfc"))
-sigmoid = _unary("sigmoid", lambda x: np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x))))
+round_away = _rising(
+    "round_away", kernels.round_away, ErrorFlow.DISCRETE, doc="To the nearest integer; a tie goes away from zero."
+)
+sqrt = _partial("sqrt", np.sqrt, ErrorFlow.RELATIVE, _POSITIVE)
+rsqrt = _partial("rsqrt", lambda x: 1 / np.sqrt(x), ErrorFlow.RELATIVE, UNBOUNDED)
+cbrt = _rising("cbrt", np.cbrt, ErrorFlow.RELATIVE)
+exp = _rising("exp", np.exp, ErrorFlow.AMPLIFIED, 0)
+expm1 = _rising("expm1", np.expm1, ErrorFlow.AMPLIFIED, -1)
+log = _partial("log", np.log, ErrorFlow.AMPLIFIED, UNBOUNDED)
+log1p = _partial("log1p", np.log1p, ErrorFlow.AMPLIFIED, UNBOUNDED)
+sin = unary("sin", np.sin, bounds=always(-1, 1), error_flow=ErrorFlow.PERIODIC)
+cos = unary("cos", np.cos, bounds=always(-1, 1), error_flow=ErrorFlow.PERIODIC)
+tan = unary("tan", np.tan, error_flow=ErrorFlow.PERIODIC)
+asin = _partial("asin", np.arcsin, ErrorFlow.AMPLIFIED, Range(-_RIGHT_ANGLE, _RIGHT_ANGLE))
+acos = _partial("acos", np.arccos, ErrorFlow.AMPLIFIED, Range(0, 2 * _RIGHT_ANGLE))
+atan = _rising("atan", np.arctan, ErrorFlow.RELATIVE, -_RIGHT_ANGLE, _RIGHT_ANGLE)
+sinh = _rising("sinh", np.sinh, ErrorFlow.AMPLIFIED)
+cosh = unary("cosh", np.cosh, bounds=monotonic(Range(1, math.inf), even=True), error_flow=ErrorFlow.AMPLIFIED)
+tanh = _rising("tanh", np.tanh, ErrorFlow.RELATIVE, -1, 1)
+asinh = _rising("asinh", np.arcsinh, ErrorFlow.RELATIVE)
+acosh = _partial("acosh", np.arccosh, ErrorFlow.AMPLIFIED, _POSITIVE)
+atanh = _partial("atanh", np.arctanh, ErrorFlow.AMPLIFIED, UNBOUNDED)
+erf = _rising("erf", kernels.special("erf"), ErrorFlow.RELATIVE, -1, 1)
+erfc = _partial("erfc", kernels.special("erfc"), ErrorFlow.AMPLIFIED, Range(0, 2))
+sigmoid = _rising("sigmoid", kernels.sigmoid, ErrorFlow.AMPLIFIED, 0, 1)
 
 
 @erfc.decomposes
 def _erfc_from_erf(x: Value) -> Value:
     """In the tail, where `1 - erf(x)` cancels, Laplace's continued fraction."""
-    wide = widened(x)
+    wide = widen(x)
     fraction = far = maximum(wide, 1.5)
     for term in range(16, 0, -1):
         fraction = far + (term / 2) / fraction
@@ -225,27 +208,29 @@ def _erfc_from_erf(x: Value) -> Value:
     return cast(where(less(wide, 1.5), 1 - erf(wide), tail), x.dtype)
 
 
-@primitive(np.where, ELEMENTWISE)
+def _chosen(condition: bool | None, x: Dim | None, y: Dim | None) -> Dim | None:
+    return None if condition is None and x != y else x if condition else y
+
+
+@primitive(np.where, replace(_BITWISE, selects=True), bounds=rules.where, on_sizes=_chosen)
 def where(condition: Value, x: Operand, y: Operand) -> Value:
     """`x` where `condition` holds, else `y`."""
-    check(condition.dtype is BOOL, "the condition must be boolean")
-    a, b = _of_one_type(x, y)
+    expect(condition.dtype is BOOL, "the condition must be boolean")
+    a, b = of_one_type(x, y)
     if a is b or condition.scalar is not None:
         chosen, shape = a if condition.scalar else b, broadcast_shapes(condition.shape, a.shape, b.shape)
-        if shape == chosen.shape or (DYNAMIC not in shape and chosen.tensor.is_static):
-            return broadcast_to(chosen, shape)
-    return _create(where, [condition, a, b], a.dtype)
+        return broadcast_to(chosen, shape)
+    return create_elementwise(where, [condition, a, b], a.dtype)
 
 
-def _cast(x: Array, dtype: DType) -> Any:
-    if not (dtype.is_integer and DType.of(x.dtype).is_float):
-        return x
-    low, high = dtype.limits
-    x = np.nan_to_num(x.astype(np.float64))
-    return np.where(x >= high, dtype.numpy.type(high), np.maximum(x, low).astype(dtype.numpy))
-
-
-@primitive(_cast, ELEMENTWISE)
+@primitive(
+    kernels.cast,
+    ELEMENTWISE,
+    bounds=rules.cast,
+    error_flow=lambda op: ErrorFlow.COPIED if op.result.dtype.is_float else ErrorFlow.DISCRETE,
+    flops=lambda op: 0,
+    on_sizes=lambda size, dtype: size + 0 if dtype.kind == "int" or (dtype.kind == "uint" and size >= 0) else None,
+)
 def cast(x: Value, dtype: DType) -> Value:
     """`x` as `dtype`. Integers wrap; a float becomes an integer by rounding towards zero, and saturates."""
     if x.dtype is dtype:
@@ -256,14 +241,14 @@ def cast(x: Value, dtype: DType) -> Value:
         saturates_an_integer = x.dtype.is_float and dtype.is_integer and not source.dtype.is_float
         if not saturates_an_integer or dtype.holds(source.dtype):
             return cast(source, dtype)
-    return _create(cast, [x], dtype, dtype=dtype)
+    return create_elementwise(cast, [x], dtype, dtype=dtype)
 
 
-@primitive(lambda x, dtype, source: x.astype(source.numpy).view(dtype.numpy), ELEMENTWISE)
+@primitive(lambda x, dtype, source: x.astype(source.numpy).view(dtype.numpy), _BITWISE, error_flow=ErrorFlow.DISCRETE)
 def bitcast(x: Value, dtype: DType, source: DType | None = None) -> Value:
     """The bits of `x` read as `dtype`, which is as wide. `source` records the type that they come from."""
-    check(x.dtype.bits == dtype.bits, f"{x.dtype} and {dtype} differ in width")
-    return x if x.dtype is dtype else _create(bitcast, [x], dtype, dtype=dtype, source=x.dtype)
+    expect(x.dtype.bits == dtype.bits, f"{x.dtype} and {dtype} differ in width")
+    return x if x.dtype is dtype else create_elementwise(bitcast, [x], dtype, dtype=dtype, source=x.dtype)
 
 
 @fused(ELEMENTWISE)
@@ -272,14 +257,14 @@ def clip(x: Value, low: float, high: float) -> Value:
     return minimum(maximum(x, low), high)
 
 
-@fused(ELEMENTWISE)
+@fused(ELEMENTWISE, bounds=rules.remainder, on_sizes=lambda a, b: a % b if b > 0 else None)
 def mod(x: Value, y: Operand) -> Value:
     """The remainder with the sign of `y`."""
-    rest, (_, y) = fmod(x, y), _of_one_type(x, y)
+    rest, (_, y) = fmod(x, y), of_one_type(x, y)
     return where(not_equal(rest, 0) & not_equal(less(rest, 0), less(y, 0)), rest + y, rest)
 
 
-@fused(ELEMENTWISE)
+@fused(ELEMENTWISE, bounds=rules.floor_divide, on_sizes=lambda a, b: a // b if b > 0 else None)
 def floor_divide(x: Value, y: Operand) -> Value:
     """The quotient, rounded down."""
     if x.dtype.is_float:
@@ -287,6 +272,6 @@ def floor_divide(x: Value, y: Operand) -> Value:
     return x / y - cast(not_equal(mod(x, y), fmod(x, y)), x.dtype)
 
 
-def widened(x: Value) -> Value:
+def widen(x: Value) -> Value:
     """`x` in at least 32 bits, for a computation whose intermediate values outgrow a narrow float."""
     return cast(x, F32) if x.dtype.is_float and x.dtype.bits < 32 else x

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from irt.ir import ArrayWeight, DerivedWeight, Op, Value, Weight, attribute_key
+from irt.errors import require
+from irt.ir import DEFINITIONS, ArrayWeight, DerivedWeight, Op, Value, Weight, attribute_key
 from irt.ir.weights import Slicer
-from irt.ops.definition import DEFINITIONS, evaluate
-from irt.ops.shape import reshape_groups, with_size
+from irt.ops.evaluation import evaluate
+from irt.shapes import fixed, reshape_groups, with_size
 
 _EAGER_ELEMENTS = 1 << 16
 _MAX_PENDING_STEPS = 16
@@ -20,7 +21,7 @@ _MAX_PENDING_STEPS = 16
 def is_known(value: Value) -> bool:
     """Whether `known_weight` can give the elements of `value`."""
     if (op := value.producer("broadcast_to", "arange")) is not None:
-        return all(map(is_known, op.operands))
+        return value.tensor.is_static and all(map(is_known, op.operands))
     return (weight := value.weight) is not None and weight.known
 
 
@@ -32,18 +33,19 @@ def known_weight(value: Value) -> Weight:
 
 def folded(op: Op) -> Weight:
     """The result of an op whose operands are known. A large one is computed only when its elements are asked for."""
-    return settled(derived(op, [known_weight(operand) for operand in op.operands]))
+    return computed_if_small(derived(op, [known_weight(operand) for operand in op.operands]))
 
 
 def derived(op: Op, sources: Sequence[Weight]) -> Weight:
     """The recipe for the result of `op` on operands that hold `sources`."""
+    require(not op.sizes(), "its value depends on a size that is known only at run time")
     weight = _Folded(op, sources)
     return _computed(weight) if weight.steps > _MAX_PENDING_STEPS else weight
 
 
-def settled(weight: Weight) -> Weight:
+def computed_if_small(weight: Weight) -> Weight:
     """`weight`, computed now if it is so small that a recipe would cost more than it saves."""
-    return _computed(weight) if weight.type.size <= _EAGER_ELEMENTS else weight
+    return _computed(weight) if weight.size <= _EAGER_ELEMENTS else weight
 
 
 def _computed(weight: Weight) -> Weight:
@@ -77,10 +79,10 @@ def _transposed(op: Op, source: Weight, axis: int) -> Slicer:
 
 
 def _reshaped(op: Op, source: Weight, axis: int) -> Slicer | None:
-    shape = op.result.shape
-    for old, new in reshape_groups(source.type.shape, shape):
-        if old and new and new[0] == axis and source.type.shape[old[0]] % shape[axis] == 0:
-            slicer, rows = source.slicer(old[0]), source.type.shape[old[0]] // shape[axis]
+    shape = fixed(op.result.shape)
+    for old, new in reshape_groups(source.shape, shape):
+        if old and new and new[0] == axis and source.shape[old[0]] % shape[axis] == 0:
+            slicer, rows = source.slicer(old[0]), source.shape[old[0]] // shape[axis]
             return lambda start, stop: slicer(start * rows, stop * rows).reshape(with_size(shape, axis, stop - start))
     return None
 

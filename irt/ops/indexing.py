@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, TypeAlias
+from dataclasses import replace
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 
 from irt.errors import InputError
-from irt.ir import DYNAMIC, I32, Array, Op, Shape, TensorType, Value, refines
-from irt.ops.definition import MOVEMENT, Axis, check, fused, normal_axis, primitive
-from irt.ops.dynamic import size_of
-from irt.ops.elementwise import cast, less, maximum, minimum, where
+from irt.ir import BOOL, I32, Array, Op, TensorType, Value
+from irt.ops.bounds import UNBOUNDED, Range, RangeLookup, hull
+from irt.ops.definition import MOVEMENT, PURE, ErrorFlow, constant, expect, fused, primitive, stretch
+from irt.ops.elementwise import cast, equal, less, maximum, minimum, where
+from irt.ops.parameters import WHOLE, Axis, PerAxis, Positions, Start
 from irt.ops.reduction import Combiner, argsort
-from irt.ops.shape import concat, reshape, slice, slice_axis, with_size
+from irt.ops.shape import along, arange, assume_shape, concat, reshape, slice, slice_axis
+from irt.ops.signatures import AxisKind, AxisSignature, along_axes, signature, signature_of
+from irt.ops.sizes import as_dim, size_of
+from irt.shapes import Dim, Ints, Shape, at_most, common_shape, dims, may_match, normal_axis, permuted
 
 Bounds: TypeAlias = Literal["assume", "check", "wrap", "clamp", "drop"]
 """What an index outside the table means.
@@ -38,8 +43,15 @@ def _valid(indices: Array, sizes: Any, bounds: Bounds) -> Array:
     return valid
 
 
-def _batch_positions(shape: Shape, batch_dims: int) -> tuple[Array, ...]:
+def _batch_positions(shape: Ints, batch_dims: int) -> tuple[Array, ...]:
     return tuple(np.indices(shape, sparse=True)[:batch_dims])
+
+
+def _in_step(x: Value, indices: Value, axes: Sequence[int]) -> tuple[Value, Value]:
+    """A table and its indices, with one spelling of the size of each of `axes`, which they share."""
+    sizes = dict(zip(axes, common_shape(*(permuted(each.shape, axes) for each in (x, indices)))))
+    x, indices = (assume_shape(y, [sizes.get(axis, size) for axis, size in enumerate(y.shape)]) for y in (x, indices))
+    return x, indices
 
 
 def _gather(x: Array, indices: Array, axis: int, batch_dims: int, bounds: Bounds) -> Any:
@@ -51,27 +63,36 @@ def _gather(x: Array, indices: Array, axis: int, batch_dims: int, bounds: Bounds
     return np.moveaxis(rows, [indices.ndim + i for i in between], [batch_dims + i for i in between])
 
 
-@primitive(_gather, MOVEMENT)
-def gather(x: Value, indices: Value, axis: Axis = 0, batch_dims: int = 0, bounds: Bounds = "assume") -> Value:
+def _gather_axes(op: Op) -> AxisSignature:
+    (x, indices), axis, batch_dims = op.operands, op.attrs["axis"], op.attrs["batch_dims"]
+    picks = [("pick", each) for each in range(batch_dims, indices.rank)]
+    result = [*range(axis), *picks, *range(axis + 1, x.rank)]
+    return signature_of([range(x.rank), [*range(batch_dims), *picks]], result, indexed=[axis])
+
+
+@primitive(_gather, MOVEMENT, axes=_gather_axes)
+def gather(x: Value, indices: Positions, axis: Axis = 0, batch_dims: int = 0, bounds: Bounds = "assume") -> Value:
     """`np.take`: the shape of `indices` stands in for `axis`. The first `batch_dims` axes of the two go in step."""
     axis = normal_axis(axis, x.rank)
-    check(indices.dtype.is_integer and batch_dims <= min(axis, indices.rank), "the indices do not fit")
+    expect(indices.dtype.is_integer and batch_dims <= min(axis, indices.rank), "the indices do not fit")
+    x, indices = _in_step(x, indices, range(batch_dims))
     shape = (*x.shape[:axis], *indices.shape[batch_dims:], *x.shape[axis + 1 :])
     row = indices.scalar
-    if row is not None and indices.size == 1 and 0 <= row < x.shape[axis] and shape.count(DYNAMIC) <= 1:
+    if row is not None and indices.size == 1 and row >= 0 and at_most(row + 1, x.shape[axis]):
         return reshape(slice_axis(x, axis, row, row + 1), shape)
     return gather.create([x, indices], TensorType(shape, x.dtype), axis=axis, batch_dims=batch_dims, bounds=bounds)
 
 
-@primitive(
-    lambda x, indices, axis, bounds: np.take_along_axis(x, _valid(indices, x.shape[axis], bounds), axis), MOVEMENT
-)
-def gather_along_axis(x: Value, indices: Value, axis: Axis, bounds: Bounds = "assume") -> Value:
+def _gather_along_axis(x: Array, indices: Array, axis: int, bounds: Bounds) -> Array:
+    return np.take_along_axis(x, _valid(indices, x.shape[axis], bounds), axis)
+
+
+@primitive(_gather_along_axis, MOVEMENT, axes=along_axes(AxisKind.INDEXED))
+def gather_along_axis(x: Value, indices: Positions, axis: Axis, bounds: Bounds = "assume") -> Value:
     """`np.take_along_axis`, where `indices` has the shape of `x` on every other axis."""
     axis = normal_axis(axis, x.rank)
-    sizes = zip(with_size(x.shape, axis, 1), with_size(indices.shape, axis, 1))
-    fits = indices.rank == x.rank and all(a == b or DYNAMIC in (a, b) for a, b in sizes)
-    check(indices.dtype.is_integer and fits, "the indices do not fit")
+    expect(indices.dtype.is_integer and indices.rank == x.rank, "the indices do not fit")
+    x, indices = _in_step(x, indices, [other for other in range(x.rank) if other != axis])
     return gather_along_axis.create([x, indices], TensorType(indices.shape, x.dtype), axis=axis, bounds=bounds)
 
 
@@ -80,13 +101,26 @@ def _gather_nd(x: Array, indices: Array, batch_dims: int, bounds: Bounds) -> Any
     return x[*_batch_positions(indices.shape[:-1], batch_dims), *np.moveaxis(indices, -1, 0)]
 
 
-@primitive(_gather_nd, MOVEMENT)
-def gather_nd(x: Value, indices: Value, batch_dims: int = 0, bounds: Bounds = "assume") -> Value:
+def _nd_axes(op: Op) -> AxisSignature:
+    """For `gather_nd`, and for `scatter_nd`, whose updates have the axes of what that gives."""
+    (x, indices, *updates), first = op.operands, op.attrs.get("batch_dims", 0)
+    indexed = range(first, first + int(indices.shape[-1]))
+    picks = [*range(first), *(("pick", axis) for axis in range(first, indices.rank - 1))]
+    rows = [*picks, *range(indexed.stop, x.rank)]
+    operands = [[*range(x.rank)], [*picks, "vector"]]
+    if updates:
+        return signature_of([*operands, rows], range(x.rank), indexed=[*indexed, *picks, "vector"])
+    return signature_of(operands, rows, indexed=[*indexed, "vector"])
+
+
+@primitive(_gather_nd, MOVEMENT, axes=_nd_axes)
+def gather_nd(x: Value, indices: Positions, batch_dims: int = 0, bounds: Bounds = "assume") -> Value:
     """Each vector along the last axis of `indices` is a position in the axes of `x` that follow `batch_dims`."""
-    check(
+    expect(
         indices.dtype.is_integer and indices.rank and 0 < indices.shape[-1] <= x.rank - batch_dims,
         "the indices do not fit",
     )
+    x, indices = _in_step(x, indices, range(batch_dims))
     shape = (*indices.shape[:-1], *x.shape[batch_dims + indices.shape[-1] :])
     return gather_nd.create([x, indices], TensorType(shape, x.dtype), batch_dims=batch_dims, bounds=bounds)
 
@@ -102,25 +136,28 @@ def _scatter_nd(x: Array, indices: Array, updates: Array, combine: Combiner | No
     return result
 
 
-@primitive(_scatter_nd)
+def _scatter_bounds(op: Op, ranges: RangeLookup) -> Range:
+    x, _, updates = op.operands
+    return UNBOUNDED if op.attrs["combine"] in ("add", "multiply") else hull(ranges[x], ranges[updates])
+
+
+@primitive(_scatter_nd, axes=_nd_axes, bounds=_scatter_bounds, error_flow=ErrorFlow.AMPLIFIED)
 def scatter_nd(
-    x: Value, indices: Value, updates: Value, combine: Combiner | None = None, bounds: Bounds = "assume"
+    x: Value, indices: Positions, updates: Value, combine: Combiner | None = None, bounds: Bounds = "assume"
 ) -> Value:
     """`x` with `updates` written, or combined in, where `gather_nd` would read."""
     expected = gather_nd(Value(x.type), Value(indices.type)).tensor
-    check(refines(updates.type, expected) or refines(expected, updates.type), f"the updates must be {expected}")
+    expect(updates.dtype is x.dtype and may_match(updates.shape, expected.shape), f"the updates must be {expected}")
+    updates = assume_shape(updates, expected.shape)
     return scatter_nd.create([x, indices, updates], x.tensor, combine=combine, bounds=bounds)
 
 
 GATHERS = (gather, gather_along_axis, gather_nd)
 
 
-def indexed_axes(op: Op) -> range:
+def indexed_axes(op: Op) -> Ints:
     """The axes of its first operand that a gather or scatter indexes."""
-    if "axis" in op.attrs:
-        return range(op.attrs["axis"], op.attrs["axis"] + 1)
-    first = op.attrs.get("batch_dims", 0)
-    return range(first, first + op.operands[1].shape[-1])
+    return signature(op).axes(AxisKind.INDEXED)
 
 
 def bounded_indices(op: Op) -> Value:
@@ -136,29 +173,51 @@ def bounded_indices(op: Op) -> Value:
     return minimum(maximum(indices, 0), size - 1)
 
 
-def _window(shape: Shape, starts: Sequence[Any], sizes: Sequence[int]) -> tuple[Any, ...]:
+def _window(shape: Ints, starts: Sequence[Any], sizes: Sequence[int]) -> tuple[Any, ...]:
+    if any(size > whole for size, whole in zip(sizes, shape)):
+        raise IndexError(f"a window of {tuple(sizes)} does not fit")
     firsts = [min(max(int(start), 0), whole - size) for start, size, whole in zip(starts, sizes, shape)]
     return tuple([np.s_[first : first + size] for first, size in zip(firsts, sizes)])
 
 
-def _check_starts(x: Value, starts: Sequence[Value], sizes: Sequence[int]) -> None:
+def _check_starts(x: Value, starts: Sequence[Value], sizes: Sequence[Dim]) -> None:
     scalars = all(start.rank == 0 and start.dtype.is_integer for start in starts)
-    fits = all(size <= whole or whole == DYNAMIC for size, whole in zip(sizes, x.shape))
-    check(
+    fits = not any(at_most(whole + 1, size) for size, whole in zip(sizes, x.shape))
+    expect(
         len(starts) == len(sizes) == x.rank and scalars and fits,
         "each axis needs an integer start and a size that fits",
     )
 
 
-@primitive(lambda x, *starts, sizes: x[_window(x.shape, starts, sizes)], MOVEMENT)
-def dynamic_slice(x: Value, *starts: Value, sizes: Sequence[int]) -> Value:
+@primitive(lambda x, *starts, sizes: x[_window(x.shape, starts, sizes)], MOVEMENT, axes=along_axes(AxisKind.INDEXED))
+def dynamic_slice(x: Value, *starts: Start, sizes: Annotated[Sequence[Dim], PerAxis(WHOLE)]) -> Value:
     """The window of `sizes` at the scalars `starts`, which are clamped so that it lies within `x`."""
     _check_starts(x, starts, sizes)
-    known = [0 if size == whole else start.scalar for start, size, whole in zip(starts, sizes, x.shape)]
-    if None not in known and x.tensor.is_static:
-        window = _window(x.shape, known, sizes)
-        return slice(x, [span.start for span in window], [span.stop for span in window])
+    known = [0 if size == whole else as_dim(start) for start, size, whole in zip(starts, sizes, x.shape)]
+    if None not in known:
+        spans = zip(known, sizes, x.shape)
+        firsts = [
+            0 if not start else dims.minimum(dims.maximum(start, 0), whole - size) for start, size, whole in spans
+        ]
+        return slice(x, firsts, [first + size for first, size in zip(firsts, sizes)])
     return dynamic_slice.create([x, *starts], TensorType(tuple(sizes), x.dtype), sizes=tuple(sizes))
+
+
+def clamped_starts(x: Value, starts: Sequence[Value], sizes: Sequence[Dim]) -> list[Value]:
+    """The int32 scalars at which a `dynamic_slice` of `x` really starts."""
+
+    def clamped(start: Value, last: Dim) -> Value:
+        wide = cast(start, I32) if I32.holds(start.dtype) else start
+        return cast(minimum(maximum(wide, 0), last), I32) if last != 0 else constant(0, I32)
+
+    return [clamped(start, whole - size) for start, size, whole in zip(starts, sizes, x.shape)]
+
+
+@dynamic_slice.decomposes
+def _slice_by_gathers(x: Value, *starts: Value, sizes: Shape) -> Value:
+    for axis, (start, size) in enumerate(zip(clamped_starts(x, starts, sizes), sizes)):
+        x = x if size == x.shape[axis] else gather(x, arange(size, I32) + start, axis)
+    return x
 
 
 def _dynamic_update_slice(x: Array, update: Array, *starts: Array) -> Array:
@@ -167,17 +226,43 @@ def _dynamic_update_slice(x: Array, update: Array, *starts: Array) -> Array:
     return result
 
 
-@primitive(_dynamic_update_slice, MOVEMENT)
-def dynamic_update_slice(x: Value, update: Value, *starts: Value) -> Value:
+def _update_axes(op: Op) -> AxisSignature:
+    x, update, *starts = op.operands
+    partial = [axis for axis in range(x.rank) if update.shape[axis] != x.shape[axis]]
+    return signature_of([range(x.rank), range(x.rank), *[()] * len(starts)], range(x.rank), indexed=partial)
+
+
+@primitive(_dynamic_update_slice, MOVEMENT, axes=_update_axes)
+def dynamic_update_slice(x: Value, update: Value, *starts: Start) -> Value:
     """`x` with `update` written where `dynamic_slice` would read."""
     _check_starts(x, starts, update.shape)
-    check(update.dtype is x.dtype, "the update has another element type")
-    if update.shape == x.shape and x.tensor.is_static:
+    expect(update.dtype is x.dtype, "the update has another element type")
+    if update.shape == x.shape:
         return update
     return dynamic_update_slice.create([x, update, *starts], x.tensor)
 
 
-@fused()
+@dynamic_update_slice.decomposes
+def _update_by_gathers(x: Value, update: Value, *starts: Value) -> Value:
+    """Each element of `x` looks up the element of `update` that lands on it, if one does."""
+    covered = constant(True, BOOL)
+    for axis, (start, size) in enumerate(zip(clamped_starts(x, starts, update.shape), update.shape)):
+        if size != x.shape[axis]:
+            offset = arange(x.shape[axis], I32) - start
+            source = minimum(maximum(offset, 0), size - 1)
+            covered &= along(equal(source, offset), axis, x.rank)
+            update = update if size == 1 else gather(update, source, axis)
+    return where(covered, update, x)
+
+
+@stretch.decomposes
+def _stretch_by_gathers(x: Value, shape: Shape) -> Value:
+    for axis, (old, new) in enumerate(zip(x.shape, shape)):
+        x = x if old == new else gather(x, minimum(arange(new, I32), old - 1), axis)
+    return x
+
+
+@fused(replace(PURE, selects=True))
 def top_k(x: Value, k: int, axis: Axis = -1, largest: bool = True) -> tuple[Value, Value]:
     """The `k` largest or least elements along `axis`, in order, and their int32 positions."""
     positions = slice_axis(argsort(x, axis, descending=largest), axis, 0, k)

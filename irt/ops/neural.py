@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from irt.ir import BOOL, Value
 from irt.ops.contraction import matmul
-from irt.ops.definition import ELEMENTWISE, REDUCTION, Axes, Axis, check, fused, normal_axes
+from irt.ops.definition import ELEMENTWISE, PURE, REDUCTION, ErrorFlow, expect, fused
 from irt.ops.elementwise import (
     abs,
     cast,
@@ -24,10 +25,15 @@ from irt.ops.elementwise import (
     sigmoid,
     tanh,
     where,
-    widened,
+    widen,
 )
+from irt.ops.parameters import Axes, Axis
 from irt.ops.reduction import reduce_max, reduce_mean, reduce_sum
 from irt.ops.shape import along, reshape
+from irt.shapes import normal_axes
+
+_WIDE = replace(PURE, wide_inside=True)
+_WIDE_ELEMENTWISE = replace(ELEMENTWISE, wide_inside=True)
 
 
 @fused(ELEMENTWISE)
@@ -36,13 +42,13 @@ def relu(x: Value) -> Value:
     return maximum(x, 0)
 
 
-@fused(ELEMENTWISE)
+@fused(ELEMENTWISE, error_flow=ErrorFlow.RELATIVE)
 def leaky_relu(x: Value, slope: float) -> Value:
     """`x` where it is positive, else `slope * x`."""
     return where(greater(x, 0), x, x * slope)
 
 
-@fused(ELEMENTWISE)
+@fused(ELEMENTWISE, error_flow=ErrorFlow.RELATIVE)
 def elu(x: Value, alpha: float = 1.0) -> Value:
     """`x` where it is positive, else `alpha * (exp(x) - 1)`."""
     return where(greater(x, 0), x, expm1(minimum(x, 0)) * alpha)
@@ -54,16 +60,16 @@ def hard_sigmoid(x: Value, slope: float, offset: float) -> Value:
     return clip(x * slope + offset, 0, 1)
 
 
-@fused(ELEMENTWISE, composite=True)
+@fused(_WIDE_ELEMENTWISE, composite=True)
 def silu(x: Value) -> Value:
     """`x * sigmoid(x)`."""
     return x * sigmoid(x)
 
 
-@fused(ELEMENTWISE, composite=True)
+@fused(_WIDE_ELEMENTWISE, composite=True)
 def gelu(x: Value, approximate: bool = False) -> Value:
     """`x` times the normal distribution function at `x`, or its approximation by tanh."""
-    wide = widened(x)
+    wide = widen(x)
     if approximate:
         odd = tanh((wide + wide * wide * wide * 0.044715) * math.sqrt(2 / math.pi))
     else:
@@ -71,32 +77,32 @@ def gelu(x: Value, approximate: bool = False) -> Value:
     return cast(wide * 0.5 * (odd + 1), x.dtype)
 
 
-@fused(ELEMENTWISE, composite=True)
+@fused(replace(_WIDE_ELEMENTWISE, rising=True), composite=True)
 def softplus(x: Value) -> Value:
     """`log(1 + exp(x))`, without overflow."""
     return maximum(x, 0) + log1p(exp(-abs(x)))
 
 
-@fused(composite=True)
+@fused(replace(_WIDE, rising=True), composite=True)
 def softmax(x: Value, axis: Axis) -> Value:
     """`exp(x)`, scaled to sum to 1 along `axis`."""
-    wide = widened(x)
+    wide = widen(x)
     e = exp(wide - reduce_max(wide, axis))
     return cast(e / reduce_sum(e, axis), x.dtype)
 
 
-@fused(composite=True)
+@fused(replace(_WIDE, rising=True), composite=True)
 def log_softmax(x: Value, axis: Axis) -> Value:
     """The logarithm of `softmax`, without underflow."""
-    wide = widened(x)
+    wide = widen(x)
     shifted = wide - reduce_max(wide, axis)
     return cast(shifted - log(reduce_sum(exp(shifted), axis)), x.dtype)
 
 
-@fused(REDUCTION, composite=True)
+@fused(replace(REDUCTION, wide_inside=True), composite=True)
 def logsumexp(x: Value, axes: Axes) -> Value:
     """`log(sum(exp(x)))` along `axes`, without overflow."""
-    wide = widened(x)
+    wide = widen(x)
     peak = reduce_max(wide, axes)
     shift = where(is_finite(peak), peak, 0)
     return cast(log(reduce_sum(exp(wide - shift), axes)) + shift, x.dtype)
@@ -114,44 +120,44 @@ def spread_over(term: Value, axes: Axes, like: Value) -> Value:
     """A norm's scale or bias, which has the sizes of `axes`, made to broadcast against `like`."""
     axes = normal_axes(axes, like.rank)
     sizes = tuple(like.shape[axis] for axis in axes)
-    check(term.shape == sizes, f"the scale and bias must be {sizes}")
+    expect(term.shape == sizes, f"the scale and bias must be {sizes}")
     return reshape(term, [size if axis in axes else 1 for axis, size in enumerate(like.shape)][axes[0] :])
 
 
 def _affine(normal: Value, like: Value, axes: Axes, scale: Value | None, bias: Value | None) -> Value:
     if scale is not None:
-        normal = normal * spread_over(widened(scale), axes, like)
+        normal = normal * spread_over(widen(scale), axes, like)
     if bias is not None:
-        normal = normal + spread_over(widened(bias), axes, like)
+        normal = normal + spread_over(widen(bias), axes, like)
     return cast(normal, like.dtype)
 
 
-@fused(composite=True)
+@fused(_WIDE, composite=True)
 def layer_norm(x: Value, scale: Value | None = None, bias: Value | None = None, *, axes: Axes, epsilon: float) -> Value:
     """`x` with mean 0 and variance 1 along `axes`. `scale` and `bias` have the sizes of those axes."""
-    return _affine(_standardised(widened(x), axes, epsilon), x, axes, scale, bias)
+    return _affine(_standardised(widen(x), axes, epsilon), x, axes, scale, bias)
 
 
-@fused(composite=True)
+@fused(_WIDE, composite=True)
 def rms_norm(x: Value, scale: Value | None = None, *, axes: Axes, epsilon: float) -> Value:
     """`x` with a mean square of 1 along `axes`. `scale` has the sizes of those axes."""
-    return _affine(_unit_square(widened(x), axes, epsilon), x, axes, scale, None)
+    return _affine(_unit_square(widen(x), axes, epsilon), x, axes, scale, None)
 
 
-@fused(composite=True)
+@fused(_WIDE, composite=True)
 def group_norm(
     x: Value, scale: Value | None = None, bias: Value | None = None, *, groups: int, epsilon: float
 ) -> Value:
     """`x`, channels first, standardised over each group of channels. `scale` and `bias` run along the channels."""
-    grouped = reshape(widened(x), (x.shape[0], groups, x.shape[1] // groups, *x.shape[2:]))
+    grouped = reshape(widen(x), (x.shape[0], groups, x.shape[1] // groups, *x.shape[2:]))
     return _affine(reshape(_standardised(grouped, range(2, grouped.rank), epsilon), x.shape), x, 1, scale, bias)
 
 
 @fused()
 def batch_norm(x: Value, mean: Value, variance: Value, scale: Value, bias: Value, *, epsilon: float) -> Value:
     """`x`, channels first, standardised by stored statistics. The other operands run along the channels."""
-    centred = widened(x) - along(widened(mean), 1, x.rank)
-    return _affine(centred * along(rsqrt(widened(variance) + epsilon), 1, x.rank), x, 1, scale, bias)
+    centred = widen(x) - along(widen(mean), 1, x.rank)
+    return _affine(centred * along(rsqrt(widen(variance) + epsilon), 1, x.rank), x, 1, scale, bias)
 
 
 @fused(composite=True)

@@ -5,8 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
-from irt.ir import Block, Module, Op, Value
-from irt.ops.definition import DEFINITIONS
+from irt.ir import DEFINITIONS, Block, Module, Op, SymDim, TensorType, Type, Value
 
 
 def listing(module: Module) -> str:
@@ -34,7 +33,7 @@ class _Lister:
 
     def define(self, values: list[Value]) -> str:
         self.names |= {value: f"v{next(self.numbers)}" for value in values}
-        return ", ".join(f"{self.names[x]}: {str(x.type).removeprefix('tensor')}" for x in values)
+        return ", ".join(f"{self.names[x]}: {spell_type(x.type).removeprefix('tensor')}" for x in values)
 
 
 def _attributes(op: Op) -> Iterator[str]:
@@ -42,3 +41,11 @@ def _attributes(op: Op) -> Iterator[str]:
     for name, attribute in op.attrs.items():
         if name not in parameters or attribute != parameters[name].default:
             yield repr(attribute) if op.name == "constant" else f"{name}={attribute!r}"
+
+
+def spell_type(type: Type) -> str:
+    """As MLIR does, but with symbolic sizes in brackets."""
+    if not isinstance(type, TensorType):
+        return str(type)
+    sizes = (f"[{size}]x" if isinstance(size, SymDim) else f"{size}x" for size in type.shape)
+    return f"tensor<{''.join(sizes)}{type.dtype}>"

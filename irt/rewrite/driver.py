@@ -7,29 +7,32 @@ import inspect
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
-from irt import ops
 from irt.analysis import Range, Ranges
-from irt.errors import Decline, InvalidOp, RuleError, UnknownWeightError, UsageError, describe
+from irt.errors import Decline, RuleError, UnknownWeightError, UsageError, describe, unknown_name
 from irt.ir import (
     Function,
     Module,
     Op,
     Replacement,
+    StateType,
     Value,
     erase_dead,
     floating_ops,
-    refines,
     replacement_parts,
     substitute,
 )
+from irt.ops.printing import spell_type
 from irt.rewrite.order import Order
+from irt.rewrite.passes import Pass
+from irt.rewrite.registry import available, find
 from irt.rewrite.report import Applied, Remark, Report
 from irt.rewrite.rules import Rule
+from irt.rewrite.sizes import folded_again
 from irt.rewrite.target import Limits, Target, Unlimited
 from irt.settings import Settings
 
-_STATE_OPS = ("read_state", "write_state")
 _FEW_REWRITES = 1000
 _REWRITES_PER_OP = 50
 """A pass that needs more than this for each op of the module is taken not to converge."""
@@ -51,6 +54,7 @@ class Context:
         self.explains = report.explains(pass_name)
         self._target = target or Unlimited()
         self._limit, self._start = limit, len(report.rewrites)
+        self.refused: dict[Op, str] = {}
         self._stale: set[Op] = set()
         """Ops whose operands have changed, so that their folds may apply now."""
 
@@ -81,9 +85,13 @@ class Context:
         """Tell the user something about `op` that they should know without asking."""
         self.report.notes.append(Remark(self.pass_name, op.location, message))
 
+    def refuse(self, op: Op, reason: str) -> None:
+        """For a legalising pass: `op` cannot be brought within the limits. The run fails, and lists all such ops."""
+        self.refused[op] = reason
+
     def record(self, op: Op, rule: str) -> bool:
         """Count a rewrite of `op` that is about to be made. If this is false, bisection wants it left out."""
-        if self._limit is not None and len(self.report.rewrites) >= self._limit:
+        if self._limit is not None and len(self.report.rewrites) - self._start >= self._limit:
             return False
         self.report.rewrites.append(Applied(self.pass_name, rule, op.name, op.location))
         if (made := len(self.report.rewrites) - self._start) > _FEW_REWRITES and made > self._budget:
@@ -106,6 +114,16 @@ class Context:
             return None
         return self._substitute(op, values, roots)
 
+    def retype(self, op: Op, values: Sequence[Value]) -> None:
+        """`replace` by values of other types, for a pass that retypes a whole function and has `record`ed that."""
+        self._order.inherit(substitute(op, values, [value.op for value in values]), op)
+
+    def run(self, name: str, **options: Any) -> None:
+        """Run the pass called `name` as a part of this one, to which its rewrites count."""
+        if not isinstance(other := find(name), Pass):
+            raise unknown_name("pass", name, available())
+        other(self, **options)
+
     def trial(self, rewrite: Callable[[Context], object]) -> Module:
         """What `rewrite` would make of the module, for a pass that can judge only the outcome. Nothing is changed."""
         scratch = Context(self.module.copy(), self.pass_name, self.settings, Report(), target=self._target)
@@ -121,7 +139,7 @@ class Context:
         if not all(isinstance(rule, Rule) for rule in rules):
             raise TypeError("context.apply takes functions marked with @rule, each as an argument of its own")
         start, remarks = len(self.report.rewrites), len(self.report.remarks)
-        index: dict[str, list[Rule]] = {}
+        index: dict[tuple[str, bool], list[Rule]] = {}
         while True:
             # What was declined before the last sweep may have been rewritten since.
             del self.report.remarks[remarks:]
@@ -136,7 +154,7 @@ class Context:
             self._sweep(sorted(self._stale, key=lambda op: -op.serial), (), {})
         self._stale.clear()
 
-    def _sweep(self, stack: list[Op], rules: Sequence[Rule], index: dict[str, list[Rule]]) -> None:
+    def _sweep(self, stack: list[Op], rules: Sequence[Rule], index: dict[tuple[str, bool], list[Rule]]) -> None:
         queued = set(stack)
         while stack:
             op = stack.pop()
@@ -146,8 +164,8 @@ class Context:
             if op.is_dead:
                 erase_dead(op.results)
                 continue
-            if (candidates := index.get(op.name)) is None:
-                candidates = index[op.name] = [rule for rule in rules if _roots_on(rule, op)]
+            if (candidates := index.get((op.name, op.traits.elementwise))) is None:
+                candidates = index[op.name, op.traits.elementwise] = [rule for rule in rules if _roots_on(rule, op)]
             if not candidates and op not in self._stale:
                 continue
             if (changed := self._visit(op, candidates)) is None:
@@ -161,7 +179,7 @@ class Context:
         """Rewrite `op` if its folds or a rule can, and give the ops to look at again."""
         if op in self._stale:
             self._stale.remove(op)
-            if folded := _fold(op):
+            if folded := folded_again(op):
                 users = _users(op)
                 return self._substitute(op, folded, [value.op for value in folded]) + users
         for rule in rules:
@@ -215,19 +233,6 @@ def _users(op: Op) -> list[Op]:
     return [user for result in op.results for user in result.users]
 
 
-def _fold(op: Op) -> list[Value] | None:
-    """What building `op` again on its present operands gives, if that is something else."""
-    if not (op.traits.vocabulary and op.traits.pure and op.operands):
-        return None
-    try:
-        values = ops.as_values(ops.DEFINITIONS[op.name](*op.operands, **op.attrs))
-    except InvalidOp as error:
-        raise InvalidOp(f"{op.name}: {error.cause}", op.location) from None
-    new = values[0].op
-    same = new and new.block is None and (new.name, new.operands, new.attrs) == (op.name, op.operands, op.attrs)
-    return None if same and values[0].type == op.result.type else values
-
-
 def _checked(op: Op, replacement: Replacement, rule: str, order: Order) -> tuple[list[Value], list[Op | None]]:
     def fault(cause: str) -> RuleError:
         return RuleError(f"rule '{rule}' {cause}", op.location)
@@ -236,13 +241,13 @@ def _checked(op: Op, replacement: Replacement, rule: str, order: Order) -> tuple
     if not all(type(item) in (Value, Op) for item in items):
         raise fault(f"returned {replacement!r}, which is not a value")
     values, roots = replacement_parts(replacement)
-    if len(values) != len(op.results) or not all(refines(new.type, old.type) for new, old in zip(values, op.results)):
-        old, new = (", ".join(str(value.type) for value in each) for each in (op.results, values))
+    if len(values) != len(op.results) or not all(new.type == old.type for new, old in zip(values, op.results)):
+        old, new = (", ".join(spell_type(value.type) for value in each) for each in (op.results, values))
         raise fault(f"would replace {op.name} of type {old} by {new}")
     if values and values == op.results:
         return values, roots
     new_ops = floating_ops(roots)
-    if any(each.name in _STATE_OPS for each in (op, *new_ops)):
+    if any(each.traits.vocabulary and isinstance(x.type, StateType) for each in (op, *new_ops) for x in each.operands):
         raise fault("would move a read or write of state")
     for value in (*values, *[value for new_op in new_ops for value in new_op.inputs()]):
         if value.op is op:

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from irt import ops
 from irt.errors import Decline, InvalidOp
 from irt.ir import Op, Value, attribute_key
-from irt.ops.definition import Call, Placeholder
+from irt.ops.placeholders import Call, Placeholder
 from irt.rewrite.pattern import ANY, Behind, Both, Capture, Const, Either, Near, Scalar, parts
 
 Bindings: TypeAlias = dict[Any, Any]

@@ -94,11 +94,16 @@ def _parse(text: str, kind: Any, what: str) -> Any:
         raise UsageError(f"{what} takes {kind.__name__} values, not '{text}'") from None
 
 
+Form: TypeAlias = Literal["viewed", "dialect", "any"]
+"""What a pass works on: the vocabulary, the ops of the module's dialect, or whichever the module holds."""
+
+
 @dataclass(frozen=True, eq=False)
 class Pass(Configurable):
     promise: Promise
-    any_form: bool = False
-    """It works on dialect ops as well as on the vocabulary, so the module need not be viewed for it."""
+    form: Form = "viewed"
+    dialect: str | None = None
+    """The one dialect that it serves, if it does not serve all."""
 
     def __call__(self, context: Context, **options: Any) -> None:
         """Run this pass as a part of another, to which its rewrites count."""
@@ -115,13 +120,15 @@ DEFINED: dict[str, Defined] = {}
 """Every pass and pipeline whose module has been run, by name."""
 
 
-def define_pass(promise: Promise, *, any_form: bool = False) -> Callable[[Callable[..., object]], Pass]:
+def define_pass(
+    promise: Promise, *, form: Form = "viewed", dialect: str | None = None
+) -> Callable[[Callable[..., object]], Pass]:
     """Make a pass of a function that takes a `Context`. Its name, with dashes, is the pass's."""
     if not isinstance(promise, Promise):
         raise UsageError("a pass must declare what it promises, as in @define_pass(Promise.EXACT)")
 
     def define(function: Callable[..., object]) -> Pass:
-        defined = Pass(function, promise, any_form)
+        defined = Pass(function, promise, form, dialect)
         DEFINED[defined.name] = defined
         return defined
 

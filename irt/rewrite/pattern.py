@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
 from irt.ir import Op, Operand, Value
-from irt.ops.definition import Call, Placeholder
+from irt.ops.placeholders import Call, Placeholder
 
 Const: TypeAlias = Annotated[Value, "const"]
 """A capture that matches only a weight: a constant, known or not, or a compressed one."""

@@ -112,15 +112,27 @@ class Report:
     notes: list[Remark] = field(default_factory=list)
     """What users should see without asking, such as ops that had to stay in fp32."""
     passes: list[PassRun] = field(default_factory=list)
+    legalisation: Report | None = None
+    """The passes that the dialect needed before the module could be written, and their rewrites."""
     comparison: Comparison | None = None
     """The error of each output, if the run was checked."""
 
     def explains(self, pass_name: str) -> bool:
         return self.explain if isinstance(self.explain, bool) else pass_name in self.explain
 
+    def for_legalisation(self) -> Report:
+        """The report that legalising passes fill in. Their remarks and notes go to this one."""
+        self.legalisation = self.legalisation or Report(self.explain, False, remarks=self.remarks, notes=self.notes)
+        return self.legalisation
+
+    @property
+    def all_passes(self) -> list[PassRun]:
+        return self.passes + (self.legalisation.passes if self.legalisation else [])
+
     def statistics(self) -> str:
         """Ops and weight bytes before and after, and the rewrites of each pass, as text."""
-        rewrites = Counter(dict.fromkeys((run.name for run in self.passes), 0))
-        rewrites.update(applied.pass_name for applied in self.rewrites)
+        rewrites = Counter[str]()
+        for run in self.all_passes:
+            rewrites[run.name] += run.rewrites
         changes = f"{self.before.beside(self.after)}\n\n" if self.count else ""
         return changes + table([("pass", "rewrites"), *rewrites.items()])

@@ -8,12 +8,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias, get_type_hints, overload
 
-from irt.errors import Decline, RuleError, require, unknown_name
-from irt.ir import DYNAMIC, Op, Replacement, TensorType, Value
-from irt.ops import DEFINITIONS, Definition
-from irt.ops.definition import Call
+from irt.errors import Decline, RuleError, require
+from irt.ir import Op, Replacement, Value, sizes_in
+from irt.ir.definition import check_op_name
+from irt.ops import Definition
+from irt.ops.placeholders import Call
 from irt.rewrite.matcher import Bindings, Matcher, instantiate, may_match, root_names
 from irt.rewrite.pattern import Capture, Rewrite, parts
+from irt.shapes import all_fixed
 
 if TYPE_CHECKING:
     from irt.rewrite.driver import Context
@@ -38,11 +40,10 @@ class Rule(ABC):
     def apply(self, op: Op, context: Context) -> Replacement | None:
         """The replacement for `op`, or None if the rule has no bearing on it. A near miss raises `Decline`."""
 
-    def handles_shapes(self, op: Op) -> bool:
+    def require_shapes(self, op: Op) -> None:
+        """Decline `op` if it has a symbolic size and the rule asks for fixed ones."""
         for value in () if self.dynamic else op.operands + op.results:
-            if isinstance(value.type, TensorType) and DYNAMIC in value.type.shape:
-                return False
-        return True
+            require(all_fixed(sizes_in(value.type)), "it needs fixed sizes, which --input-shape gives")
 
 
 class OpRule(Rule):
@@ -51,15 +52,18 @@ class OpRule(Rule):
     def __init__(self, function: Callable[..., Replacement | None], on: Roots, dynamic: bool) -> None:
         super().__init__(function, dynamic)
         roots = [on] if isinstance(on, Definition | str) else on
-        self.on = roots if callable(roots) else set(map(_op_name, roots))
+        self.on = (
+            roots
+            if callable(roots)
+            else {check_op_name(root) if isinstance(root, str) else root.name for root in roots}
+        )
         self.takes_context = len(inspect.signature(function).parameters) > 1
 
     def roots_on(self, op: Op) -> bool:
         return bool(self.on(op)) if callable(self.on) else op.name in self.on
 
     def apply(self, op: Op, context: Context) -> Replacement | None:
-        if not self.handles_shapes(op):
-            return None
+        self.require_shapes(op)
         replacement: Replacement | None = self.function(op, context) if self.takes_context else self.function(op)
         return replacement
 
@@ -112,7 +116,8 @@ class PatternRule(Rule):
 
     def _replacement(self, root: Op, bound: Bindings, context: Context) -> Value | None:
         covered = [key for key in bound if isinstance(key, Op)]
-        require(all(map(self.handles_shapes, covered)), "the rule is not written for dynamic shapes")
+        for op in covered:
+            self.require_shapes(op)
         to = self.rewrite.to
         if callable(to):
             known = {name: bound.get(capture) for name, capture in self.captures.items()}
@@ -129,12 +134,6 @@ class PatternRule(Rule):
         return replacement
 
 
-def _op_name(root: Definition[..., Any] | str) -> str:
-    if isinstance(root, str) and "." not in root and root not in DEFINITIONS:
-        raise unknown_name("op", root, DEFINITIONS)
-    return root if isinstance(root, str) else root.name
-
-
 def _labels(expression: object) -> list[str]:
     return [part.label for part in parts(expression) if isinstance(part, Capture)]
 
@@ -147,11 +146,11 @@ def _parameters(function: Callable[..., Any]) -> list[str]:
 @overload
 def rule(function: Callable[..., Rewrite], /) -> Rule: ...
 @overload
-def rule(*, on: Roots | None = None, dynamic: bool = False) -> Callable[[Callable[..., Any]], Rule]: ...
-def rule(function: Callable[..., Any] | None = None, /, *, on: Roots | None = None, dynamic: bool = False) -> Any:
+def rule(*, on: Roots | None = None, dynamic: bool = True) -> Callable[[Callable[..., Any]], Rule]: ...
+def rule(function: Callable[..., Any] | None = None, /, *, on: Roots | None = None, dynamic: bool = True) -> Any:
     """Make a rule of a function that returns a `Rewrite` or, with `on`, of one that is called on each such op.
 
-    A rule is not given ops with dynamic shapes unless `dynamic` says that it is written for them.
+    With `dynamic=False`, it declines every op that has a symbolic size.
     """
 
     def define(function: Callable[..., Any]) -> Rule:

@@ -1,1 +1,61 @@
-"""x"""
+"""Sizes, shapes and permutations: pure functions that know nothing of graphs."""
+
+from irt.shapes import dims
+from irt.shapes.assignment import Assignment
+from irt.shapes.axes import (
+    Ints,
+    Shape,
+    all_fixed,
+    broadcast_shapes,
+    common_shape,
+    extra_ones,
+    fixed,
+    inverse_permutation,
+    is_swap,
+    may_match,
+    moves_elements,
+    normal_axes,
+    normal_axis,
+    padded_to,
+    permuted,
+    reshape_groups,
+    window_count,
+    with_size,
+    without_axes,
+    without_ones,
+)
+from irt.shapes.dims import Dim, SymDim, Variable, at_most, bounds_of, estimate, exact_quotient, may_equal, symbolic
+
+__all__ = [
+    "Assignment",
+    "Dim",
+    "Ints",
+    "Shape",
+    "SymDim",
+    "Variable",
+    "all_fixed",
+    "at_most",
+    "bounds_of",
+    "broadcast_shapes",
+    "common_shape",
+    "dims",
+    "estimate",
+    "exact_quotient",
+    "extra_ones",
+    "fixed",
+    "inverse_permutation",
+    "is_swap",
+    "may_equal",
+    "may_match",
+    "moves_elements",
+    "normal_axes",
+    "normal_axis",
+    "padded_to",
+    "permuted",
+    "reshape_groups",
+    "symbolic",
+    "window_count",
+    "with_size",
+    "without_axes",
+    "without_ones",
+]  # fmt: skip

@@ -16,17 +16,16 @@ import numpy as np
 
 from irt.analysis.closeness import LOSSY_TOLERANCE, as_wide, relative_l2
 from irt.analysis.precision import is_float
-from irt.dialects import written
 from irt.errors import Error, InputError, UnsupportedError
 from irt.formats import dumps
 from irt.inputs import require_known_weights, with_tensor_interface
 from irt.ir import NAME, STATE, Array, Block, DType, Function, Location, Module, Op, Type, Value
 from irt.ir.mapped import map_file
+from irt.manager import PassManager, written
 from irt.mlir.syntax import dictionary_entries, list_items, read_type, unquote
 from irt.samples import sample_inputs
 from irt.targets.executable import Executable
 from irt.targets.iree_flags import flag_sets
-from irt.targets.iree_repairs import repaired
 from irt.targets.running import Backend, run
 from irt.targets.widening import in_precision
 
@@ -45,7 +44,9 @@ def compile(module: Module, target: str = "llvm-cpu", flags: Sequence[str] = ())
     """
     from iree.compiler.tools.binaries import find_tool
 
-    module = written(module) if module.dialect == "linalg" else repaired(written(module, "stablehlo"))
+    if module.dialect != "linalg":
+        module = PassManager(written(module, "stablehlo").copy()).apply("iree-repairs")
+    module = written(module)
     require_known_weights(module, parameters=False)
     module = _with_stated_names(module)
     command, code = [find_tool("iree-compile"), "-", "--mlir-print-op-on-diagnostic=false"], dumps(module, "mlirbc")

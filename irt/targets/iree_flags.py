@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from irt.analysis.flops import flops
 from irt.dialects import view
 from irt.ir import Module, Op, Value
+from irt.ops import flops
+from irt.shapes import estimate
 
 # Data tiling speeds a product up, in proportion to its flops or else to the weights that it reads. In return, each
 # element that is not a weight is repacked in every run.
@@ -43,8 +44,8 @@ def _tuning(module: Module) -> list[str]:
     if any(op.attrs["layout"].input[1] != op.result.rank - 1 for op in convs):
         return ["--iree-global-opt-use-im2col-for-convs", *_DATA_TILING]
     products = [op for op in module.ops() if op.name in ("matmul", "einsum", "linear") or _is_pointwise_conv(op)]
-    weights = sum(x.size for op in products for x in op.operands if _is_stored(x))
-    repacked = sum(max(x.size, 0) for op in products for x in (*op.operands, op.result) if not _is_stored(x))
+    weights = sum(estimate(x.size) for op in products for x in op.operands if _is_stored(x))
+    repacked = sum(estimate(x.size) for op in products for x in (*op.operands, op.result) if not _is_stored(x))
     work = max(sum(map(flops, products)), _WORK_PER_WEIGHT * weights)
     return [*_DATA_TILING] if work > max(_LEAST_WORK, _WORK_PER_REPACKED * repacked) else []
 

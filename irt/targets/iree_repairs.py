@@ -5,25 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from irt import ops
-from irt.dialects import DIALECTS
-from irt.dialects.building import build_block
 from irt.dialects.stablehlo.spelling import hlo, read_layout, read_padding, read_struct, spell_padding, struct
-from irt.ir import DYNAMIC, I32, I64, Block, Module, Op, Replacement, Shape, Value, replacement_parts, substitute
-
-
-def repaired(module: Module) -> Module:
-    """`module`, which is StableHLO in dialect form, or a copy in which only those ops have changed."""
-    if not any(op.name in _REPAIRS for op in module.body.walk()):
-        return module
-    module = module.copy()
-    changed: dict[Block, None] = {}
-    for op in [op for op in module.body.walk() if op.name in _REPAIRS]:
-        if (block := op.block) and (replacement := _REPAIRS[op.name](op)) is not None:
-            substitute(op, *replacement_parts(replacement))
-            changed[block] = None
-    for block in changed:
-        build_block(block, DIALECTS["stablehlo"], refused={})
-    return module
+from irt.ir import DYNAMIC, I32, I64, Op, Replacement, Value
+from irt.rewrite.driver import Context
+from irt.rewrite.passes import Promise, define_pass
+from irt.shapes import Dim, Ints, with_size
 
 
 def _with_operands(op: Op, operands: Sequence[Value]) -> Op:
@@ -46,8 +32,8 @@ def _as_index_vector(items: Sequence[Value], indices: Value, vector_axis: int) -
     return ops.along(ops.concat(*(ops.reshape(item, [1]) for item in items), axis=0), vector_axis, indices.rank)
 
 
-def _clamped(indices: Value, x: Value, axes: Shape, window: Sequence[int], vector_axis: int) -> Value:
-    last = _as_index_vector([ops.size_of(x, axis) - window[axis] for axis in axes], indices, vector_axis)
+def _clamped(indices: Value, x: Value, axes: Ints, window: Sequence[Dim], vector_axis: int) -> Value:
+    last = _as_index_vector([ops.measure(x, axis) - window[axis] for axis in axes], indices, vector_axis)
     return ops.minimum(ops.maximum(indices, 0), last)
 
 
@@ -80,7 +66,7 @@ def _scatter(op: Op) -> Replacement | None:
         # One window, as in a key-value cache, is better written back as it was: a margin would cost two copies.
         kept = _current_windows(op, clamped, window)
         return _with_operands(op, [x, clamped, ops.where(ops.reshape(valid, ()), updates[0], kept)])
-    margin = ops.with_size([0] * x.rank, axes[0], window[axes[0]])
+    margin = with_size([0] * x.rank, axes[0], window[axes[0]])
     outside = [ops.constant(x.shape[axis] * (axis == axes[0]), I32) for axis in axes]
     padded = [ops.pad(target, ops.constant(0, target.dtype), low=[0] * x.rank, high=margin) for target in targets]
     indices = ops.where(valid, indices, _as_index_vector(outside, indices, vector_axis))
@@ -91,7 +77,7 @@ def _scatter(op: Op) -> Replacement | None:
     return [ops.slice(result, [0] * x.rank, x.shape) for result in new.results]
 
 
-def _current_windows(scatter: Op, indices: Value, window: Sequence[int]) -> Value:
+def _current_windows(scatter: Op, indices: Value, window: Sequence[Dim]) -> Value:
     numbers = read_struct(scatter.attrs["scatter_dimension_numbers"])
     fields = {ours: numbers.get(theirs, ()) for theirs, ours in _GATHER_FIELDS.items()}
     spelt = struct("gather", **fields, index_vector_dim=numbers.get("index_vector_dim", (0,))[0])
@@ -130,3 +116,15 @@ _REPAIRS: dict[str, Callable[[Op], Replacement | None]] = {
     "stablehlo.scatter": _scatter,
     "stablehlo.convolution": _convolution,
 }
+
+
+@define_pass(Promise.EXACT, form="dialect")
+def iree_repairs(context: Context) -> None:
+    """Respell the StableHLO ops that IREE gets wrong, so that they give StableHLO's answer.
+
+    It runs before a module is compiled for IREE, and changes no other op.
+    """
+    module = context.module
+    for op in [op for op in module.body.walk() if op.name in _REPAIRS]:
+        if (replacement := _REPAIRS[op.name](op)) is not None and context.replace(op, replacement):
+            module.viewed = True  # It holds vocabulary ops now, and so has to be built.

@@ -12,6 +12,8 @@ from irt import ops
 from irt.dialects import expanded, unsupported, why_not_expanded
 from irt.errors import Error, InputError
 from irt.ir import Array, Block, DType, Function, Module, Op, StateType, Value
+from irt.ops.evaluation import follow_control_flow, learn_sizes, sizes_of_run
+from irt.shapes import Assignment
 from irt.targets.executable import Executable
 from irt.targets.running import Backend
 
@@ -68,47 +70,49 @@ class Interpreter(Executable):
 
     def stage(self, arrays: list[Array]) -> Callable[[], Sequence[Array]]:
         def call() -> list[Array]:
-            known = dict(zip(self.function.inputs, arrays))
-            cells = {value: _cell(array) for value, array in known.items() if isinstance(value.type, StateType)}
-            results = self._run(self.function.body, known | cells)
-            return results + [cell[0] for cell in cells.values()]
+            inputs = zip(self.function.inputs, arrays)
+            cells = {value: _cell(array) for value, array in inputs if isinstance(value.type, StateType)}
+            held = [cells.get(value, array) for value, array in zip(self.function.inputs, arrays)]
+            return self._run({}, self.function.body, held) + [cell[0] for cell in cells.values()]
 
         return call
 
-    def _run(self, block: Block, known: dict[Value, Array]) -> list[Array]:
+    def _run(self, known: dict[Value, Array], block: Block, arguments: Sequence[Array]) -> list[Array]:
         step = self._step
         last_uses = self._last_uses.get(block) or self._last_uses.setdefault(block, _last_uses(block))
+        known.update(zip(block.arguments, arguments))
 
         def read(value: Value) -> Array:
             # A constant is read where it is used, so that only one weight is in memory at a time.
             return known[value] if value in known else _attributed(step, value.op, [])[0]  # type: ignore[arg-type]
 
-        def enter(region: Block, arguments: Sequence[Array] = ()) -> list[Array]:
-            known.update(zip(region.arguments, arguments))
-            return self._run(region, known)
-
-        for op, dead in last_uses.items():
-            arrays = [read(operand) for operand in op.operands]
-            if op.name == "while_loop":
-                while enter(op.regions[0], arrays)[0]:
-                    arrays = enter(op.regions[1], arrays)
-            elif op.name == "case":
-                index = int(not arrays[0]) if arrays[0].dtype == bool else int(arrays[0])
-                arrays = enter(op.regions[index if 0 <= index < len(op.regions) else -1])
-            elif op.name == "read_state":
-                arrays = [arrays[0][0]]
-            elif op.name == "write_state":
-                arrays[0][0] = arrays[1]
-            elif op.name != "barrier":
-                arrays = _attributed(step, op, arrays)
-            known.update(zip(op.results, arrays))
-            for value in dead:
-                del known[value]
+        with sizes_of_run(block.arguments, arguments) as sizes:
+            for op, dead in last_uses.items():
+                arrays = [read(operand) for operand in op.operands]
+                if op.traits.pure:
+                    arrays = _attributed(step, op, arrays)
+                else:
+                    arrays = self._take_effect(op, arrays, known, sizes)
+                    learn_sizes(sizes, op.results, arrays)
+                known.update(zip(op.results, arrays))
+                for value in dead:
+                    del known[value]
         return [read(value) for value in block.results]
+
+    def _take_effect(self, op: Op, arrays: list[Array], known: dict[Value, Array], sizes: Assignment) -> list[Array]:
+        if op.regions:
+            return follow_control_flow(op, arrays, functools.partial(self._run, known))
+        if op.name == "read_state":
+            return [arrays[0][0]]
+        if op.name == "write_state":
+            arrays[0][0] = arrays[1]
+        elif op.name == "bind_size":
+            sizes.learn([op.attrs["size"]], [int(arrays[0])])
+        return arrays
 
 
 def _can_run(op: Op) -> bool:
-    return op.traits.vocabulary or op.is_dead or op.next is None
+    return op.traits.vocabulary or op.is_dead or op.is_terminator
 
 
 def _cell(array: Array) -> Array:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from irt.errors import UsageError
 from irt.inputs import Arrays, match_inputs, with_shapes_of, with_tensor_interface
 from irt.ir import Array, Module
-from irt.ir.calls import erase_unused_functions
 from irt.plugins import Registry
+from irt.rewrite.calls import erase_unused_functions
 from irt.targets.executable import Executable
 
 

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from irt.dialects import DIALECTS, view, written
+from irt.dialects import DIALECTS, view
 from irt.errors import Error, UnsupportedError
 from irt.formats import dumps
 from irt.inputs import require_known_weights
 from irt.ir import Array, Function, Location, Module, TensorType
+from irt.manager import written
 from irt.targets.executable import Executable
 from irt.targets.running import Backend
 from irt.targets.widening import in_precision

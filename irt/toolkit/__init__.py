@@ -1,1 +1,50 @@
-"""x"""
+"""What the built-in passes are written with, beside the vocabulary and the patterns. Any pass may use it."""
+
+from irt.rewrite.calls import erase_unused_functions
+from irt.rewrite.sizes import insert_copy, unify_sizes
+from irt.toolkit.affine import Affine, absorbing
+from irt.toolkit.attention import Attention, attention_of_matmuls, attentions_ending_in
+from irt.toolkit.curves import Candidate, Curve, fuse_curves
+from irt.toolkit.inlining import inline_helpers, inline_where
+from irt.toolkit.integers import compute_in_int32, emulate_bitcast, sign_bit, wrap_around
+from irt.toolkit.interface import carrier, note_passed_as
+from irt.toolkit.layouts import choose_layouts, transpose_of_unit_axes
+from irt.toolkit.moves import (
+    align_across_reshape,
+    align_with_result,
+    align_with_source,
+    is_move,
+    merge_moves,
+    replay,
+    source_of,
+)
+from irt.toolkit.norms import (
+    add_zero,
+    build_norm,
+    divides_by,
+    mean,
+    mean_square,
+    norm_as_affine,
+    over_root,
+    scale_and_shift,
+    standardised,
+    summed_epsilons,
+)
+from irt.toolkit.precision import computed_as, needless_widening
+from irt.toolkit.repeats import merge_repeats
+from irt.toolkit.scores import Scores, align_operand, read_scores
+from irt.toolkit.strides import Numbering, broadcast_numbering, number_elements, numbering_after, runs_by_axis
+from irt.toolkit.weights import fold_moves, fold_to_constant, is_fixed, is_own_weight, is_parameter
+from irt.toolkit.windows import conv_taps, is_channels_last, padded_input, summed_padding, taps
+
+__all__ = [
+    "Affine", "Attention", "Candidate", "Curve", "Numbering", "Scores", "absorbing", "add_zero", "align_across_reshape",
+    "align_operand", "align_with_result", "align_with_source", "attention_of_matmuls", "attentions_ending_in",
+    "broadcast_numbering", "build_norm", "carrier", "choose_layouts", "compute_in_int32", "computed_as", "conv_taps",
+    "divides_by", "emulate_bitcast", "erase_unused_functions", "fold_moves", "fold_to_constant", "fuse_curves",
+    "inline_helpers", "inline_where", "insert_copy", "is_channels_last", "is_fixed", "is_move", "is_own_weight",
+    "is_parameter", "mean", "mean_square", "merge_moves", "merge_repeats", "needless_widening", "norm_as_affine",
+    "note_passed_as", "number_elements", "numbering_after", "over_root", "padded_input", "read_scores", "replay",
+    "runs_by_axis", "scale_and_shift", "sign_bit", "source_of", "standardised", "summed_epsilons", "summed_padding",
+    "taps", "transpose_of_unit_axes", "unify_sizes", "wrap_around",
+]  # fmt: skip

@@ -7,6 +7,7 @@ from irt.dialects.mil import form
 from irt.dialects.mil.verifier import verify
 from irt.errors import UnsupportedError
 from irt.ir import F32, Block, DType, Function, Module, TensorType
+from irt.manager import PassManager
 
 RNG = np.random.default_rng(0)
 
@@ -18,7 +19,7 @@ def converted(module, opset=18):
     dialects.view(module)
     for function in module.functions:
         function.op.attrs[form.OPSET] = opset
-    dialects.build(module)
+    PassManager(module).lower()
     verify(module)
     return module
 

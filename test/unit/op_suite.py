@@ -7,7 +7,7 @@ import numpy as np
 
 from irt import formats
 from irt.ir import BF16, BOOL, F16, F32, Module, TensorType, Value
-from irt.ir.calls import erase_unused_functions
+from irt.rewrite.calls import erase_unused_functions
 
 TOLERANCES = {"float64": 1e-6, "float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2}
 

@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from irt import dialects, targets
+from irt.manager import PassManager
 
 
 def op_counts(module):
@@ -14,7 +15,7 @@ def op_counts(module):
 def rebuilt(module):
     module = module.copy()
     dialects.view(module)
-    dialects.build(module)
+    PassManager(module).lower()
     return module
 
 

@@ -22,12 +22,13 @@ def left_by(function, shapes, dtype=jnp.float32, pipeline="cleanup,fuse"):
     """The ops that compute something after `pipeline`, whose result is checked."""
     types = [jax.ShapeDtypeStruct(*(shape if isinstance(shape[0], tuple) else (shape, dtype))) for shape in shapes]
     module = irt.loads(jax.export.export(jax.jit(function))(*types).mlir_module())
-    names = []
+    names, steps = [], irt.parse_pipeline(pipeline)
 
     def observe(step, module):
-        names[:] = [op.name for op in module.main.body.walk()]
+        if step in steps:
+            names[:] = [op.name for op in module.main.body.walk()]
 
-    irt.transform(module, irt.parse_pipeline(pipeline), irt.Settings(), irt.Report(), check=True, observe=observe)
+    irt.transform(module, steps, irt.Settings(), irt.Report(), check=True, observe=observe)
     return " ".join(sorted(Counter(name for name in names if name not in PLUMBING).elements()))
 
 

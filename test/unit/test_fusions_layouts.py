@@ -8,7 +8,7 @@ import pytest
 import irt
 from irt import ops
 from irt.ir import BOOL, F32, Block, Function, TensorType, Value, floating_ops
-from irt.passes._moves import shortest
+from irt.toolkit import merge_moves
 
 
 def shuffled(x, rng):
@@ -37,8 +37,8 @@ def test_shortest_keeps_the_order_of_elements():
         for _ in range(rng.randint(1, 7)):
             x = rng.choice([shuffled, refactored])(x, rng)
         array = np.arange(x.size, dtype=np.float32).reshape(source.shape)
-        np.testing.assert_array_equal(value_of(shortest(x), source, array), value_of(x, source, array))
-        shortened += len(floating_ops([shortest(x).op])) < len(floating_ops([x.op]))
+        np.testing.assert_array_equal(value_of(merge_moves(x), source, array), value_of(x, source, array))
+        shortened += len(floating_ops([merge_moves(x).op])) < len(floating_ops([x.op]))
     assert shortened > 20
 
 

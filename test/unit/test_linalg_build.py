@@ -5,8 +5,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from irt import dialects, formats, ops, targets
+from irt import dialects, formats, manager, ops, targets
 from irt.ir import BF16, BOOL, DYNAMIC, F16, F32, I8, I32, I64, U8, U32, Block, DType, Function, Module, TensorType
+from irt.manager import PassManager
+from irt.shapes import symbolic
 
 RANDOM = np.random.default_rng(0)
 LAST = ops.Layout.channels_last(4)
@@ -14,6 +16,9 @@ LAST = ops.Layout.channels_last(4)
 
 def normal(*shape):
     return RANDOM.standard_normal(shape).astype(np.float32)
+
+
+ROWS, COLUMNS = symbolic("rows", low=1), symbolic("columns", low=1)
 
 
 def traced(body, types):
@@ -24,7 +29,7 @@ def traced(body, types):
 
 
 def built(body, *shapes):
-    module = dialects.written(traced(lambda *values: [body(*values)], [TensorType(shape, F32) for shape in shapes]))
+    module = manager.written(traced(lambda *values: [body(*values)], [TensorType(shape, F32) for shape in shapes]))
     return formats.loads(formats.dumps(module, "mlir"))
 
 
@@ -171,11 +176,11 @@ def dynamic():
 )
 def test_iree_computes_what_numpy_does(case):
     body, arrays = case()
-    shapes = [(DYNAMIC, *array.shape[1:]) if case is dynamic else array.shape for array in arrays]
+    shapes = [(ROWS, *array.shape[1:]) if case is dynamic else array.shape for array in arrays]
     module = traced(body, [TensorType(shape, DType.of(array.dtype)) for shape, array in zip(shapes, arrays)])
     inputs = {f"arg{i}": np.asarray(array) for i, array in enumerate(arrays)}
     expected = targets.run(module, inputs, "numpy")
-    written = formats.loads(formats.dumps(dialects.written(module), "mlir"))
+    written = formats.loads(formats.dumps(manager.written(module), "mlir"))
     for backend in ("iree", "numpy"):
         for (name, wanted), actual in zip(
             expected.items(), targets.run(written, inputs, backend).values(), strict=True
@@ -192,9 +197,9 @@ def test_iree_computes_what_numpy_does(case):
         (lambda x, y: ops.gelu(ops.transpose(x, [1, 0]) + ops.expand_dims(y, 1)), [(3, 4), (4,)], {"generic": 1}),
         (lambda x, y: ops.squeeze(ops.reduce_sum((x - y) ** 2, 1), 1), [(3, 4), (4,)], {"generic": 1}),
         (lambda x: (e := ops.exp(x)) / ops.reduce_sum(e, 1), [(3, 4)], {"generic": 3}),
-        (lambda x, y: ops.tanh(x * y), [(DYNAMIC, DYNAMIC), (DYNAMIC,)], {"generic": 1}),
-        (lambda x: x - ops.reduce_sum(x, 2), [(DYNAMIC, DYNAMIC, 4)], {"generic": 2}),
-        (lambda x, y: x @ y, [(DYNAMIC, 3), (3, 4)], {"matmul": 1}),
+        (lambda x, y: ops.tanh(x * y), [(ROWS, COLUMNS), (COLUMNS,)], {"generic": 1}),
+        (lambda x: x - ops.reduce_sum(x, 2), [(ROWS, COLUMNS, 4)], {"generic": 2}),
+        (lambda x, y: x @ y, [(ROWS, 3), (3, 4)], {"matmul": 1}),
         (lambda x: ops.transpose(x, [2, 0, 1]), [(2, 3, 4)], {"transpose": 1}),
         (lambda x: ops.broadcast_to(ops.expand_dims(x, 1), (3, 5)), [(3,)], {"broadcast": 1}),
         (lambda x: ops.reshape(x, (6, 4)), [(2, 3, 1, 4)], {"collapse_shape": 1}),
@@ -212,11 +217,11 @@ def test_ops_that_are_written(body, shapes, expected):
     module = built(body, *shapes)
     assert counts(module) == expected
     dialects.view(module)
-    dialects.build(module)
+    PassManager(module).lower()
     assert counts(module) == expected
 
 
 def test_every_vocabulary_op_can_be_built():
     builders = dialects.DIALECTS["linalg"].builders
     missing = {name for name, op in ops.DEFINITIONS.items() if name not in builders and not op.decomposition}
-    assert missing == {"read_state", "write_state"}
+    assert missing == {"read_state", "write_state", "bind_size", "size_value"}

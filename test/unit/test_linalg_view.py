@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from irt import dialects, formats, targets
+from irt import dialects, formats, manager, targets
 from irt.ir import DYNAMIC
 
 ALIASES = """
@@ -268,7 +268,7 @@ def test_assertions_survive_until_the_module_leaves(limit, viewed):
     dialects.view(module)
     assert ("gather_along_axis" in names(module)) == viewed
     assert "cf.assert" in str(module)
-    assert "stablehlo.gather" in str(dialects.written(module, "stablehlo"))
+    assert "stablehlo.gather" in str(manager.written(module, "stablehlo"))
 
 
 GLOBALS = """
@@ -301,7 +301,7 @@ def test_only_globals_that_the_file_fixes_become_constants(second, kept):
 
 
 def test_leaving_gives_a_plain_interface():
-    main = dialects.written(read(GLOBALS.replace("SECOND", "outside")), "stablehlo").main
+    main = manager.written(read(GLOBALS.replace("SECOND", "outside")), "stablehlo").main
     assert (main.op.name, main.input_names, main.output_names) == ("func.func", ["x"], ["y"])
     assert (main.inputs[0].shape, main.outputs[0].shape) == ((DYNAMIC,), (4,))
 
@@ -317,4 +317,4 @@ def test_real_files_are_rebuilt_no_larger_and_convert(corpus, name):
     after = names(formats.loads(formats.dumps(module, "mlir")))
     for kinds in (["tensor.expand_shape", "tensor.collapse_shape"], ["linalg.generic", "linalg.broadcast"]):
         assert sum(after[kind] for kind in kinds) <= sum(before[kind] for kind in kinds)
-    assert all(op.startswith(("stablehlo.", "chlo.", "func.")) for op in names(dialects.written(module, "stablehlo")))
+    assert all(op.startswith(("stablehlo.", "chlo.", "func.")) for op in names(manager.written(module, "stablehlo")))

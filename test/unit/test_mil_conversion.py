@@ -8,6 +8,7 @@ from mil_conversion import converted, outcome, run
 
 import irt
 from irt import dialects
+from irt.manager import PassManager
 
 
 def computing(module):
@@ -63,7 +64,7 @@ def test_building_a_viewed_model_adds_no_op_and_keeps_names(corpus, name):
     before = irt.load(corpus / "mil" / name)
     after = before.copy()
     dialects.view(after)
-    dialects.build(after)
+    PassManager(after).lower()
     assert len(computing(after)) <= len(computing(before))
     products = [
         [op.result.name for op in computing(module) if op.name in ("mil.linear", "mil.matmul", "mil.conv")]

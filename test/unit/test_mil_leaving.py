@@ -6,7 +6,7 @@ import mil_ops_page
 import numpy as np
 import pytest
 
-from irt import dialects, formats, targets
+from irt import dialects, formats, manager, targets
 from irt.dialects import expanded
 from irt.dialects.mil import form
 from irt.errors import InputError, UnknownWeightError, UnsupportedError
@@ -130,7 +130,7 @@ def test_a_classifier_gives_a_position_and_probabilities():
 
 
 def test_leaving_keeps_names_and_drops_what_only_core_ml_reads():
-    text = str(dialects.written(program(ACCUMULATOR), "stablehlo"))
+    text = str(manager.written(program(ACCUMULATOR), "stablehlo"))
     assert "mil." not in text
     assert re.findall(r'irt.name = "(\w+)"', text) == ["sum", "x", "y", "sum_next"]
 

@@ -8,6 +8,8 @@ from mil_conversion import assert_same_values, converted, floats, names, run, tr
 from irt import dialects, ops
 from irt.errors import UnsupportedError
 from irt.ir import BOOL, DTYPES, DYNAMIC, F16, F32, F64, I32, I64, U8, U16, U32, TensorType, UnknownWeight, Value
+from irt.manager import PassManager
+from irt.shapes import symbolic
 
 ROWS = floats(5, 4)
 
@@ -41,7 +43,7 @@ def test_op_counts(function, expected):
     assert names(module) == expected
     assert_same_values(original, module, [ROWS])
     dialects.view(module)
-    dialects.build(module)
+    PassManager(module).lower()
     assert names(module) == expected
 
 
@@ -64,7 +66,7 @@ def test_ties_do_not_depend_on_how_core_ml_breaks_them(monkeypatch):
 
 
 def test_axes_of_flexible_shapes_are_added_and_dropped_without_measuring_them():
-    type = TensorType((DYNAMIC, DYNAMIC, 4), F32)
+    type = TensorType((symbolic(low=1), symbolic(low=1), 4), F32)
     module = converted(traced(lambda x: (ops.squeeze(ops.reduce_max(x, 2), 2), ops.expand_dims(x, 1)), type))
     assert names(module) == "reduce_max expand_dims"
 
@@ -73,10 +75,10 @@ def test_flexible_shapes(tmp_path):
     def model(x):
         positions = ops.dynamic_arange(ops.size_of(x, 1), F32)
         ones = ops.broadcast_like(ops.constant(1, F32), x)
-        heads = ops.dynamic_reshape(x + ops.expand_dims(positions, 1), *ops.sizes_of(x)[:2], 2, 2)
+        heads = ops.dynamic_reshape(x + ops.expand_dims(positions, 1), ops.size_of(x, 0), ops.size_of(x, 1), 2, 2)
         return heads, ones, ops.expand_dims(x, 1), ops.slice_axis(x, 1, 1, DYNAMIC), ops.broadcast_like(weight(4), x)
 
-    original = traced(model, TensorType((DYNAMIC, DYNAMIC, 4), F32))
+    original = traced(model, TensorType((symbolic(low=1), symbolic(low=1), 4), F32))
     module = converted(original)
     for shape in ((1, 2, 4), (3, 5, 4)):
         assert_same_values(original, module, [floats(*shape)])
@@ -110,7 +112,7 @@ def test_what_would_be_wrong_is_refused(function, dtype, reason):
 
 def test_taking_inputs_for_ids_is_noted():
     type = TensorType((4,), I64)
-    assert "1,048,576" in converted(traced(lambda mask: ops.cast(ops.reduce_sum(mask, 0), F32), type)).notes[-1]
+    assert "1,048,576" in "".join(converted(traced(lambda mask: ops.cast(ops.reduce_sum(mask, 0), F32), type)).notes)
     assert len(converted(traced(lambda mask: ops.cast(mask, F32), type)).notes) == 1
 
 
@@ -141,7 +143,7 @@ def test_the_interface_gets_legal_names_and_notes():
     assert module.main.output_names == ["a_b", "output1", "output2"]
     assert module.main.inputs[0].dtype is I32
     assert not module.attrs
-    assert [note.split(",")[0].split()[-1] for note in module.notes] == ["i64", "i1"]
+    assert [note.split(",")[0].split()[-1] for note in module.notes] == ["i1", "i64"]
 
 
 def test_an_interface_of_too_high_a_rank_gets_fewer_axes():

@@ -13,6 +13,7 @@ from irt.dialects.mil import form, schema
 from irt.dialects.mil.expansions import EXPANSIONS, UNSUPPORTED
 from irt.dialects.mil.verifier import verify
 from irt.ir import DTYPES, DYNAMIC, ArrayWeight, Block, DType, Function, Module, Op, TensorType
+from irt.manager import PassManager
 from irt.targets.numpy import Interpreter
 
 SIZE_ARGUMENTS = {"shape", "reps", "pad", "begin", "end", "size", "start", "step", "one_hot_vector_size"}
@@ -127,7 +128,7 @@ def test_fixed_inputs_make_results_static_in_mil(index):
 def test_a_view_builds_back_to_one_valid_op(index):
     module, inputs = model(index)
     dialects.view(module)
-    dialects.build(module)
+    PassManager(module).lower()
     verify(module)
     assert sum(op.name not in ("mil.const", "func.return") for op in module.ops()) <= 1
     assert_computes(module, inputs, index)

@@ -101,7 +101,7 @@ def test_passes_run_in_the_order_given(run):
         ("--list-passes --load mine.py", "out", "wrong-when-large"),
         ("in.mlir --cse --stats", "err", r"(?s)stablehlo.add +2 +1 +-1.*all ops +3 +2.*weight bytes.*cse +1"),
         ("in.mlir --cse --check", "err", r"output0 +0.00e\+00"),
-        ("in.mlir --cse --mlir-timing", "err", r"cse +\d\.\d+\ntotal"),
+        ("in.mlir --cse --mlir-timing", "err", r"cse +\d\.\d+\n(.*\n)*total"),
         ("in.mlir --cse --dce --mlir-print-ir-after-all", "err", "(?s)Dump After cse.*multiply.*Dump After dce"),
         ("in.mlir --mlir-print-debuginfo", "out", r'"in.mlir":4:\d+'),
         ("in.mlir --print-vocabulary", "out", r"= multiply\(v2, v3\)"),

@@ -9,8 +9,7 @@ from traced import outputs, traced
 
 import irt
 from irt import Promise, UsageError, ops, plugins
-from irt.ir import calls
-from irt.manager import registry
+from irt.rewrite import calls, registry
 
 PLUGIN = """
 from irt import Promise, define_pass

@@ -17,8 +17,8 @@ import irt
 from irt import checking, formats, targets
 from irt.dialects import view
 from irt.manager.pipeline import parse_pipeline, weakest_promise
-from irt.manager.registry import available
 from irt.manager.running import run_steps
+from irt.rewrite.registry import available
 
 FIRST = int(os.environ.get("IRT_FUZZ_SEED", "0"))
 COUNT = int(os.environ.get("IRT_FUZZ_COUNT", "12"))
@@ -50,12 +50,9 @@ def fired():
 
 def transformed(module, steps, report):
     """The result, or None if the pass is not for this dialect."""
-    try:
-        return run_steps(module.copy(), steps, irt.Settings(), report)
-    except irt.UsageError:  # Some passes serve only Core ML.
-        if module.dialect == "mil":
-            raise
+    if len(steps) == 1 and steps[0].definition.dialect not in (None, module.dialect):
         return None
+    return run_steps(module.copy(), steps, irt.Settings(), report)
 
 
 def assert_right(module, graph, is_lossy):

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from stablehlo_support import assert_same, op_counts, rebuilt, run
 
-from irt import dialects, formats, ops
+from irt import dialects, formats, manager, ops
 from irt.dialects.stablehlo import DIALECT
 from irt.dialects.stablehlo.spelling import DIRECTIONS, ELEMENTWISE_NAMES
 from irt.errors import UnsupportedError
 from irt.ir import BOOL, F32, I16, I32, Block, DType, Function, Module, StateType, TensorType
+from irt.manager import PassManager
 
 RANDOM = np.random.default_rng(1)
 X = RANDOM.uniform(0.1, 0.9, (2, 4, 6)).astype(np.float32)
@@ -92,7 +93,7 @@ GROUPS = elementwise, movement, indexing, reductions, products, fused, control
 
 def test_every_primitive_has_a_builder():
     missing = {name for name, op in ops.DEFINITIONS.items() if not op.decomposition and name not in DIALECT.builders}
-    assert missing == {"read_state", "write_state"}
+    assert missing == {"read_state", "write_state", "bind_size", "size_value"}
 
 
 @pytest.mark.parametrize("group", GROUPS)
@@ -129,7 +130,7 @@ def test_iree_agrees_with_numpy():
     ],
 )
 def test_no_op_is_wasted(compute, expected):
-    assert op_counts(dialects.written(module_of(compute))) == {"func.func": 1, "func.return": 1, **expected}
+    assert op_counts(manager.written(module_of(compute))) == {"func.func": 1, "func.return": 1, **expected}
 
 
 def test_composites_share_decompositions_and_read_back():
@@ -161,7 +162,7 @@ def test_state_becomes_an_input_and_a_last_output():
     doubling(count.op.regions[1])
     doubling(chosen.op.regions[0])
     module.main.name_inputs(["cache", "flag"])
-    DIALECT.enter(module)
+    PassManager(module).apply("states-to-outputs")
     assert module.main.output_names[-1] == "cache_next"
     held = np.float32([1, 2])
     assert_same(run(module, [held, np.bool_(True)], "xla"), [held, held * 16, held * 16])

@@ -11,7 +11,7 @@ from stablehlo_support import assert_same, op_counts, rebuilt, run
 
 from irt import dialects, formats
 from irt.errors import InputError
-from irt.ir.calls import inline_calls
+from irt.rewrite.calls import inline_calls
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(4, 6)).astype(np.float32)

@@ -10,6 +10,7 @@ from irt import Value, ops
 from irt.analysis import Range, Ranges
 from irt.errors import InvalidOp
 from irt.ir import BOOL, DTYPES, F16, F32, I8, I16, I32, U8, U16, floating_ops
+from irt.shapes import without_ones
 
 
 def evaluated(results, arrays):
@@ -27,7 +28,7 @@ def move(rng, x, array):
     start, stop = sorted(rng.sample(range(x.shape[axis] + 1), 2))
     step = rng.randint(1, 2)
     wider = (2,) * (x.size < 50 and x.rank < 4) + tuple(3 if size == 1 else size for size in x.shape)
-    shape = rng.choice([(-1,), x.shape[::-1], (1, *x.shape), (*x.shape, 1), ops.without_ones(x.shape) or (1,)])[-5:]
+    shape = rng.choice([(-1,), x.shape[::-1], (1, *x.shape), (*x.shape, 1), without_ones(x.shape) or (1,)])[-5:]
     shape = shape if -1 in shape or np.prod(shape) == x.size else (-1,)
     row = np.arange(x.shape[-1], dtype=np.int32)
     steps = [

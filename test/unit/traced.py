@@ -4,8 +4,8 @@ import numpy as np
 
 import irt
 from irt import formats, ops
-from irt.dialects import DIALECTS
-from irt.ir import DTYPES, DYNAMIC, Block, DType, Function, TensorType
+from irt.ir import DTYPES, Block, DType, Function, TensorType
+from irt.shapes import symbolic
 
 
 def tensor(spelt):
@@ -13,16 +13,15 @@ def tensor(spelt):
     if isinstance(spelt, np.ndarray):
         return TensorType(spelt.shape, DType.of(spelt.dtype))
     *sizes, dtype = spelt.split("x")
-    return TensorType(tuple(DYNAMIC if size == "?" else int(size) for size in sizes), DTYPES[dtype])
+    return TensorType(tuple(symbolic(low=1) if size == "?" else int(size) for size in sizes), DTYPES[dtype])
 
 
 def traced(body, *types, dialect="stablehlo"):
     """The module that computes `body`, as it is read from that dialect's text."""
     module = irt.Module(dialect)
-    module.viewed = True
+    module.viewed = module.converted = True
     block = Block.trace(map(tensor, types), lambda *inputs: ops.as_values(body(*inputs)), "func.return")
     module.add(Function.create("main", block))
-    DIALECTS[dialect].enter(module)
     return reread(module)
 
 

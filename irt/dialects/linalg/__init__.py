@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import functools
 
-from irt import ops
 from irt.dialects.dialect import Dialect, Table
 from irt.dialects.linalg import globals
-from irt.dialects.state import states_to_outputs
-from irt.ir import Module, Op, Traits, erase_dead, replacement_parts, substitute
+from irt.ir import Function, Module, Op, Traits, Value, Weight, erase_dead
+from irt.rewrite.target import Limits
 
 _WITHOUT_EFFECT = ("linalg.", "tensor.", "arith.", "math.", "iree_linalg_ext.", "scf.")
 _SCAFFOLDING = ("arith.constant", "tensor.empty", "tensor.dim", "linalg.fill")
@@ -18,6 +17,11 @@ _OF_STRUCTURED_OPS = {
 }
 _COMPILED_BY_IREE = ("stablehlo.fft", "stablehlo.popcnt", "stablehlo.reduce_precision", "stablehlo.rng_bit_generator")
 """Ops that the vocabulary lacks, and that IREE lowers where it finds them among linalg's."""
+_INVERSES = {
+    "tensor.bitcast": "tensor.bitcast",
+    "tensor.extract": "tensor.from_elements",
+    "arith.index_cast": "arith.index_cast",
+}
 
 
 class Linalg(Dialect):
@@ -27,6 +31,8 @@ class Linalg(Dialect):
         *("util", "flow", "hal", "iree_linalg_ext", "iree_tensor_ext"),
     )
     lends_ops = True
+    refines_sizes = False
+    legalizers = ("states-to-outputs", "bound-indices", "decompose-unsupported")
 
     @functools.cached_property
     def views(self) -> Table:
@@ -73,28 +79,32 @@ class Linalg(Dialect):
         boundary.drop_placement(module)
         globals.inline_weights(module)
 
-    def enter(self, module: Module) -> None:
-        states_to_outputs(module)
-
     def tidy(self, module: Module) -> None:
         erase_dead([result for op in module.ops() if not op.traits.vocabulary for result in op.results])
         globals.erase_unused_globals(module)
 
-    def prepare(self, module: Module) -> None:
-        """Decompose the fused ops beforehand, so that their parts can share a generic with their neighbours."""
-        pending = list(module.ops())
-        while pending:
-            op = pending.pop()
-            definition = ops.DEFINITIONS.get(op.name)
-            if op.block and definition and definition.decomposition and op.name not in self.builders:
-                pending += substitute(op, *replacement_parts(ops.decompose(op)))
+    def simplify(self, op: Op) -> list[Value] | None:
+        """Cancel the conversions that builders leave between each other: of signs, and of scalars and sizes."""
+        earlier = op.operands[0].producer(_INVERSES[op.name]) if op.name in _INVERSES else None
+        if not earlier or [x.type for x in earlier.operands] != [op.result.type]:
+            return None
+        return earlier.operands if op.name != "arith.index_cast" or earlier.operands[0].producer("tensor.dim") else None
 
-    def finish(self, module: Module) -> None:
-        """Cancel the casts to and from unsigned types that builders leave between each other."""
-        for op in [op for op in module.body.walk() if op.name == "tensor.bitcast"]:
-            earlier = op.operands[0].producer(op.name)
-            if op.block and earlier and earlier.operands[0].type == op.result.type:
-                substitute(op, earlier.operands, [])
+    def limits(self, function: Function) -> Limits:
+        return Limits(title="linalg", index_bounds=Limits.index_bounds - {"drop"})
+
+    def may_stretch(self, op: Op) -> bool:
+        return False
+
+    def constant(self, weight: Weight) -> Op:
+        return Op("arith.constant", (), [weight.type], {"value": weight})
+
+    def with_tensor_interface(self, module: Module) -> Module:
+        from irt.dialects.linalg import boundary
+
+        module = module.copy()
+        boundary.drop_calling_convention(module)
+        return module
 
 
 DIALECT = Linalg()

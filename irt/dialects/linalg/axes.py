@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from irt import ops
-from irt.ir import DYNAMIC, Value
+from irt.ir import Value
+from irt.shapes import at_most, padded_to
 
 Loops: TypeAlias = Sequence[int | None]
 """The loop along each axis of a tensor; None for an axis of size 1 that no loop walks."""
@@ -20,10 +21,7 @@ def aligned(x: Value, loops: Loops, order: Loops) -> Value:
     moves = {place: loops.index(loop) for loop, place in places.items()}
     x = ops.transpose(x, [moves.get(axis, axis) for axis in range(x.rank)])
     axes = [None if loop is None else places.get(loop) for loop in order]
-    shape = tuple([1 if axis is None else x.shape[axis] for axis in axes])
-    if shape == x.shape or shape.count(DYNAMIC) <= 1:
-        return x if shape == x.shape else ops.reshape(x, shape)
-    return ops.dynamic_reshape(x, *(1 if axis is None else ops.size_of(x, axis) for axis in axes))
+    return ops.reshape(x, [1 if axis is None else x.shape[axis] for axis in axes])
 
 
 def broadcastable(x: Value, loops: Loops, order: Loops) -> Value:
@@ -32,7 +30,7 @@ def broadcastable(x: Value, loops: Loops, order: Loops) -> Value:
     x = aligned(x, loops, order[max(min(first, len(order) - x.rank), 0) :])
     # A reduction whose leading axes were dropped is read as it was, with them.
     source = reshape.operands[0] if (reshape := x.producer("reshape")) else x
-    return source if source.rank <= len(order) and source.shape == ops.padded_to(x.shape, source.rank) else x
+    return source if source.rank <= len(order) and source.shape == padded_to(x.shape, source.rank) else x
 
 
 def _narrowest(indices: Value) -> Value:
@@ -50,8 +48,9 @@ def looked_up(
     """
     chosen = []
     for axis, (loop, index) in enumerate(zip(walked, indices)):
-        if loop is None and index.scalar is not None and index.size == 1 and 0 <= index.scalar < table.shape[axis]:
-            table = ops.slice_axis(table, axis, index.scalar, index.scalar + 1)
+        row = index.scalar if index.size == 1 else None
+        if loop is None and row is not None and row >= 0 and at_most(row + 1, table.shape[axis]):
+            table = ops.slice_axis(table, axis, row, row + 1)
         elif loop is None:
             chosen.append(axis)
     if not chosen:

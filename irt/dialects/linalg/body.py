@@ -106,6 +106,13 @@ class Body:
         return self.select(self.apply("not_equal", source, x, x), target, 0, result)
 
 
+class Floating(Body):
+    """Makes the same ops outside any body."""
+
+    def op(self, name: str, dtype: DType, *operands: Value, **attrs: Any) -> Value:
+        return emit.make(name, operands, emit.scalar_type(dtype), **attrs)
+
+
 def _all_ones(dtype: DType) -> int:
     return -1 if dtype.kind == "int" else int(dtype.limits[1])
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from irt.ir import NAME, Function, Module, Op, OpaqueType, substitute
-from irt.ir.calls import erase_unused_functions, inline_calls
+from irt.rewrite.calls import erase_unused_functions, inline_calls
 
 _PLAIN = {"util.func": "func.func", "util.call": "func.call", "util.return": "func.return"}
 _ABI = ("iree.abi.", "iree.reflection", "tied_operands", "inlining_policy")

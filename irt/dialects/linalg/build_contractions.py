@@ -11,7 +11,8 @@ from irt.dialects.linalg import emit
 from irt.dialects.linalg.affine import counters, spell_map
 from irt.dialects.linalg.body import Body
 from irt.errors import require
-from irt.ir import BOOL, DYNAMIC, Block, DType, Op, TensorType, Value, Verbatim
+from irt.ir import BOOL, Block, DType, Op, TensorType, Value, Verbatim
+from irt.shapes import Shape, fixed, inverse_permutation, permuted
 
 BUILDERS = Table()
 
@@ -41,8 +42,8 @@ def _multiply_add(a: Value, b: Value, dtype: DType) -> Block:
     return body.close(body.apply("add", dtype, total, product))
 
 
-def _start(type: TensorType, sizes: Sequence[emit.Size], combine: ops.Combiner = "add") -> Value:
-    return emit.fill(emit.scalar(ops.neutral(combine, type.dtype), type.dtype), type, sizes)
+def _start(type: TensorType, combine: ops.Combiner = "add") -> Value:
+    return emit.fill(emit.scalar(ops.neutral(combine, type.dtype), type.dtype), type)
 
 
 def _named(name: str, a: Value, b: Value, start: Value, body: Block, **attrs: Any) -> Value:
@@ -55,8 +56,7 @@ def _contraction(op: Op) -> Value:
     a, b, type = _narrow(a), _narrow(b), op.result.tensor
     letters = terms.result + terms.contracted
     accesses = [[f"d{letters.index(letter)}" for letter in term] for term in terms]
-    sizes = {letter: size for x, term in zip((a, b), terms) for letter, size in zip(term, emit.dims(x))}
-    start, body = _start(type, [sizes[letter] for letter in terms.result]), _multiply_add(a, b, type.dtype)
+    start, body = _start(type), _multiply_add(a, b, type.dtype)
     if op.name == "matmul" and a.rank == b.rank == len(type.shape) <= 3 and type.dtype is not BOOL:
         maps = [spell_map(len(letters), access) for access in accesses]
         return _named("matmul" if a.rank == 2 else "batch_matmul", a, b, start, body, indexing_maps=maps)
@@ -64,7 +64,7 @@ def _contraction(op: Op) -> Value:
 
 
 def _spelt(letters: str, layout: Sequence[int]) -> str:
-    return "".join([letters[role] for role in ops.inverse(layout)])
+    return "".join([letters[role] for role in inverse_permutation(layout)])
 
 
 def _steps(strides: Sequence[int], dilation: Sequence[int]) -> dict[str, Verbatim]:
@@ -72,25 +72,13 @@ def _steps(strides: Sequence[int], dilation: Sequence[int]) -> dict[str, Verbati
     return {name: Verbatim(f"dense<{list(steps)}> : vector<{len(steps)}xi64>") for name, steps in listed.items()}
 
 
-def _window_counts(x: Value, shape: Sequence[int], windows: dict[int, tuple[int, int, int]]) -> list[emit.Size]:
-    """The sizes of a result, given the extent, stride and dilation of the window along some axes of `x`."""
-    sizes = emit.dims(x)
-    for axis, (extent, stride, dilation) in windows.items():
-        if shape[axis] == DYNAMIC:
-            sizes[axis] = emit.index_op(
-                "ceildivsi", emit.index_op("subi", sizes[axis], (extent - 1) * dilation), stride
-            )
-    return sizes
-
-
 @BUILDERS(ops.conv)
 def _conv(op: Op) -> Value:
     require(len(op.operands) == 2, "linalg's convolutions have no bias")
     (x, kernel), attrs, type = op.operands, op.attrs, op.result.tensor
     layout, groups, strides, dilation = attrs["layout"], attrs["groups"], attrs["strides"], attrs["dilation"]
-    require(kernel.tensor.is_static, "its kernel has a dynamic size")
     first, last = ops.Layout.channels_first(x.rank), ops.Layout.channels_last(x.rank)
-    outputs, inputs, *window = ops.permuted(kernel.shape, layout.kernel)
+    outputs, inputs, *window = fixed(permuted(kernel.shape, layout.kernel))
     depthwise = groups == outputs > 1 and inputs == 1
     space = "dhw"[-len(window) :]
     if len(window) <= 3 and window:
@@ -103,19 +91,18 @@ def _conv(op: Op) -> Value:
         return ops.conv_in_layout(op, last if layout.input == last.input else first)
 
     gaps = [gap - 1 for gap in attrs["input_dilation"]]
-    amounts = (ops.permuted((0, 0, *each), ops.inverse(layout.input)) for each in (*zip(*attrs["padding"]), gaps))
+    amounts = (permuted((0, 0, *each), inverse_permutation(layout.input)) for each in (*zip(*attrs["padding"]), gaps))
     x = ops.pad(x, 0, *amounts) if window else x
-    sizes = _window_counts(x, type.shape, dict(zip(layout.input[2:], zip(window, strides, dilation))))
     if not named:
-        return _grouped_conv(op, x, sizes)
+        return _grouped_conv(op, x)
     if depthwise:
         kernel = ops.squeeze(kernel, layout.kernel[1])
     x, kernel = _narrow(x), _narrow(kernel)
     body = _multiply_add(x, kernel, type.dtype)
-    return _named(name, x, kernel, _start(type, sizes), body, **_steps(strides, dilation))
+    return _named(name, x, kernel, _start(type), body, **_steps(strides, dilation))
 
 
-def _grouped_conv(op: Op, x: Value, sizes: list[emit.Size]) -> Value:
+def _grouped_conv(op: Op, x: Value) -> Value:
     """A generic over tensors whose channels are split into groups."""
     layout, groups, kernel, type = op.attrs["layout"], op.attrs["groups"], op.operands[1], op.result.tensor
     space = range(x.rank - 2)
@@ -124,14 +111,13 @@ def _grouped_conv(op: Op, x: Value, sizes: list[emit.Size]) -> Value:
     steps = zip(positions, op.attrs["strides"], taps, op.attrs["dilation"])
     windows = [f"{position} * {stride} + {tap} * {gap}" for position, stride, tap, gap in steps]
 
-    def split(shape: Sequence[int], axis: int) -> tuple[int, ...]:
+    def split(shape: Shape, axis: int) -> Shape:
         return (*shape[:axis], groups, shape[axis] // groups, *shape[axis + 1 :])
 
     def access(roles: Sequence[str], order: Sequence[int]) -> list[str]:
-        return ", ".join([roles[role] for role in ops.inverse(order)]).split(", ")
+        return ", ".join([roles[role] for role in inverse_permutation(order)]).split(", ")
 
-    axis = layout.output[1]
-    start = _start(TensorType(split(type.shape, axis), type.dtype), [*sizes[:axis], groups, *sizes[axis:]])
+    start = _start(TensorType(split(type.shape, layout.output[1]), type.dtype))
     inputs = [
         ops.reshape(x, split(x.shape, layout.input[1])),
         ops.reshape(kernel, split(kernel.shape, layout.kernel[0])),
@@ -165,10 +151,7 @@ def _pooling(op: Op) -> Value:
     body = Body()
     element, _, total = (body.argument(type.dtype) for _ in range(3))
     block = body.close(body.apply(combine, type.dtype, total, element))
-    taps, start = (
-        emit.empty(TensorType(extents, type.dtype)),
-        _start(type, _window_counts(x, type.shape, windows), combine),
-    )
+    taps, start = emit.empty(TensorType(extents, type.dtype)), _start(type, combine)
     if name:
         return _named(name, x, taps, start, block, **_steps(strides, dilation))
     loops = counters(x.rank + len(sliding))

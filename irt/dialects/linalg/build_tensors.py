@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 import math
-import operator
 from collections.abc import Sequence
+from typing import Any
 
 from irt import ops
 from irt.dialects.dialect import Table
@@ -13,11 +12,10 @@ from irt.dialects.linalg import emit, fusion
 from irt.dialects.linalg.arithmetic import signless
 from irt.dialects.linalg.emit import Size, make
 from irt.errors import require
-from irt.ir import DYNAMIC, I32, INDEX, Block, DerivedWeight, Op, Shape, TensorType, UnknownWeight, Value
+from irt.ir import I32, INDEX, Block, DerivedWeight, Op, Shape, TensorType, UnknownWeight, Value, without_names
+from irt.shapes import at_most, extra_ones, reshape_groups
 
 BUILDERS = Table()
-_UNKNOWN = (1 << 61) - 1
-"""A prime that no size has as a factor. It stands for a dynamic size while axes are matched up."""
 
 
 @BUILDERS(ops.constant)
@@ -34,89 +32,68 @@ def _constant(op: Op) -> Value:
     return make("arith.constant", (), type, value=weight)
 
 
-def _groups(fine: Shape, coarse: Shape) -> list[list[int]] | None:
-    """The axes of `fine` that make up each axis of `coarse`."""
-    groups: list[list[int]] = []
-    axes = iter(range(len(fine)))
-    for size in coarse:
-        groups.append([])
-        while not groups[-1] or math.prod([fine[axis] for axis in groups[-1]]) != size:
-            if (axis := next(axes, None)) is None:
-                return None
-            groups[-1].append(axis)
-    if groups:
-        groups[-1] += axes
-    return groups
+def _runs(source: Shape, target: Shape) -> list[tuple[range, range]]:
+    """The `reshape_groups`, in which an axis of size 1 that only one shape has joins its neighbour."""
+    runs: list[tuple[range, range]] = []
+    for before, after in reshape_groups(source, target):
+        if runs and not (before and after and all(runs[-1])):
+            earlier, later = runs.pop()
+            before, after = range(earlier.start, before.stop), range(later.start, after.stop)
+        runs.append((before, after))
+    return [run for run in runs if all(run)]
+
+
+def _cast(x: Value, shape: Shape) -> Value:
+    type = TensorType(shape, x.dtype)
+    return x if without_names(type) == without_names(x.type) else make("tensor.cast", [x], type)
+
+
+def _merged(shape: Shape, groups: Sequence[range]) -> Shape:
+    return tuple([math.prod(shape[group.start : group.stop]) for group in groups])
 
 
 def _reshaped(x: Value, shape: Shape) -> Value:
     """A collapse, an expansion, or one after the other."""
-    if x.shape == shape:
-        return x
+    type = TensorType(shape, x.dtype)
     if 0 in shape:
-        return emit.empty(TensorType(shape, x.dtype))
-    static = math.prod([size for size in shape if size != DYNAMIC])
-    source = tuple([_UNKNOWN * static if size == DYNAMIC else size for size in x.shape])
-    if DYNAMIC in x.shape and DYNAMIC not in shape:
-        flat = make("tensor.cast", [_reshaped(x, (DYNAMIC,))], TensorType((static,), x.dtype))
-        return _reshaped(flat, shape)
-    target = tuple([math.prod(source) // static if size == DYNAMIC else size for size in shape])
-    if _groups(source, target) is not None:
-        middle = target
-    elif _groups(target, source) is not None:
-        middle = source
-    else:
-        ends = sorted(
-            {1} | {*itertools.accumulate(source, operator.mul)} & {*itertools.accumulate(target, operator.mul)}
-        )
-        middle = tuple([end // start for start, end in itertools.pairwise(ends)])
-    if middle == target:
-        return make("tensor.collapse_shape", [x], TensorType(shape, x.dtype), reassociation=_groups(source, target))
-    if middle != source:  # Left in the vocabulary, as the op before it may be able to drop unit axes by itself.
-        x = ops.reshape(x, [size if size % _UNKNOWN else DYNAMIC for size in middle])
-    groups = _groups(target, middle) or []
-    sizes: list[Size] = list(shape)
-    for axis, group in enumerate(groups):
-        for part in group:
-            if shape[part] == DYNAMIC:
-                sizes[part] = emit.index_op("divsi", emit.dim(x, axis), -math.prod([shape[i] for i in group]))
-    operands, type = [x, *emit.dynamic_part(sizes)], TensorType(shape, x.dtype)
-    return make(
-        "tensor.expand_shape", operands, type, reassociation=groups, static_output_shape=emit.static_part(sizes)
-    )
+        return emit.empty(type)
+    runs = _runs(x.shape, shape)
+    merges, splits = [before for before, _ in runs], [after for _, after in runs]
+    middle = _merged(x.shape, merges)
+    if len(runs) == len(shape):
+        if len(runs) < x.rank:
+            x = make("tensor.collapse_shape", [x], TensorType(middle, x.dtype), reassociation=list(map(list, merges)))
+        return _cast(x, shape)
+    # The collapse is left in the vocabulary, as the op before it may be able to drop unit axes by itself.
+    x, sizes = _cast(ops.reshape(x, middle), _merged(shape, splits)), emit.as_indices(shape)
+    attrs: dict[str, Any] = {"reassociation": list(map(list, splits)), "static_output_shape": emit.static_part(sizes)}
+    return make("tensor.expand_shape", [x, *emit.dynamic_part(sizes)], type, **attrs)
+
+
+@BUILDERS(ops.assume_shape)
+def _assume_shape(op: Op) -> Value:
+    return _cast(op.operands[0], op.result.shape)
 
 
 @BUILDERS(ops.reshape)
 def _reshape(op: Op) -> Value:
     x = op.operands[0]
     cut = x.producer("slice", "dynamic_slice")
-    if cut and x.only_user and emit.unit_reshaped(op.result) and ops.extra_ones(x.shape, op.result.shape) is not None:
+    if cut and x.only_user and emit.unit_reshaped(op.result) and extra_ones(x.shape, op.result.shape) is not None:
         return _slice(cut, op.result.tensor)
     return fusion.absorbing(op) or _reshaped(x, op.result.shape)
 
 
-@BUILDERS(ops.dynamic_reshape)
-def _dynamic_reshape(op: Op) -> Value:
-    x, *sizes = op.operands
-    elements = [emit.index(emit.as_index(size)) for size in sizes]
-    shape = make("tensor.from_elements", elements, TensorType((len(sizes),), INDEX))
-    return fusion.absorbing(op) or make("tensor.reshape", [x, shape], op.result.type)
-
-
-@BUILDERS(ops.size_of)
-def _size_of(op: Op) -> Value:
-    size = make("arith.index_cast", [emit.index(emit.dim(op.operands[0], op.attrs["axis"]))], emit.scalar_type(I32))
-    return make("tensor.from_elements", [size], op.result.type)
+@BUILDERS(ops.measure)
+def _measure(op: Op) -> Value:
+    size = make("tensor.dim", [op.operands[0], emit.index(op.attrs["axis"])], emit.scalar_type(INDEX))
+    return make("tensor.from_elements", [make("arith.index_cast", [size], emit.scalar_type(I32))], op.result.type)
 
 
 def _slicing(
-    name: str,
-    tensors: list[Value],
-    type: TensorType,
-    offsets: Sequence[Size],
-    sizes: Sequence[Size],
-    steps: Sequence[int],
+    name: str, tensors: list[Value], type: TensorType, offsets: Sequence[Size], shape: Shape, steps: Sequence[int]
 ) -> Value:
+    sizes = emit.as_indices(shape)
     dynamic = emit.dynamic_part(offsets), emit.dynamic_part(sizes)
     return make(
         name,
@@ -129,51 +106,44 @@ def _slicing(
     )
 
 
-def _clamped(x: Value, starts: Sequence[Value], sizes: Sequence[Size]) -> list[Size]:
+def _clamped(x: Value, starts: Sequence[Value], sizes: Shape) -> list[Size]:
     offsets: list[Size] = []
-    for start, size, whole in zip(starts, sizes, emit.dims(x)):
-        offset = emit.as_index(start)
-        room = whole - size if isinstance(whole, int) and isinstance(size, int) else emit.index_op("subi", whole, size)
+    for start, size, whole in zip(starts, sizes, x.shape):
+        offset, room = emit.as_index(start), emit.as_index(whole - size)
         if room == 0 or offset == 0:
             offsets.append(0)
         elif isinstance(offset, int) and isinstance(room, int):
             offsets.append(min(max(offset, 0), room))
         else:
-            offsets.append(
-                emit.index_op("minui", emit.index_op("maxsi", offset, 0) if start.dtype.kind == "int" else offset, room)
-            )
+            offset = emit.index_op("maxsi", offset, 0) if start.dtype.kind == "int" else offset
+            offsets.append(emit.index_op("minui", offset, room))
     return offsets
 
 
 @BUILDERS(ops.slice, ops.dynamic_slice)
 def _slice(op: Op, type: TensorType | None = None) -> Value:
-    x, type = op.operands[0], type or op.result.tensor
-    sizes: list[Size] = list(op.result.shape)
+    x, type, sizes = op.operands[0], type or op.result.tensor, op.result.shape
     if op.name == "dynamic_slice":
         return _slicing("tensor.extract_slice", [x], type, _clamped(x, op.operands[1:], sizes), sizes, [1] * x.rank)
-    starts, steps = op.attrs["starts"], op.attrs["steps"]
-    for axis in (axis for axis, size in enumerate(op.result.shape) if size == DYNAMIC):
-        sizes[axis] = emit.dim(x, axis)
-        if (starts[axis], steps[axis]) != (0, 1):
-            sizes[axis] = emit.index_op("ceildivsi", emit.index_op("subi", sizes[axis], starts[axis]), steps[axis])
+    starts, steps = emit.as_indices(op.attrs["starts"]), op.attrs["steps"]
     if x.tensor.is_static and type.size and (source := emit.unit_reshaped(x)):
         long = (bound for bound, whole in zip(zip(starts, sizes, steps), x.shape) if whole != 1)
         bounds = [(0, 1, 1) if whole == 1 else next(long) for whole in source.shape]
-        if ops.extra_ones(tuple([size for _, size, _ in bounds if isinstance(size, int)]), type.shape) is not None:
+        if extra_ones([size for _, size, _ in bounds], type.shape) is not None:
             return _slicing("tensor.extract_slice", [source], type, *zip(*bounds))
     return _slicing("tensor.extract_slice", [x], type, starts, sizes, steps)
 
 
 def _inserted(update: Value, x: Value, offsets: Sequence[Size], steps: Sequence[int]) -> Value:
-    sizes, source = emit.dims(update), emit.unit_reshaped(update)
-    update = source if source and ops.extra_ones(update.shape, source.shape) is not None else update
+    sizes, source = update.shape, emit.unit_reshaped(update)
+    update = source if source and extra_ones(update.shape, source.shape) is not None else update
     return _slicing("tensor.insert_slice", [update, x], x.tensor, offsets, sizes, steps)
 
 
 @BUILDERS(ops.dynamic_update_slice)
 def _update_slice(op: Op) -> Value:
     x, update, *starts = op.operands
-    return _inserted(update, x, _clamped(x, starts, emit.dims(update)), [1] * x.rank)
+    return _inserted(update, x, _clamped(x, starts, update.shape), [1] * x.rank)
 
 
 @BUILDERS(ops.concat)
@@ -184,20 +154,24 @@ def _concat(op: Op) -> Value:
 @BUILDERS(ops.pad)
 def _pad(op: Op) -> Value:
     (x, value), low, high, interior = op.operands, op.attrs["low"], op.attrs["high"], op.attrs["interior"]
-    if min(low + high) < 0:
-        require(x.tensor.is_static, "it crops a dynamic shape")
-        grown = ops.pad(x, value, [max(n, 0) for n in low], [max(n, 0) for n in high], interior)
-        starts = [max(-n, 0) for n in low]
-        return ops.slice(grown, starts, [start + size for start, size in zip(starts, op.result.shape)])
-    filler = emit.element(value)
+    require(all(at_most(0, amount) for amount in low + high), "tensor.pad does not crop")
+    filler, before, after = emit.element(value), emit.as_indices(low), emit.as_indices(high)
     if any(interior):
-        require(x.tensor.is_static, "it spreads a dynamic shape")
-        return _inserted(x, emit.fill(filler, op.result.tensor), low, [gap + 1 for gap in interior])
+        return _inserted(x, emit.fill(filler, op.result.tensor), before, [gap + 1 for gap in interior])
     body = Block.trace([emit.scalar_type(INDEX)] * x.rank, lambda *_: [filler], "tensor.yield")
-    return make("tensor.pad", [x], op.result.type, body, static_low=low, static_high=high, **emit.segments(1, 0, 0))
+    dynamic = emit.dynamic_part(before), emit.dynamic_part(after)
+    return make(
+        "tensor.pad",
+        [x, *dynamic[0], *dynamic[1]],
+        op.result.type,
+        body,
+        static_low=emit.static_part(before),
+        static_high=emit.static_part(after),
+        **emit.segments(1, *map(len, dynamic)),
+    )
 
 
 @BUILDERS(ops.softmax)
 def _softmax(op: Op) -> Value:
     (x,) = op.operands
-    return make("linalg.softmax", [x, emit.empty(x.tensor, emit.dims(x))], x.type, dimension=op.attrs["axis"])
+    return make("linalg.softmax", [x, emit.empty(x.tensor)], x.type, dimension=op.attrs["axis"])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from irt import ops
 from irt.dialects.dialect import Table, owner
@@ -47,6 +47,12 @@ def _results(op: Op, values: Sequence[Value]) -> list[Value]:
     return [_as_declared(value, result.type) for value, result in zip(values, op.results)]
 
 
+def _loop(state: list[Value], declared: list[Value], **regions: Callable[..., list[Value]]) -> list[Value]:
+    """A loop that carries the types of `declared`: a size that is `?` there may change from turn to turn."""
+    types = [_held(x).type for x in declared]
+    return ops.while_loop(*state, **{name: Block.trace(types, region) for name, region in regions.items()})
+
+
 @EXPANSIONS("scf.if", "scf.index_switch")
 def _branch(op: Op) -> list[Value]:
     require(op.results, "it has no results")
@@ -63,9 +69,9 @@ def _branch(op: Op) -> list[Value]:
 def _for(op: Op) -> list[Value]:
     require(op.results and "unsignedCmp" not in op.attrs, "it has no results, or counts without a sign")
     start, stop, step = map(as_tensor, op.operands[:3])
-    _, *results = ops.while_loop(
-        start,
-        *map(_held, op.operands[3:]),
+    _, *results = _loop(
+        [start, *map(_held, op.operands[3:])],
+        [start, *op.results],
         condition=lambda counter, *_: [ops.less(counter, stop)],
         body=lambda counter, *carried: [counter + step, *_copied(op.regions[0], [counter, *carried])],
     )
@@ -77,12 +83,16 @@ def _while(op: Op) -> list[Value]:
     require(op.results, "it has no results")
     (before, after), state = op.regions, list(map(_held, op.operands))
     if before.results[1:] == before.arguments:
-        results = ops.while_loop(
-            *state, condition=lambda *carried: _copied(before, carried)[:1], body=lambda *x: _copied(after, x)
+        results = _loop(
+            state,
+            op.results,
+            condition=lambda *carried: _copied(before, carried)[:1],
+            body=lambda *x: _copied(after, x),
         )
     else:  # The condition, and what it passes on, are computed ahead of each turn and carried.
-        _, *results = ops.while_loop(
-            *_copied(before, state),
+        _, *results = _loop(
+            _copied(before, state),
+            before.results,
             condition=lambda goes_on, *_: [goes_on],
             body=lambda _, *carried: _copied(before, _copied(after, carried)),
         )

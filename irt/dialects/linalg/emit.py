@@ -12,7 +12,8 @@ from irt.dialects.linalg.affine import spell_map
 from irt.dialects.linalg.arithmetic import signless
 from irt.dialects.linalg.scalars import OPERAND
 from irt.errors import require
-from irt.ir import BOOL, DYNAMIC, INDEX, Block, DType, Op, OpaqueType, TensorType, Traits, Type, Value, Verbatim
+from irt.ir import BOOL, INDEX, Block, DType, Op, OpaqueType, TensorType, Traits, Type, Value, Verbatim
+from irt.shapes import Dim, without_ones
 
 PURE = Traits(pure=True)
 Size = int | Value
@@ -76,32 +77,24 @@ def index_op(name: str, a: Size, b: Size) -> Value:
     return make(f"arith.{name}", [index(a), index(b)], scalar_type(INDEX))
 
 
-def dim(x: Value, axis: int) -> Size:
-    if x.shape[axis] != DYNAMIC:
-        return x.shape[axis]
-    return make("tensor.dim", [x, index(axis)], scalar_type(INDEX))
-
-
-def dims(x: Value) -> list[Size]:
-    return [dim(x, axis) for axis in range(x.rank)]
-
-
 def element(x: Value) -> Value:
     """The scalar in a tensor of rank 0."""
     return make("tensor.extract", [x], scalar_type(x.dtype)) if x.scalar is None else scalar(x.scalar, x.dtype)
 
 
-def as_index(x: Value) -> Size:
-    """An integer tensor of rank 0 as a size."""
+def as_index(size: ops.Size) -> Size:
+    """A size, or an integer tensor of rank 0, as the tensor dialect takes it."""
+    x = ops.to_value(size)
     if x.scalar is not None:
         return int(x.scalar)
-    if measure := x.producer("size_of"):
-        return dim(measure.operands[0], measure.attrs["axis"])
     if x.dtype is INDEX:
         return element(x)
-    return make(
-        "arith.index_castui" if x.dtype.kind == "uint" else "arith.index_cast", [element(x)], scalar_type(INDEX)
-    )
+    name = "arith.index_castui" if x.dtype.kind == "uint" else "arith.index_cast"
+    return make(name, [element(x)], scalar_type(INDEX))
+
+
+def as_indices(sizes: Iterable[Dim]) -> list[Size]:
+    return [size if isinstance(size, int) else as_index(size) for size in sizes]
 
 
 def static_part(sizes: Iterable[Size]) -> tuple[int, ...]:
@@ -112,9 +105,9 @@ def dynamic_part(sizes: Iterable[Size]) -> list[Value]:
     return [size for size in sizes if isinstance(size, Value)]
 
 
-def empty(type: TensorType, sizes: Sequence[Size] = ()) -> Value:
-    """A tensor to write in. `sizes` has an entry for each axis, and is needed only if some are dynamic."""
-    return make("tensor.empty", [index(size) for size, declared in zip(sizes, type.shape) if declared == DYNAMIC], type)
+def empty(type: TensorType) -> Value:
+    """A tensor to write in."""
+    return make("tensor.empty", dynamic_part(as_indices(type.shape)), type)
 
 
 def copying(dtype: DType) -> Block:
@@ -122,8 +115,8 @@ def copying(dtype: DType) -> Block:
     return Block.trace([scalar_type(dtype)] * 2, lambda x, _: [x], "linalg.yield")
 
 
-def fill(value: Value, type: TensorType, sizes: Sequence[Size] = ()) -> Value:
-    return make("linalg.fill", [value, empty(type, sizes)], type, copying(type.dtype), **segments(1, 1))
+def fill(value: Value, type: TensorType) -> Value:
+    return make("linalg.fill", [value, empty(type)], type, copying(type.dtype), **segments(1, 1))
 
 
 def generic(
@@ -144,9 +137,5 @@ def generic(
 
 def unit_reshaped(x: Value) -> Value | None:
     """What `x` is a reshape of, if that only adds or drops axes of size 1."""
-    op = x.producer("reshape", "dynamic_reshape")
-    if not op or ops.without_ones(x.shape) != ops.without_ones((source := op.operands[0]).shape):
-        return None
-    sizes = [size for size, known in zip(op.operands[1:], x.shape) if known == DYNAMIC]
-    axes = [axis for axis, known in enumerate(source.shape) if known == DYNAMIC]
-    return source if all(ops.is_size_of(size, source, axis) for size, axis in zip(sizes, axes)) else None
+    op = x.producer("reshape")
+    return op.operands[0] if op and without_ones(x.shape) == without_ones(op.operands[0].shape) else None

@@ -10,6 +10,7 @@ from irt.dialects.linalg.axes import aligned, broadcastable
 from irt.dialects.linalg.scalars import OPERAND, as_tensor
 from irt.errors import Decline, require
 from irt.ir import BOOL, Op, Shape, Value
+from irt.shapes import inverse_permutation, permuted
 
 EXPANSIONS = Table()
 
@@ -19,7 +20,7 @@ def _tiling(op: Op, plain: Value, packed: Value) -> tuple[Shape, Shape, list[int
     tiles = dict(zip(op.attrs["inner_dims_pos"], op.attrs["static_inner_tiles"]))
     require(plain.tensor.is_static and packed.tensor.is_static and OPERAND not in tiles.values(), "it is dynamic")
     outer = op.attrs.get("outer_dims_perm") or range(plain.rank)
-    counts = ops.permuted(packed.shape, ops.inverse(outer))
+    counts = permuted(packed.shape, inverse_permutation(outer))
     split = [(axis, inner) for axis in range(plain.rank) for inner in range(1 + (axis in tiles))]
     order = [(axis, 0) for axis in outer] + [(axis, 1) for axis in tiles]
     return (
@@ -43,7 +44,9 @@ def _pack(op: Op) -> Value:
 def _unpack(op: Op) -> Value:
     packed, plain = op.operands[:2]
     padded, _, perm = _tiling(op, plain, packed)
-    return ops.slice(ops.reshape(ops.transpose(packed, ops.inverse(perm)), padded), [0] * plain.rank, plain.shape)
+    return ops.slice(
+        ops.reshape(ops.transpose(packed, inverse_permutation(perm)), padded), [0] * plain.rank, plain.shape
+    )
 
 
 def _interleaved(x: Value) -> Value:

@@ -16,7 +16,8 @@ from irt.dialects.linalg import emit
 from irt.dialects.linalg.affine import counters
 from irt.dialects.linalg.arithmetic import GREATER_OR_NAN, LESS_OR_NAN
 from irt.dialects.linalg.body import Body
-from irt.ir import BOOL, DYNAMIC, I32, INDEX, Op, TensorType, Value
+from irt.ir import BOOL, I32, INDEX, Op, TensorType, Value
+from irt.shapes import Shape, inverse_permutation
 
 BUILDERS = Table()
 
@@ -25,11 +26,10 @@ Access: TypeAlias = tuple[str, ...]
 Element: TypeAlias = tuple[Value, Access]
 
 _GATHERS = tuple(gather.name for gather in ops.GATHERS)
-_COUNTING = ("arange", "dynamic_arange")
 _COMBINERS = {reduction.name: combine for combine, reduction in ops.REDUCTIONS.items()}
 
 
-def _broadcast(x: Value, shape: tuple[int, ...], access: Access) -> Element:
+def _broadcast(x: Value, shape: Shape, access: Access) -> Element:
     first = len(shape) - x.rank
     return x, tuple(
         [at if own != 1 or whole == 1 else "0" for own, whole, at in zip(x.shape, shape[first:], access[first:])]
@@ -47,8 +47,8 @@ def _moved(x: Value, access: Access) -> Element | None:
     if (op := x.op) is None:
         return None
     if op.name == "transpose":
-        return op.operands[0], tuple([access[axis] for axis in ops.inverse(op.attrs["perm"])])
-    if op.name in ("broadcast_to", "dynamic_broadcast"):
+        return op.operands[0], tuple([access[axis] for axis in inverse_permutation(op.attrs["perm"])])
+    if op.name == "broadcast_to":
         return _broadcast(op.operands[0], x.shape, access)
     if (source := emit.unit_reshaped(x)) and not _drops_reduced_axes(x, source):
         return source, _reshaped(source, x, access)
@@ -61,7 +61,7 @@ def _drops_reduced_axes(x: Value, source: Value) -> bool:
 
 def _without_reduced_axes(x: Value, access: Access) -> Element:
     """A reduction that only this generic reads can drop its axes, as IREE's own patterns expect."""
-    if (reduction := x.producer(*_COMBINERS)) and x.only_user and x.tensor.is_static:
+    if (reduction := x.producer(*_COMBINERS)) and x.only_user:
         axes = reduction.attrs["axes"]
         return ops.squeeze(x, axes), tuple([at for axis, at in enumerate(access) if axis not in axes])
     return x, access
@@ -124,7 +124,7 @@ class Fusion:
         while (x, access) not in self._scalars:
             if x.scalar is not None:
                 return self.body.value(x.scalar, x.dtype)
-            if x.producer(*_COUNTING):
+            if x.producer("arange"):
                 return self.body.cast(self.counter(access[0]), INDEX, x.dtype)
             if moved := _moved(x, access):
                 x, access = moved
@@ -152,21 +152,18 @@ class Fusion:
         else:
             axes = ops.indexed_axes(op)
             position = [
-                *map(self.counter, access[: axes.start]),
+                *map(self.counter, access[: axes[0]]),
                 *(self._bounded(op, index, axis) for index, axis in zip(operands, axes)),
-                *map(self.counter, access[len(access) - (table.rank - axes.stop) :]),
+                *map(self.counter, access[len(access) - (table.rank - 1 - axes[-1]) :]),
             ]
         return self.body.op("tensor.extract", table.dtype, emit.without_sign(table), *position)
 
     def _last(self, table: Value, axis: int) -> Value:
-        size = emit.dim(table, axis)
-        return (
-            self.body.apply("subtract", INDEX, size, 1) if isinstance(size, Value) else self.body.value(size - 1, INDEX)
-        )
+        return self.body.value(emit.as_index(table.shape[axis] - 1), INDEX)
 
     def _bounded(self, gather: Op, index: Value, axis: int) -> Value:
         body, (table, indices), bounds = self.body, gather.operands, gather.attrs["bounds"]
-        index, size = body.cast(index, indices.dtype, INDEX), emit.dim(table, axis)
+        index, size = body.cast(index, indices.dtype, INDEX), emit.as_index(table.shape[axis])
         if bounds == "wrap":
             return body.select(body.apply("less", INDEX, index, 0), INDEX, body.apply("add", INDEX, index, size), index)
         if bounds == "clamp":
@@ -178,42 +175,24 @@ class Fusion:
                 body.block.insert(Op("cf.assert", [body.apply(test, INDEX, index, limit)], (), message))
         return index
 
-    def sizes(self, x: Value, access: Access) -> list[emit.Size]:
-        """The sizes of `x`, measured where that keeps no op of the body alive."""
-        measures = {at: (y, axis) for y, reads in self.inputs for axis, at in enumerate(reads)}
-        return [
-            size if size != DYNAMIC else emit.dim(*measures[at]) if at in measures else _size(x, axis)
-            for axis, (size, at) in enumerate(zip(x.shape, access))
-        ]
-
     def finish(self, outputs: list[Value], access: Access, loops: int, results: list[Value]) -> list[Value]:
         inputs, accesses = [x for x, _ in self.inputs], [at for _, at in self.inputs]
         return emit.generic(inputs, outputs, accesses + [access] * len(outputs), loops, self.body.close(*results))
 
 
-def _size(x: Value, axis: int) -> emit.Size:
-    """The size of an axis of `x`, found without `x` itself, which is being replaced."""
-    access = counters(x.rank)
-    at = access[axis]
-    while (op := x.op) is not None:
-        axis = access.index(at)
-        if op.name in ("dynamic_broadcast", "dynamic_arange"):
-            return emit.as_index(op.operands[axis - x.rank])
-        if op.name == "flip" or (op.name in _GATHERS and not any(at in read for _, read in _reads(op, access) or ())):
-            table = op.operands[0]
-            before = op.name == "flip" or axis < ops.indexed_axes(op).start
-            return emit.dim(table, axis if before else axis - x.rank + table.rank)
-        if not (sources := [element for element in _reads(op, access) or () if at in element[1]]):
-            break
-        x, access = sources[0]
-    return emit.dim(x, access.index(at))
+def _on_scalars(op: Op) -> Value:
+    """The arithmetic of sizes stays out of generics, which a compiler would run on the device and wait for."""
+    size = scalar_ops.compute(scalar_ops.Floating(), op, list(map(emit.element, op.operands)))
+    return emit.make("tensor.from_elements", [size], op.result.type)
 
 
-@BUILDERS(*scalar_ops.NAMES, *_GATHERS, *_COUNTING, "flip", "transpose", "broadcast_to", "dynamic_broadcast")
+@BUILDERS(*scalar_ops.NAMES, *_GATHERS, "arange", "flip", "transpose", "broadcast_to")
 def parallel(op: Op) -> Value:
+    if op.name in scalar_ops.NAMES and not op.result.rank and ops.as_dim(op.result) is not None:
+        return _on_scalars(op)
     fusion, result, access = Fusion(op), op.result, counters(op.result.rank)
     element = fusion.compute(result, access)
-    output = emit.empty(result.tensor, fusion.sizes(result, access))
+    output = emit.empty(result.tensor)
     if len(fusion.inputs) == 1 and element in fusion.body.block.arguments:
         (x, reads), copy = fusion.inputs[0], emit.copying(result.dtype)
         if reads == access:
@@ -228,7 +207,7 @@ def parallel(op: Op) -> Value:
     return fusion.finish([output], access, result.rank, [element])[0]
 
 
-def _reducing(op: Op, result: Value, axes: tuple[int, ...]) -> tuple[Fusion, Value, Access, list[emit.Size]]:
+def _reducing(op: Op, result: Value, axes: tuple[int, ...]) -> tuple[Fusion, Value, Access]:
     """The start of a generic for `result`, which is that of the reduction `op` but for unit axes."""
     fusion, x = Fusion(op), op.operands[0]
     access = counters(x.rank)
@@ -240,16 +219,15 @@ def _reducing(op: Op, result: Value, axes: tuple[int, ...]) -> tuple[Fusion, Val
         kept = _reshaped(result, op.result, kept)
     if not {*access} <= {*kept, *(at for _, reads in fusion.inputs for at in reads)}:
         element = fusion.take(x, access)  # Only an operand can give a loop its size.
-    sizes = dict(zip(access, fusion.sizes(x, access)))
-    return fusion, element, kept, [sizes.get(at, 1) for at in kept]
+    return fusion, element, kept
 
 
 @BUILDERS(*_COMBINERS)
 def _reduction(op: Op, result: Value | None = None) -> Value:
     result, combine, dtype = result or op.result, _COMBINERS[op.name], op.result.dtype
-    fusion, element, kept, sizes = _reducing(op, result, op.attrs["axes"])
+    fusion, element, kept = _reducing(op, result, op.attrs["axes"])
     total = fusion.body.apply(combine, dtype, element, fusion.body.argument(dtype))
-    start = emit.fill(emit.scalar(ops.neutral(combine, dtype), dtype), result.tensor, sizes)
+    start = emit.fill(emit.scalar(ops.neutral(combine, dtype), dtype), result.tensor)
     return fusion.finish([start], kept, op.result.rank, [total])[0]
 
 
@@ -257,7 +235,7 @@ def _reduction(op: Op, result: Value | None = None) -> Value:
 def _position(op: Op, result: Value | None = None) -> Value:
     result, dtype, axis = result or op.result, op.operands[0].dtype, op.attrs["axis"]
     combine: ops.Combiner = "maximum" if op.name == "argmax" else "minimum"
-    fusion, element, kept, sizes = _reducing(op, result, (axis,))
+    fusion, element, kept = _reducing(op, result, (axis,))
     body = fusion.body
     best, position = body.argument(dtype), body.argument(I32)
     if dtype.is_float:
@@ -269,7 +247,7 @@ def _position(op: Op, result: Value | None = None) -> Value:
     here = body.cast(fusion.counter(f"d{axis}"), INDEX, I32)
     results = [body.apply(combine, dtype, element, best), body.select(beats, I32, here, position)]
     starts = [
-        emit.fill(emit.scalar(number, type), TensorType(result.shape, type), sizes)
+        emit.fill(emit.scalar(number, type), TensorType(result.shape, type))
         for number, type in ((ops.neutral(combine, dtype), dtype), (0, I32))
     ]
     return fusion.finish(starts, kept, op.result.rank, results)[1]

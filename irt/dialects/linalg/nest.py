@@ -11,7 +11,8 @@ from irt.dialects.linalg.affine import Map, loops_of, plain_map, read_map, spell
 from irt.dialects.linalg.axes import Loops, aligned, broadcastable, looked_up
 from irt.dialects.linalg.scalars import as_tensor, without_index_type
 from irt.errors import Decline, require
-from irt.ir import DYNAMIC, I64, Op, Operand, TensorType, Value
+from irt.ir import I64, Op, TensorType, Value
+from irt.shapes import Dim, all_fixed, at_most, inverse_permutation
 
 MEMOIZED_MAPS = "linalg.memoized_indexing_maps"
 _IN_BODIES = {*arithmetic.NAMES, "linalg.index", "linalg.yield", "tensor.extract", "cf.assert"}
@@ -39,7 +40,7 @@ def _maps(op: Op) -> list[Map]:
         return _window_maps(op, named[1], named[2])
     ranks = [value.rank if isinstance(value.type, TensorType) else 0 for value in op.operands]
     if op.name == "linalg.transpose":
-        return [plain_map(ops.inverse(op.attrs["permutation"])), plain_map(range(ranks[1]))]
+        return [plain_map(inverse_permutation(op.attrs["permutation"])), plain_map(range(ranks[1]))]
     require(op.name[7:] in ("map", "reduce", "broadcast", "fill", "copy") or len({*ranks}) == 1, "it lists no maps")
     every = range(max(ranks))
     fewer = [loop for loop in every if loop not in op.attrs.get("dimensions", every)]
@@ -55,28 +56,18 @@ class Nest:
         self.maps = dict(zip(self.body.arguments, _maps(op)))
         self.operands = dict(zip(self.body.arguments, op.operands))
         self.outputs = self.body.arguments[len(op.operands) - len(op.results) :]
-        self.sizes: dict[int, int] = {}
-        self._measured_on: dict[int, tuple[Value, int]] = {}
+        self.sizes: dict[int, Dim] = {}
         for argument, operand in self.operands.items():
             for axis, index in enumerate(self.maps[argument]):
-                if (loop := index.loop) is not None:
-                    self.sizes[loop] = max(self.sizes.get(loop, DYNAMIC), operand.shape[axis])
-                    self._measured_on.setdefault(loop, (operand, axis))
+                if (loop := index.loop) is not None and (loop not in self.sizes or all_fixed([operand.shape[axis]])):
+                    self.sizes[loop] = operand.shape[axis]
         require(all(loop in self.sizes for map in self.maps.values() for loop in loops_of(map)), "a loop has no size")
         self._checked = self._checked_lookups()
         self._lifted: dict[tuple[int | None, ...], dict[Value, Value]] = {}
 
-    def size(self, loop: int | None) -> Operand:
-        if loop is None:
-            return 1
-        return ops.size_of(*self._measured_on[loop]) if self.sizes[loop] == DYNAMIC else self.sizes[loop]
-
     def spread(self, x: Value, order: Loops) -> Value:
         """`x`, which broadcasts along `order`, at the full size of each loop."""
-        shape = tuple([1 if loop is None else self.sizes[loop] for loop in order])
-        if DYNAMIC not in shape:
-            return ops.broadcast_to(x, shape)
-        return x if x.shape == shape else ops.dynamic_broadcast(x, *map(self.size, order))
+        return ops.broadcast_to(x, [1 if loop is None else self.sizes[loop] for loop in order])
 
     def written_loops(self, output: Value) -> Loops:
         """The loop along each axis of a result, which the nest must write all of."""
@@ -125,9 +116,7 @@ class Nest:
                 continue
             if step.name == "linalg.index":
                 loop = step.attrs["dim"]
-                size = self.size(loop)
-                counter = ops.dynamic_arange(size, I64) if isinstance(size, Value) else ops.arange(int(size), I64)
-                known[step.result] = broadcastable(counter, [loop], order)
+                known[step.result] = broadcastable(ops.arange(self.sizes[loop], I64), [loop], order)
             elif step.name == "tensor.extract":
                 known[step.result] = self._look_up(step, [value(index) for index in step.operands[1:]], order)
             else:
@@ -143,17 +132,19 @@ class Nest:
             require(len(index.steps) <= 1, "it reads windows, but is neither a convolution nor a pooling")
             if index.loop is None:
                 count, step = next(((self.sizes[loop], step) for loop, step in index.steps.items()), (1, 1))
-                require(count > 0, "it reads with a stride along a dynamic or empty axis")
-                first, last = sorted((index.offset, index.offset + (count - 1) * step))
+                require(at_most(1, count), "it reads with a stride along an axis that may be empty")
+                ends = index.offset, index.offset + (count - 1) * step
+                first, last = ends if step > 0 else reversed(ends)
                 x = ops.flip(ops.slice_axis(x, axis, first, last + 1, abs(step)), [axis] if step < 0 else [])
-        return x, [next(iter(index.steps), None) for index in map]
+        walked = [next(iter(index.steps), None) for index in map]
+        return ops.assume_shape(x, [1 if loop is None else self.sizes[loop] for loop in walked]), walked
 
     def _look_up(self, extract: Op, indices: Sequence[Value], order: Loops) -> Value:
         table = without_index_type(extract.operands[0])
         walked: list[int | None] = []
         for size, index in zip(table.shape, extract.operands[1:]):
             loop = counter.attrs["dim"] if (counter := index.producer("linalg.index")) else None
-            whole = loop is not None and loop in order and loop not in walked and self.sizes[loop] == size != DYNAMIC
+            whole = loop is not None and loop in order and loop not in walked and self.sizes[loop] == size
             walked.append(loop if whole else None)
         x, loops = looked_up(table, walked, indices, order, "check" if extract in self._checked else "assume")
         return broadcastable(x, loops, order)

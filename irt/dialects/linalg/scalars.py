@@ -57,4 +57,4 @@ def declared_sizes(op: Op) -> list[Value]:
     """The sizes of a result whose dynamic ones are the op's last operands."""
     shape = op.result.shape
     dynamic = op.operands[len(op.operands) - shape.count(DYNAMIC) :]
-    return mixed([OPERAND if size == DYNAMIC else size for size in shape], iter(dynamic))
+    return mixed([OPERAND if size == DYNAMIC else int(size) for size in shape], iter(dynamic))

@@ -63,8 +63,8 @@ def _term(nest: Nest, output: Value, yielded: Value) -> tuple[Op, Value]:
 
 
 def _start(nest: Nest, output: Value) -> Value:
-    """What a reduction starts from: for a fill of a dynamic shape, the scalar."""
-    fill = nest.operands[output].producer("dynamic_broadcast")
+    """What a reduction starts from: for a fill of a symbolic shape, the scalar."""
+    fill = nest.operands[output].producer("broadcast_to")
     if fill and fill.operands[0].scalar is not None:
         return without_index_type(ops.constant(fill.operands[0].scalar, fill.result.dtype))
     return nest.lift(output, nest.written_loops(output))

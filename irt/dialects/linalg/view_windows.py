@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from irt.dialects.linalg.axes import Loops
 from irt.dialects.linalg.nest import Nest
 from irt.dialects.linalg.scalars import as_tensor
 from irt.errors import require
-from irt.ir import DYNAMIC, Op, Shape, Value
+from irt.ir import Op, Value
+from irt.shapes import Ints, all_fixed, dims, fixed, inverse_permutation
 
 
 class _Window(NamedTuple):
@@ -43,7 +45,7 @@ def _image(nest: Nest, output: Value, scalar: Value) -> tuple[Value, list[int], 
     loops = [windows[axis].position if index.loop is None else index.loop for axis, index in enumerate(map)]
     taps = [window.tap for window in windows.values()]
     require(len({*loops, *taps}) == len(loops) + len(taps), "it reads a diagonal")
-    require(all(nest.sizes[tap] != DYNAMIC for tap in taps), "its window has a dynamic size")
+    require(all_fixed(nest.sizes[tap] for tap in taps), "its window has a dynamic size")
     return nest.evaluate(scalar, lambda argument: as_tensor(nest.operands[argument]), (), {}), loops, windows
 
 
@@ -51,14 +53,15 @@ def _unpadded(x: Value, axes: Sequence[int], neutral: float) -> tuple[Value, lis
     """`x` before a pad of `axes` with `neutral`, and the padding of every axis."""
     if (pad := x.producer("pad")) and pad.operands[1].scalar == neutral and not any(pad.attrs["interior"]):
         padding = list(zip(pad.attrs["low"], pad.attrs["high"]))
-        if all(min(amounts) >= 0 if axis in axes else not any(amounts) for axis, amounts in enumerate(padding)):
+        fits = (min(amounts) >= 0 if axis in axes else not any(amounts) for axis, amounts in enumerate(padding))
+        if all(map(all_fixed, padding)) and all(fits):
             return pad.operands[0], padding
     return x, [(0, 0)] * x.rank
 
 
 def _cropped(nest: Nest, x: Value, loops: Sequence[int]) -> Value:
     """The result's size, not the image's, tells how many windows there are."""
-    return ops.slice(x, [0] * x.rank, [nest.sizes[loop] for loop in loops])
+    return ops.slice(x, [0] * x.rank, [dims.maximum(nest.sizes[loop], 0) for loop in loops])
 
 
 def pooling(
@@ -105,7 +108,7 @@ def convolution(nest: Nest, output: Value, product: Op) -> tuple[Value, Loops]:
         strides=strides,
         padding=[padding[axis] for axis in windows],
         dilation=dilation,
-        groups=ops.product([nest.sizes[loop] for loop in groups]),
+        groups=math.prod(fixed(nest.sizes[loop] for loop in groups)),
         layout=ops.Layout(x_layout, kernel_layout, layout),
     )
     loops = [loop for part in parts for loop in part]
@@ -113,18 +116,18 @@ def convolution(nest: Nest, output: Value, product: Op) -> tuple[Value, Loops]:
     return _cropped(nest, ops.reshape(result, [counts.get(loop, nest.sizes[loop]) for loop in loops]), loops), loops
 
 
-def _arranged(loops: Sequence[int], roles: list[list[int]]) -> tuple[list[list[int]], Shape]:
+def _arranged(loops: Sequence[int], roles: list[list[int]]) -> tuple[list[list[int]], Ints]:
     """The loops of each role of a convolution's tensor, in the order that moves least, and that order's layout."""
     places = [loops.index(role[0]) if role else -1.0 for role in roles]
     if not roles[1]:
         places[1] = places[0] + (0.5 if places[0] < places[2] else -0.5)
     order = sorted(range(len(roles)), key=places.__getitem__)
-    return [roles[role] for role in order], ops.inverse(order)
+    return [roles[role] for role in order], inverse_permutation(order)
 
 
-def _merged(x: Value, loops: Sequence[int], roles: list[list[int]]) -> tuple[Value, Shape]:
+def _merged(x: Value, loops: Sequence[int], roles: list[list[int]]) -> tuple[Value, Ints]:
     """`x` with one axis for each role."""
     parts, layout = _arranged(loops, roles)
-    shape = tuple([ops.product([x.shape[loops.index(loop)] for loop in part]) for part in parts])
+    shape = tuple([math.prod([x.shape[loops.index(loop)] for loop in part]) for part in parts])
     x = ops.transpose(x, [loops.index(loop) for part in parts for loop in part])
-    return x if shape == x.shape else ops.reshape(x, shape), layout
+    return ops.reshape(x, shape), layout

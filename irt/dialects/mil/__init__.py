@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
 
-from irt.dialects.dialect import Dialect, Table
+from irt.dialects.dialect import Dialect, Table, Translation
 from irt.dialects.mil import form
-from irt.ir import Function, Module, Op, Traits
+from irt.dialects.viewing import view
+from irt.ir import Function, Module, Op, Traits, Weight
+from irt.rewrite.target import Limits
+from irt.settings import Settings
+from irt.shapes import Shape
 
 
 class Mil(Dialect):
     name = "mil"
     namespaces = ("mil",)
+    legalizers = ("mil-interface", "narrow-types", "stabilise-ties", "bound-indices", "limit-rank", "mil-joint-ops")
+    repeated_legalizers = ("bound-indices", "limit-rank")
+    shape_ranges = form.SHAPE_RANGES
     harmless_attributes = (form.OP_NAME,)
 
     @cached_property
@@ -26,11 +33,24 @@ class Mil(Dialect):
 
         return EXPANSIONS
 
-    @cached_property
-    def builders(self) -> Table:
-        from irt.dialects.mil.builders import BUILDERS
+    def builder(self, function: Function) -> Translation:
+        from irt.dialects.mil.build_writer import Writer
+        from irt.dialects.mil.builders import build
 
-        return BUILDERS
+        return partial(build, mil=Writer(form.opset(function)))
+
+    def limits(self, function: Function) -> Limits:
+        from irt.dialects.mil import schema
+
+        return schema.limits(form.opset(function))
+
+    def input_sizes(self, function: Function) -> list[Shape]:
+        from irt.dialects.mil.flexible_shapes import input_sizes
+
+        return input_sizes(function)
+
+    def constant(self, weight: Weight) -> Op:
+        return Op("mil.const", (), [weight.type], {"val": weight})
 
     def traits(self, op: Op) -> Traits:
         from irt.dialects.mil.views import traits
@@ -48,6 +68,12 @@ class Mil(Dialect):
 
         verify(module)
 
+    def configure(self, module: Module, settings: Settings) -> None:
+        if settings.deployment_target:
+            view(module)  # The old opset says what the ops mean.
+            for function in module.functions:
+                function.op.attrs[form.OPSET] = settings.deployment_target
+
     def leave(self, module: Module) -> None:
         from irt.dialects.mil.expansions import leave
 
@@ -57,20 +83,6 @@ class Mil(Dialect):
         from irt.dialects.mil.builders import why_unsupported
 
         return why_unsupported(op, function)
-
-    def enter(self, module: Module) -> None:
-        from irt.dialects.mil.legal_interface import enter
-
-        enter(module)
-
-    def prepare(self, module: Module) -> dict[Op, str]:
-        from irt.dialects.mil.legalize import prepare
-
-        return prepare(module)
-
-    def finish(self, module: Module) -> None:
-        for function in module.functions:
-            function.op.hints = None
 
 
 DIALECT = Mil()

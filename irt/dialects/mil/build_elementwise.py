@@ -8,9 +8,12 @@ from typing import Any
 
 from irt import ops
 from irt.dialects.mil import op_names, schema
-from irt.dialects.mil.build_writer import Writer, WrongType, builds, epsilon, number, private, settled
+from irt.dialects.mil.build_writer import Writer, WrongType, builds, epsilon, number, private
 from irt.errors import Decline, require
 from irt.ir import F16, F32, I32, U16, Op, Shape, Value
+from irt.shapes import at_most, broadcast_shapes, estimate, padded_to, without_axes
+from irt.toolkit.integers import sign_bit
+from irt.toolkit.weights import fold_moves
 
 _UNARY = {name: mil for mil, name in op_names.UNARY.items()}
 _BINARY = {name: mil for mil, name in op_names.BINARY.items()}
@@ -30,7 +33,7 @@ def unary(op: Op, mil: Writer) -> Value:
 
 @builds(*_BINARY)
 def binary(op: Op, mil: Writer) -> Value:
-    x, y = op.operands
+    x, y = mil.broadcasting(*op.operands)
     if op.name == "multiply" and x is y:
         return mil("square", op, x=x)
     return mil(_BINARY[op.name], op, x=x, y=y)
@@ -80,18 +83,18 @@ def float_divide(op: Op, mil: Writer) -> Value:
 def where(op: Op, mil: Writer) -> Value:
     """coremltools takes the shape of a select from its two choices, so they must also cover the condition's."""
     condition, a, b = op.operands
-    if (covered := ops.broadcast_shapes(a.shape, b.shape)) != op.result.shape:
-        if b.scalar is None and (a.scalar is not None or a.size <= b.size):
-            a = _covering(a, condition, ops.padded_to(covered, op.result.rank))
+    if (covered := broadcast_shapes(a.shape, b.shape)) != op.result.shape:
+        if b.scalar is None and (a.scalar is not None or estimate(a.size) <= estimate(b.size)):
+            a = _covering(a, condition, padded_to(covered, op.result.rank))
         else:
-            b = _covering(b, condition, ops.padded_to(covered, op.result.rank))
+            b = _covering(b, condition, padded_to(covered, op.result.rank))
     return mil("select", op, cond=condition, a=a, b=b)
 
 
 def _covering(choice: Value, condition: Value, covered: Shape) -> Value:
     """`choice`, broadcast along the axes where only `condition` is longer than 1."""
-    own, needed = ([ops.constant(1, I32)] * (len(covered) - x.rank) + ops.sizes_of(x) for x in (choice, condition))
-    return ops.dynamic_broadcast(choice, *(new if size == 1 else old for old, new, size in zip(own, needed, covered)))
+    own, needed = (padded_to(x.shape, len(covered)) for x in (choice, condition))
+    return ops.broadcast_to(choice, [new if size == 1 else old for old, new, size in zip(own, needed, covered)])
 
 
 @builds(ops.cast)
@@ -99,13 +102,13 @@ def cast(op: Op, mil: Writer) -> Value:
     (x,), dtype = op.operands, op.result.dtype
     # Widening a large weight would make the file larger.
     if x.weight and x.weight.known and (x.rank <= 1 or x.dtype.bits >= dtype.bits):
-        return settled(op.result)
+        return fold_moves(op.result)
     if not schema.accepts("cast", "x", dtype, mil.opset):
         raise Decline(f"in iOS {mil.opset}, Core ML cannot cast to {dtype}")
     squeeze = private(x, "reshape")
     if dtype is U16 and (found := private(squeeze.operands[0] if squeeze else x, "argmax", "argmin")):
         axis = found.attrs["axis"]
-        if fits_uint16(found) and (not squeeze or ops.without_axes(found.result.shape, [axis]) == x.shape):
+        if fits_uint16(found) and (not squeeze or without_axes(found.result.shape, [axis]) == x.shape):
             return position(found, mil, op.result)
     return mil("cast", op, x=x, dtype=schema.DTYPE_NAMES[dtype])
 
@@ -113,7 +116,9 @@ def cast(op: Op, mil: Writer) -> Value:
 def fits_uint16(op: Op) -> bool:
     """Whether MIL can give the positions that `op` finds as uint16."""
     x = op.operands[0]
-    return 0 < x.shape[op.attrs["axis"]] <= U16.limits[1] and x.rank <= schema.MAX_RANK and x.dtype in (F16, F32, I32)
+    return (
+        at_most(x.shape[op.attrs["axis"]], U16.limits[1]) and x.rank <= schema.MAX_RANK and x.dtype in (F16, F32, I32)
+    )
 
 
 @builds(ops.argmax, ops.argmin)
@@ -124,11 +129,6 @@ def position(op: Op, mil: Writer, result: Value | None = None) -> Value:
     return mil(
         f"reduce_{op.name}", result, x=x, axis=op.attrs["axis"], keep_dims=result.rank == x.rank, output_dtype=dtype
     )
-
-
-def is_negative(x: Value) -> Value:
-    """The sign bit of a float that is not NaN."""
-    return ops.less(ops.where(ops.equal(x, 0), 1 / x, x), 0)
 
 
 def _expm1(x: Value) -> Value:
@@ -158,8 +158,8 @@ def _atan2(y: Value, x: Value) -> Value:
     rise, run = ops.abs(y), ops.abs(x)
     # The quotient of two zeros or of two infinities is NaN, but their angle is not.
     slope = ops.where(ops.equal(rise, run), ops.sign(rise), rise / run)
-    angle = ops.where(is_negative(x), math.pi - ops.atan(slope), ops.atan(slope))
-    return ops.where(is_negative(y), -angle, angle)
+    angle = ops.where(sign_bit(x), math.pi - ops.atan(slope), ops.atan(slope))
+    return ops.where(sign_bit(y), -angle, angle)
 
 
 def _round_away(x: Value) -> Value:

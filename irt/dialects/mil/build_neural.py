@@ -9,9 +9,11 @@ import math
 import numpy as np
 
 from irt import ops
-from irt.dialects.mil.build_writer import Writer, builds, epsilon, settled, static_size
+from irt.dialects.mil.build_writer import Writer, builds, epsilon, static_size
 from irt.errors import require
-from irt.ir import DYNAMIC, SMALL, Op, TensorType, Value
+from irt.ir import SMALL, Op, TensorType, Value
+from irt.shapes import estimate, fixed
+from irt.toolkit.weights import fold_moves
 
 _EINSUMS = ("nchw,nwhu->nchu", "chw,whu->chu")
 _MAX_TAPS = 256
@@ -19,7 +21,7 @@ _MAX_TAPS = 256
 
 def _weights(mil: Writer, *values: Value) -> list[Value] | None:
     """`values` as the constants that an op can hold, if they all are."""
-    stored = [settled(value) for value in mil.unmixed(*values)]
+    stored = [fold_moves(value) for value in mil.unmixed(*values)]
     return stored if all(value.is_weight for value in stored) else None
 
 
@@ -48,7 +50,7 @@ def einsum(op: Op, mil: Writer) -> Value:
 def linear(op: Op, mil: Writer) -> Value:
     """Apple documents `linear` up to rank 3, and its own converter writes it at any rank."""
     x, weight, *bias = op.operands
-    if (swap := weight.producer("transpose")) and weight.size > SMALL:
+    if (swap := weight.producer("transpose")) and estimate(weight.size) > SMALL:
         require(len(swap.operands[0].users) == 1, "its weight would be stored twice")
     if stored := _weights(mil, weight, *bias):
         return mil("linear", op, x=x, **dict(zip(("weight", "bias"), stored)))
@@ -60,15 +62,18 @@ def _conv_by_taps(op: Op) -> Value:
     """A sum of matrix products, one for each position in the kernel."""
     (x, kernel), attrs = op.operands, op.attrs
     (outputs, inputs, *window), groups, shape = kernel.shape, attrs["groups"], op.result.shape
-    require(x.tensor.is_static and math.prod(window) <= _MAX_TAPS, "Core ML convolves floats, over at most 3 axes")
+    require(math.prod(window) <= _MAX_TAPS, "Core ML convolves floats, over at most 3 axes")
     x = ops.pad(x, 0, *zip((0, 0), (0, 0), *attrs["padding"]))
     terms = []
-    for offset in np.ndindex(*window):
+    for offset in np.ndindex(*fixed(window)):
         starts = [at * gap for at, gap in zip(offset, attrs["dilation"])]
         stops = [start + (count - 1) * step + 1 for start, count, step in zip(starts, shape[2:], attrs["strides"])]
         tap = ops.slice(x, (0, 0, *starts), (*x.shape[:2], *stops), (1, 1, *attrs["strides"]))
         weights = ops.slice(kernel, (0, 0, *offset), (outputs, inputs, *(at + 1 for at in offset)))
-        terms.append(ops.reshape(weights, (groups, -1, inputs)) @ ops.reshape(tap, (shape[0], groups, inputs, -1)))
+        terms.append(
+            ops.reshape(weights, (groups, -1, inputs))
+            @ ops.reshape(tap, (shape[0], groups, inputs, math.prod(shape[2:])))
+        )
     return ops.reshape(functools.reduce(ops.add, terms), shape)
 
 
@@ -78,16 +83,16 @@ def _conv_transpose(op: Op, mil: Writer) -> Value:
     grouped = ops.reshape(ops.flip(kernel, range(2, x.rank)), (groups, outputs // groups, inputs, *window))
     weight = ops.reshape(ops.move_axis(grouped, 2, 1), (groups * inputs, outputs // groups, *window))
     # MIL counts what is cropped from the full result. Beyond that, there is only the bias.
-    reach = [(size - 1) * gap for size, gap in zip(window, attrs["dilation"])]
+    reach = [(size - 1) * gap for size, gap in zip(fixed(window), attrs["dilation"])]
     crops = [[whole - amount for amount in padding] for whole, padding in zip(reach, attrs["padding"])]
     low, high = zip((0, 0), (0, 0), *([max(-amount, 0) for amount in pair] for pair in crops))
     require(not (bias and any(low + high)), "its bias reaches beyond Core ML's conv_transpose")
-    shape = [size if size == DYNAMIC else size - a - b for size, a, b in zip(op.result.shape, low, high)]
+    shape = [size - a - b for size, a, b in zip(op.result.shape, low, high)]
     result = mil(
         "conv_transpose",
         TensorType(tuple(shape), x.dtype),
         x=x,
-        **dict(zip(("weight", "bias"), map(settled, (weight, *bias)))),
+        **dict(zip(("weight", "bias"), map(fold_moves, (weight, *bias)))),
         strides=attrs["input_dilation"],
         pad_type="custom",
         pad=[max(amount, 0) for amount in itertools.chain(*crops)],
@@ -107,7 +112,7 @@ def conv(op: Op, mil: Writer) -> Value:
     is_native, stored = x.dtype.is_float and 3 <= x.rank <= 5, _weights(mil, kernel, *bias)
     require(not bias or (is_native and stored), "Core ML's conv needs a constant bias")
     if attrs["input_dilation"] != ones:
-        if is_native and attrs["strides"] == ones and settled(kernel).weight:
+        if is_native and attrs["strides"] == ones and fold_moves(kernel).weight:
             return _conv_transpose(op, mil)
         spread = ops.pad(x, 0, none, none, (0, 0, *(gap - 1 for gap in attrs["input_dilation"])))
         return ops.rebuild(op, spread, kernel, *bias, input_dilation=None)
@@ -164,10 +169,9 @@ def group_norm(op: Op, mil: Writer) -> Value:
     (x, *affine), groups = op.operands, op.attrs["groups"]
     if groups == x.shape[1] and x.rank in (3, 4) and (stored := _weights(mil, *affine)) is not None:
         return _norm("instance_norm", op, mil, stored, ("gamma", "beta"))
-    batch, _, *space = ops.sizes_of(x)
-    grouped = ops.dynamic_reshape(x, batch, groups, math.prod(space, start=x.shape[1] // groups))
+    grouped = ops.reshape(x, (x.shape[0], groups, math.prod(x.shape[2:], start=x.shape[1] // groups)))
     normal = ops.layer_norm(grouped, axes=2, epsilon=op.attrs["epsilon"])
-    return _scaled(ops.dynamic_reshape(normal, *ops.sizes_of(x)), (1,), affine)
+    return _scaled(ops.reshape(normal, x.shape), (1,), affine)
 
 
 @builds(ops.batch_norm)

@@ -9,10 +9,11 @@ from typing import Any
 
 from irt import ops
 from irt.dialects.mil import op_names
-from irt.dialects.mil.build_writer import Writer, builds, static_size
+from irt.dialects.mil.build_writer import Writer, builds
 from irt.dialects.mil.schema import DTYPE_NAMES
 from irt.errors import require
-from irt.ir import DYNAMIC, I32, DType, Op, TensorType, Value
+from irt.ir import I32, DType, Op, TensorType, Value
+from irt.shapes import inverse_permutation, padded_to, permuted
 
 REDUCTIONS = {name: mil for mil, name in op_names.REDUCTIONS.items()}
 _MAX_POOLED_AXES = 3
@@ -52,8 +53,7 @@ def top_k(op: Op, mil: Writer, positions: DType = I32) -> Op:
 
 
 def _windowed_axes(op: Op) -> list[int]:
-    axes = enumerate(zip(op.attrs["window"], op.attrs["strides"], op.attrs["padding"]))
-    return [axis for axis, (size, stride, padding) in axes if (size, stride, *padding) != (1, 1, 0, 0)]
+    return list(ops.signature(op).mixed_axes)
 
 
 def _is_poolable(op: Op) -> bool:
@@ -80,16 +80,16 @@ def _pool(name: str, op: Op, x: Value, mil: Writer, **arguments: Any) -> Value:
     padding = list(itertools.chain(*(op.attrs["padding"][axis] for axis in pooled)))
     result = mil(
         name,
-        TensorType(ops.padded_to(ops.permuted(op.result.shape, perm), x.rank), x.dtype),
+        TensorType(padded_to(permuted(op.result.shape, perm), x.rank), x.dtype),
         x=x,
-        kernel_sizes=ops.permuted(op.attrs["window"], pooled),
-        strides=ops.permuted(op.attrs["strides"], pooled),
+        kernel_sizes=permuted(op.attrs["window"], pooled),
+        strides=permuted(op.attrs["strides"], pooled),
         pad_type="custom" if any(padding) else "valid",
         pad=padding,
         ceil_mode=False,
         **arguments,
     )
-    return ops.transpose(ops.squeeze(result, added), ops.inverse(perm))
+    return ops.transpose(ops.squeeze(result, added), inverse_permutation(perm))
 
 
 @builds(ops.average_pool)
@@ -103,7 +103,7 @@ def _runs(x: Value, axis: int, count: int, gap: int, combine: Callable[[Value, V
     if count == 1:
         return x
     half = _runs(x, axis, count // 2, gap, combine)
-    size = static_size(x, axis) - (count - 1) * gap
+    size = x.shape[axis] - (count - 1) * gap
 
     def after(source: Value, skipped: int) -> Value:
         return ops.slice_axis(source, axis, skipped * gap, skipped * gap + size)
@@ -122,5 +122,5 @@ def reduce_window(op: Op, mil: Writer) -> Value:
         return _pool("max_pool", op, x, mil) if combine == "maximum" else -_pool("max_pool", op, -x, mil)
     x = ops.pad(x, ops.neutral(combine, x.dtype), *zip(*attrs["padding"]))
     for axis, (count, stride, gap) in enumerate(zip(attrs["window"], attrs["strides"], attrs["dilation"])):
-        x = ops.slice_axis(_runs(x, axis, count, gap, ops.DEFINITIONS[combine]), axis, 0, DYNAMIC, stride)
+        x = ops.slice_axis(_runs(x, axis, count, gap, ops.DEFINITIONS[combine]), axis, 0, -1, stride)
     return x

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 from irt import ops
 from irt.dialects.mil import schema
 from irt.dialects.mil.build_elementwise import position
 from irt.dialects.mil.build_reduction import REDUCTIONS, reduction
-from irt.dialects.mil.build_writer import Writer, WrongType, builds, number, private, settled, static_size
+from irt.dialects.mil.build_writer import Writer, WrongType, builds, number, private
 from irt.errors import require
-from irt.ir import DYNAMIC, I32, SMALL, Op, TensorType, Traits, Value
+from irt.ir import I32, SMALL, Function, Op, TensorType, Traits, Value, sizes_in
+from irt.shapes import Dim, SymDim, at_most, extra_ones, with_size, without_axes
+from irt.shapes.dims import Applied
+from irt.toolkit.weights import fold_moves
 
 _CONSTANT = Traits(pure=True, weight=True)
-_WHOLE = (0, DYNAMIC, 1)
 
 
 def _must_be_stored(value: Value, mil: Writer) -> bool:
@@ -37,45 +39,43 @@ def constant(op: Op, mil: Writer) -> Value:
     return Op("mil.const", (), [op.result.type], {"val": weight}, traits=_CONSTANT).result
 
 
-@builds(ops.arange, ops.dynamic_arange)
+@builds(ops.arange)
 def arange(op: Op, mil: Writer) -> Value:
-    shape, dtype = op.result.tensor
-    if 0 <= shape[0] <= SMALL:
+    (size,), dtype = op.result.tensor
+    if isinstance(size, int) and size <= SMALL:
         return ops.constant(ops.folded(op))
-    end = op.operands[0] if op.operands else shape[0]
-    return ops.cast(mil("range_1d", TensorType(shape, I32), start=0, end=end, step=1), dtype)
+    return ops.cast(mil("range_1d", TensorType((size,), I32), start=0, end=size, step=1), dtype)
 
 
-def _name_of(size: Value, x: Value) -> Hashable:
-    """`size` as a number, as the first axis of `x` that is as long, or else as itself."""
-    if size.scalar is not None:
-        return int(size.scalar)
-    return next((("axis", axis) for axis in range(x.rank) if ops.is_size_of(size, x, axis)), size)
-
-
-def _named_sizes(x: Value) -> list[Hashable]:
-    return [_name_of(size, x) for size in ops.sizes_of(x)]
-
-
-@builds(ops.reshape, ops.dynamic_reshape)
+@builds(ops.reshape)
 def reshape(op: Op, mil: Writer) -> Value:
     """The op before it may be able to drop axes itself."""
-    (x, *sizes), result = op.operands, op.result
-    if x.weight and len(x.users) <= 1 and not sizes:
-        return settled(result)
-    old, new = (_named_sizes(x), [_name_of(size, x) for size in sizes]) if sizes else (x.shape, result.shape)
-    dropped = ops.extra_ones(old, new)
-    is_private = all(user is op or (user.name == "size_of" and user.result.only_user is op) for user in x.users)
-    if dropped and is_private and (inner := x.producer(*REDUCTIONS, "argmax", "argmin", "slice")) and _is_native(inner):
+    (x,), result = op.operands, op.result
+    if x.weight and len(x.users) <= 1 and result.tensor.is_static:
+        return fold_moves(result)
+    old, new = x.shape, result.shape
+    dropped = extra_ones(old, new)
+    if dropped and (inner := private(x, *REDUCTIONS, "argmax", "argmin", "slice")) and _is_native(inner):
         if inner.name == "slice":
             return slice(inner, mil, result, dropped)
-        if ops.without_axes(old, inner.attrs.get("axes") or [inner.attrs.get("axis")]) == tuple(new):
+        if without_axes(old, ops.signature(inner).mixed_axes) == new:
             return (reduction if inner.name in REDUCTIONS else position)(inner, mil, result)
     if dropped or not new:
         return mil("squeeze", op, x=x, axes=dropped)
-    if added := ops.extra_ones(new, old):
+    if added := extra_ones(new, old):
         return mil("expand_dims", op, x=x, axes=added)
-    return mil("reshape", op, x=x, shape=ops.vector(sizes) if sizes else new)
+    # MIL works out one size itself, which spares the ops that would compute it.
+    hardest = max(range(len(new)), key=lambda axis: _steps_to_compute(new[axis]))
+    return mil("reshape", op, x=x, shape=with_size(new, hardest, -1) if isinstance(new[hardest], SymDim) else new)
+
+
+def _steps_to_compute(size: Dim) -> int:
+    if not isinstance(size, SymDim):
+        return 0
+    nested = (
+        1 + _steps_to_compute(atom.a) + _steps_to_compute(atom.b) for atom in size.atoms if isinstance(atom, Applied)
+    )
+    return sum(nested) + sum(len(monomial) + (count != 1) for monomial, count in size.terms.items())
 
 
 def _is_native(op: Op) -> bool:
@@ -89,8 +89,8 @@ def _shape_of(x: Value, mil: Writer) -> Value:
     return mil("shape", TensorType((x.rank,), I32), x=x)
 
 
-@builds(ops.size_of)
-def size_of(op: Op, mil: Writer) -> Value:
+@builds(ops.measure)
+def measure(op: Op, mil: Writer) -> Value:
     axis = op.attrs["axis"]
     return ops.reshape(ops.slice_axis(_shape_of(op.operands[0], mil), 0, axis, axis + 1), ())
 
@@ -110,38 +110,32 @@ def tile(op: Op, mil: Writer) -> Value:
     return mil("tile", op, x=op.operands[0], reps=op.attrs["repeats"])
 
 
-@builds(ops.broadcast_to, ops.dynamic_broadcast)
+@builds(ops.broadcast_to, ops.stretch)
 def broadcast(op: Op, mil: Writer) -> Value:
-    x, *sizes = op.operands
-    sizes = sizes or [ops.constant(size, I32) for size in op.result.shape]
+    (x,), shape = op.operands, op.result.shape
     if x.scalar is not None and x.size == 1:
-        return mil("fill", op, shape=ops.vector(sizes), value=ops.reshape(x, ()))
+        return mil("fill", op, shape=ops.vector(shape), value=ops.reshape(x, ()))
     x = ops.to_rank(x, op.result.rank)
-    repeats = [size if old == 1 else ops.constant(1, I32) for size, old in zip(sizes, x.shape)]
-    return mil("tile", op, x=x, reps=ops.vector(repeats))
-
-
-def _spans(op: Op) -> list[tuple[int, int, int]]:
-    bounds = zip(op.attrs["starts"], op.attrs["stops"], op.attrs["steps"], op.operands[0].shape)
-    return [(start, DYNAMIC if stop == size else stop, step) for start, stop, step, size in bounds]
+    return mil("tile", op, x=x, reps=ops.vector([new // old for old, new in zip(x.shape, shape)]))
 
 
 @builds(ops.slice)
 def slice(op: Op, mil: Writer, result: Value | None = None, dropped: Sequence[int] = ()) -> Value:
     """`result` is what takes the op's place, without the axes `dropped`."""
-    x, spans = op.operands[0], _spans(op)
-    # Slices of a tensor of flexible shape do not merge by themselves.
-    while (inner := private(x, "slice")) and all(_WHOLE in pair for pair in zip(spans, _spans(inner))):
-        x, spans = inner.operands[0], [a if b == _WHOLE else b for a, b in zip(spans, _spans(inner))]
-    starts, stops, steps = zip(*spans)
+    (x,), (starts, stops, steps) = op.operands, (op.attrs[name] for name in ("starts", "stops", "steps"))
+
+    def stated(position: Dim, size: Dim) -> Dim:
+        """A position at a fixed distance from a symbolic end is counted from there, and needs no ops."""
+        return back if isinstance(size, SymDim) and isinstance(back := position - size, int) else position
+
     return mil(
         "slice_by_index",
         result or op,
         x=x,
-        begin=starts,
-        end=[max(size if stop == DYNAMIC else stop, 0) for stop, size in zip(stops, x.shape)],
+        begin=list(map(stated, starts, x.shape)),
+        end=list(map(stated, stops, x.shape)),
         stride=steps if max(steps) > 1 else None,
-        end_mask=[stop == DYNAMIC for stop in stops],
+        end_mask=[stop == size for stop, size in zip(stops, x.shape)],
         squeeze_mask=[axis in dropped for axis in range(x.rank)] if dropped else None,
     )
 
@@ -153,7 +147,7 @@ def _unexpanded(piece: Value, axis: int) -> Value | None:
     if piece.weight:
         return ops.squeeze(piece, axis)
     inner = piece.producer("reshape")
-    return inner.operands[0] if inner and ops.without_axes(piece.shape, [axis]) == inner.operands[0].shape else None
+    return inner.operands[0] if inner and without_axes(piece.shape, [axis]) == inner.operands[0].shape else None
 
 
 @builds(ops.concat)
@@ -168,23 +162,30 @@ def concat(op: Op, mil: Writer) -> Value:
         return mil("concat", op, values=op.operands, axis=axis, interleave=False)
     # MIL joins scalars as it does vectors of one element, but not with those.
     pieces = list(filter(None, bare)) if all(bare) else op.operands
-    measured = next((measure.operands[0] for piece in pieces if (measure := piece.producer("size_of"))), None)
-    if measured and _named_sizes(measured) == [None if piece.rank else _name_of(piece, measured) for piece in pieces]:
-        return _shape_of(measured, mil)
+    if op.result.dtype is I32 and not all(piece.weight for piece in pieces) and (holder := _with_shape(op.result)):
+        return _shape_of(holder, mil)
     return mil("concat", op, values=pieces, axis=0, interleave=False)
+
+
+def _with_shape(vector: Value) -> Value | None:
+    """An input whose shape `vector` holds."""
+    assert vector.op is not None
+    if vector.op.block is None or not vector.tensor.is_static or vector.size > schema.MAX_RANK:
+        return None
+    shape = tuple(ops.elements(vector))
+    return next((x for x in Function.around(vector.op).inputs if sizes_in(x.type) == shape), None)
 
 
 def _spread(x: Value, value: Value, axis: int, gap: int) -> Value:
     """`x` with `gap` copies of `value` between its elements along `axis`."""
-    size, none = static_size(x, axis), (0,) * (x.rank + 1)
-    spaced = ops.pad(ops.expand_dims(x, axis + 1), value, none, ops.with_size(none, axis + 1, gap))
-    joined = ops.reshape(spaced, ops.with_size(x.shape, axis, size * (gap + 1)))
+    size, none = x.shape[axis], (0,) * (x.rank + 1)
+    spaced = ops.pad(ops.expand_dims(x, axis + 1), value, none, with_size(none, axis + 1, gap))
+    joined = ops.reshape(spaced, with_size(x.shape, axis, size * (gap + 1)))
     return ops.slice_axis(joined, axis, 0, size * (gap + 1) - gap)
 
 
-def _edge(x: Value, value: Value, axis: int, size: int) -> list[Value]:
-    sizes = ops.sizes_of(x)
-    return [ops.dynamic_broadcast(value, *sizes[:axis], size, *sizes[axis + 1 :])] if size else []
+def _edge(x: Value, value: Value, axis: int, size: Dim) -> list[Value]:
+    return [ops.broadcast_to(value, with_size(x.shape, axis, size))] if size else []
 
 
 @builds(ops.pad)
@@ -195,10 +196,7 @@ def pad(op: Op, mil: Writer) -> Value:
         for axis, gap in enumerate(interior):
             x = _spread(x, value, axis, gap) if gap else x
         return ops.pad(x, value, low, high)
-    if min(low + high) < 0:
-        grown = ops.pad(x, value, [max(amount, 0) for amount in low], [max(amount, 0) for amount in high])
-        stops = [static_size(grown, axis) + amount if amount < 0 else DYNAMIC for axis, amount in enumerate(high)]
-        return ops.slice(grown, [max(-amount, 0) for amount in low], stops)
+    require(all(at_most(0, amount) for amount in low + high), "Core ML's pad does not crop")
     if x.dtype.is_float and value.weight:
         amounts = list(itertools.chain(*zip(low, high)))
         return mil("pad", op, x=x, pad=amounts, mode="constant", constant_val=value)

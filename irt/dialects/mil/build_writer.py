@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
@@ -14,7 +13,6 @@ from irt.dialects.mil import form, schema
 from irt.errors import Decline, require
 from irt.ir import (
     BOOL,
-    DYNAMIC,
     F16,
     F32,
     I32,
@@ -27,10 +25,12 @@ from irt.ir import (
     TensorType,
     Traits,
     Type,
-    UnknownWeight,
     Value,
     Weight,
+    symbolic_sizes,
 )
+from irt.shapes import Shape, SymDim, broadcast_shapes, padded_to
+from irt.toolkit.weights import fold_moves
 
 _PURE = Traits(pure=True)
 
@@ -66,12 +66,18 @@ class Writer:
                 if argument.dtype not in params[param].dtypes:
                     raise WrongType(f"in iOS {self.opset}, Core ML's {name} takes no {argument.dtype} as {param}")
                 if params[param].const:
-                    given[param] = stored = settled(argument)
+                    given[param] = stored = fold_moves(argument)
                     require(stored.is_weight, f"Core ML's {name} needs a constant {param}")
         op = form.create(name, given, types, blocks)
         if pure:
             op.traits = _PURE
         return op
+
+    def broadcasting(self, *operands: Value) -> list[Value]:
+        """`operands` before any stretch that MIL's own broadcasting of them makes."""
+        cores = [op.operands[0] if (op := x.producer("stretch")) else x for x in operands]
+        shapes = [broadcast_shapes(*(x.shape for x in each)) for each in (operands, cores)]
+        return cores if shapes[0] == shapes[1] or _are_covered(cores, shapes[0]) else list(operands)
 
     def unmixed(self, *weights: Value) -> list[Value]:
         """`weights` as they are stored, where the op that reads them can make the cast itself."""
@@ -81,6 +87,11 @@ class Writer:
         if self.opset >= 17 and alike and (stored[0].dtype is F16 or (stored[0].dtype is F32 and not stored[0].weight)):
             return stored
         return list(weights)
+
+
+def _are_covered(operands: Sequence[Value], shape: Shape) -> bool:
+    """Whether each size of `shape` is that of some operand."""
+    return all(size in sizes for size, *sizes in zip(shape, *(padded_to(x.shape, len(shape)) for x in operands)))
 
 
 Builder: TypeAlias = Callable[[Op, Writer], Replacement]
@@ -104,6 +115,8 @@ def _argument(item: Any) -> form.Argument:
     first = item[0] if isinstance(item, list | tuple) and item else item
     if isinstance(first, Value):
         return list(item)
+    if symbolic_sizes([tuple(item) if isinstance(item, list) else item]):
+        return ops.to_value(item) if isinstance(item, SymDim) else ops.vector(item)
     return ArrayWeight(item, STRING if isinstance(first, str) else BOOL if isinstance(first, bool) else I32)
 
 
@@ -117,28 +130,11 @@ def epsilon(value: float, dtype: DType) -> Weight:
     return number(max(value, float(np.finfo(dtype.numpy).smallest_subnormal)) if value > 0 else value, dtype)
 
 
-def settled(value: Value) -> Value:
-    """`value` as one constant, if it is a constant that was only rearranged or cast."""
-    steps = []
-    source = value
-    while (op := source.op) and len(op.operands) == 1 and (op.traits.movement or op.name == "cast"):
-        steps.append(op)
-        source = op.operands[0]
-    if not steps or (weight := source.weight) is None:
-        return value
-    if isinstance(weight, UnknownWeight):
-        recipe = hashlib.sha256(repr([(step.name, step.attrs) for step in steps]).encode()).hexdigest()[:16]
-        return ops.constant(UnknownWeight(value.tensor, f"{weight.name}.{recipe}", weight.why))
-    for step in reversed(steps):
-        source = ops.constant(ops.folded(step.clone({step.operands[0]: source})))
-    return source
-
-
 def private(value: Value, *names: str) -> Op | None:
     """The producer of `value`, if it has one of `names` and would be dead without the op at hand."""
     return value.producer(*names) if len(value.users) <= 1 else None
 
 
 def static_size(x: Value, axis: int) -> int:
-    require(x.shape[axis] != DYNAMIC, f"Core ML can express it only if axis {axis} has a fixed size")
-    return x.shape[axis]
+    require(isinstance(x.shape[axis], int), f"Core ML can express it only if axis {axis} has a fixed size")
+    return int(x.shape[axis])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from irt import ops
-from irt.dialects.dialect import Table
 from irt.dialects.mil import (  # noqa: F401 (each fills the table)
     build_control,
     build_elementwise,
@@ -13,16 +12,14 @@ from irt.dialects.mil import (  # noqa: F401 (each fills the table)
     build_reduction,
     build_shape,
     form,
-    legal_ranks,
+    schema,
 )
-from irt.dialects.mil.build_integers import in_int32, wrapped
 from irt.dialects.mil.build_writer import DIRECT, Writer, WrongType
 from irt.errors import Decline, InvalidOp, require
 from irt.ir import BOOL, I32, Function, Op, Replacement, TensorType, Value, replacement_parts
+from irt.toolkit.integers import compute_in_int32, wrap_around
 
-WRITER = "mil.writer"
-"""The hint that holds a function's `Writer` while it is being built, so that each range is worked out once."""
-_ANY_TYPE = ("constant", "cast", "top_k", "while_loop", "case", "barrier", "read_state", "write_state")
+_ANY_TYPE = ("constant", "cast", "top_k", "measure")
 
 
 def _is_narrow(value: Value) -> bool:
@@ -34,9 +31,9 @@ def _widened(op: Op, mil: Writer) -> list[Value]:
     dtype = op.operands[-1].dtype if op.operands else op.result.dtype
     keep = 1 if op.name == "where" else 0
     operands = op.operands[:keep] + [ops.cast(x, I32) if _is_narrow(x) else x for x in op.operands[keep:]]
-    results = list(zip(in_int32(op, operands, dtype, mil.ranges), op.results))
-    exact = op.traits.movement or op.name in ("where", "top_k")
-    results = [(new if exact else wrapped(new, old.dtype, mil.ranges), old) for new, old in results]
+    results = list(zip(compute_in_int32(op, operands, dtype, mil.ranges), op.results))
+    exact = op.traits.selects
+    results = [(new if exact else wrap_around(new, old.dtype, mil.ranges), old) for new, old in results]
     # Without the folds of a cast, which could bring the op back.
     return [
         new if new.type == old.type else ops.cast.create([new], old.tensor, dtype=old.dtype) for new, old in results
@@ -44,7 +41,7 @@ def _widened(op: Op, mil: Writer) -> list[Value]:
 
 
 def _does_narrow_arithmetic(op: Op) -> bool:
-    if op.traits.movement or op.name in _ANY_TYPE:
+    if op.traits.movement or not op.traits.pure or op.name in _ANY_TYPE:
         return False
     narrow = any(x.dtype.is_integer and x.dtype.bits < 32 for x in op.operands)
     return narrow and not (op.name == "bitcast" and op.result.dtype.is_float)
@@ -57,23 +54,20 @@ def _without_elements(op: Op) -> Replacement:
         return op.operands[0]
     if op.name == "pad":
         return ops.broadcast_to(op.operands[1], op.result.shape)
-    combine = next((name for name, reduction in ops.REDUCTIONS.items() if reduction.name == op.name), None)
-    if combine or (op.name in ("matmul", "einsum", "conv", "reduce_window") and len(op.operands) <= 2):
-        value = ops.neutral(combine or op.attrs.get("combine", "add"), op.result.dtype)
+    combine = ops.combiner_of(op)
+    if combine or (op.traits.contraction and len(op.operands) == 2):
+        value = ops.neutral(combine or "add", op.result.dtype)
         return ops.full(op.result.shape, value, op.result.dtype)
     raise Decline("Core ML has no empty tensors")
 
 
-def _build(op: Op) -> Replacement:
-    hints = Function.around(op).op.hints
-    assert hints is not None
-    mil: Writer = hints[WRITER]
+def build(op: Op, mil: Writer) -> Replacement:
     if op.name != "constant":
         types = [value.type for value in (*op.operands, *op.results) if isinstance(value.type, TensorType)]
         if any(0 in type.shape for type in types):
             return _without_elements(op)
-        if any(map(legal_ranks.is_too_high, types)):
-            return legal_ranks.within_rank(op, mil)
+        if any(map(schema.is_too_high, types)):
+            raise InvalidOp(f"Core ML has no tensors of a rank above {schema.MAX_RANK}")
     if _does_narrow_arithmetic(op):
         return _widened(op, mil)
     try:
@@ -85,13 +79,10 @@ def _build(op: Op) -> Replacement:
         return _widened(op, mil)
 
 
-BUILDERS = Table(dict.fromkeys(ops.DEFINITIONS, _build))
-
-
 def why_unsupported(op: Op, function: Function) -> str | None:
     """Why `op` would be built of other ops in `function`; None if MIL has one for it."""
     mil = Writer(form.opset(function))
-    if any(legal_ranks.is_too_high(value.type) for value in (*op.operands, *op.results)):
+    if any(schema.is_too_high(value.type) for value in (*op.operands, *op.results)):
         return "Core ML has no tensors of so high a rank"
     if op.name not in DIRECT or _does_narrow_arithmetic(op):
         return f"Core ML has no {op.name} of {op.operands[0].dtype}"

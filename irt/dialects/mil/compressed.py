@@ -52,11 +52,11 @@ def rows(op: Op, start: int, stop: int) -> Value:
     """Rows `start` to `stop` of the compressed weight that `op` gives. They must not cut a block or a byte."""
     arguments: dict[str, form.Argument] = dict(form.arguments(op))
     for name, x in _parts_by_rows(op).items():
-        arguments[name] = _part(x, *(end * x.shape[0] // op.result.shape[0] for end in (start, stop)))
+        arguments[name] = _part(x, *(int(end * x.shape[0] // op.result.shape[0]) for end in (start, stop)))
     type, given = TensorType((stop - start, *op.result.shape[1:]), op.result.dtype), _given(op)
     if "shape" in given:
         # Before iOS 18, a palette's indices are one stream of bits.
-        row_bits = math.prod(type.shape[1:]) * (given["lut"].size.bit_length() - 1)
+        row_bits = int(math.prod(type.shape[1:])) * (int(given["lut"].size).bit_length() - 1)
         arguments["indices"] = _part(given["indices"], start * row_bits // 8, math.ceil(stop * row_bits / 8))
         arguments["shape"] = ArrayWeight(type.shape, given["shape"].dtype)
     return _like(op, arguments, type)

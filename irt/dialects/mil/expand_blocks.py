@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import math
+
 from irt import ops
+from irt.dialects.mil.positions import (
+    quotient,
+)
 from irt.dialects.mil.view_binding import expands
-from irt.dialects.mil.view_sizes import Size, product, quotient, reshaped, sizes
 from irt.errors import require
 from irt.ir import Value
+from irt.ops import Size
 
 
 def _rearranged(x: Value, source: str, target: str, i: int, j: int) -> Value:
     """`x` from one layout to another. Each word is an axis, and its letters are the factors that make it up."""
     require(x.rank == 4 and min(i, j) > 0, "it needs a tensor of rank 4 and a positive block size")
     factors: dict[str, Size] = {"i": i, "j": j}
-    for word, size in zip(source.split(), sizes(x)):
-        factors[word.strip("ij")] = quotient(size, product([factors[letter] for letter in word if letter in "ij"]))
+    for word, size in zip(source.split(), x.shape):
+        factors[word.strip("ij")] = quotient(size, math.prod([factors[letter] for letter in word if letter in "ij"]))
     before, after = source.replace(" ", ""), target.replace(" ", "")
-    split = reshaped(x, [factors[letter] for letter in before])
+    split = ops.dynamic_reshape(x, *[factors[letter] for letter in before])
     moved = ops.transpose(split, [before.index(letter) for letter in after])
-    return reshaped(moved, [product([factors[letter] for letter in word]) for word in target.split()])
+    return ops.dynamic_reshape(moved, *[math.prod([factors[letter] for letter in word]) for word in target.split()])
 
 
 @expands("depth_to_space")

@@ -10,11 +10,16 @@ from collections.abc import Sequence
 
 from irt import ops
 from irt.dialects.mil import form
+from irt.dialects.mil.positions import (
+    counting,
+    row_of,
+    with_row,
+)
 from irt.dialects.mil.schema import MIL_DTYPES
 from irt.dialects.mil.view_binding import Site, expands
-from irt.dialects.mil.view_sizes import Size, as_value, counting, elements, row_of, sizes, with_row
 from irt.errors import require
-from irt.ir import DYNAMIC, ArrayWeight, Function, OpaqueType, TensorType, Value, Weight
+from irt.ir import DYNAMIC, ArrayWeight, Function, OpaqueType, TensorType, Value, Weight, without_names
+from irt.ops import Size
 
 _LIST = re.compile(r"!mil\.list<(?:tensor<(\w+), \[([\d?, ]*)\]>|(\w+)), [\d?]+>")
 _WRITES = ("mil.list_write", "mil.list_scatter")
@@ -53,8 +58,8 @@ def filled(ls: Value, element: Sequence[Size] | None = None) -> Value:
     """A blank list as zeros. An unknown size of its `element` is 1 until `_fitted` stretches it."""
     if not is_blank(ls):
         return ls
-    element = ls.shape[1:] if element is None else element
-    length = elements(_argument(ls, "init_length") or as_value(1))
+    element = without_names(ls.type).shape[1:] if element is None else element
+    length = ops.elements(_argument(ls, "init_length") or ops.to_value(1))
     return ops.dynamic_broadcast(
         ops.constant(0, ls.dtype), *length, *(1 if size == DYNAMIC else size for size in element)
     )
@@ -62,7 +67,7 @@ def filled(ls: Value, element: Sequence[Size] | None = None) -> Value:
 
 def _fitted(ls: Value, element: Sequence[Size], indices: Value, grows: bool) -> Value:
     """`ls` with room for elements of that shape at `indices`."""
-    shape: list[Size | None] = [size if known == DYNAMIC else None for size, known in zip(element, ls.shape[1:])]
+    shape: list[Size | None] = [None if known == size else size for size, known in zip(element, ls.shape[1:])]
     if is_blank(ls):
         ls, shape = filled(ls, element), []
     length = ops.size_of(ls, 0)
@@ -99,12 +104,14 @@ def list_gather(ls: Value, indices: Value) -> Value:
 
 @expands("list_write")
 def list_write(ls: Value, index: Value, value: Value, grows: bool = True) -> Value:
-    return with_row(_fitted(ls, sizes(value), ops.reshape(index, [1]), grows), ops.reshape(index, ()), value)
+    return with_row(_fitted(ls, value.shape, ops.reshape(index, [1]), grows), ops.reshape(index, ()), value)
 
 
 @expands("list_scatter")
 def list_scatter(ls: Value, indices: Value, value: Value, grows: bool = True) -> Value:
-    ls = _fitted(ls, sizes(value)[1:], indices, grows)
-    if indices.weight and elements(indices) == list(range(ls.shape[0])):  # How a tensor is usually made a list.
+    ls = _fitted(ls, value.shape[1:], indices, grows)
+    if (
+        indices.weight and indices.shape == ls.shape[:1] and ops.elements(indices) == list(range(indices.size))
+    ):  # How a tensor is usually made a list.
         return value
     return ops.scatter_nd(ls, ops.expand_dims(indices, 1), value)

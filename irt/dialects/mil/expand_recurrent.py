@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from irt import ops
+from irt.dialects.mil.positions import (
+    row_of,
+    with_row,
+)
 from irt.dialects.mil.view_binding import choose, expands
-from irt.dialects.mil.view_sizes import Size, as_value, row_of, sizes, with_row
 from irt.errors import require
-from irt.ir import DYNAMIC, Value
+from irt.ir import Value
+from irt.ops import Size
 
 _UNROLLED = 4
 """Up to this many steps are written out: a loop would cost more than it saves."""
@@ -31,7 +35,7 @@ def scan(count: Size, step: Callable[..., list[Value]], state: list[Value], coll
     if isinstance(count, int) and 0 < count <= _UNROLLED:
         rows = []
         for position in range(count):
-            state = step(as_value(position), *state)
+            state = step(ops.to_value(position), *state)
             rows.append(ops.expand_dims(state[0], 0))
         return [ops.concat(*rows, axis=0) if collect else rows[-1], *state]
 
@@ -39,9 +43,9 @@ def scan(count: Size, step: Callable[..., list[Value]], state: list[Value], coll
         new = step(position, *carried[: len(state)])
         return [position + 1, *new, *(with_row(rows, position, new[0]) for rows in carried[len(state) :])]
 
-    blank = [ops.dynamic_broadcast(ops.constant(0, state[0].dtype), count, *sizes(state[0]))] if collect else []
+    blank = [ops.dynamic_broadcast(ops.constant(0, state[0].dtype), count, *state[0].shape)] if collect else []
     _, *last = ops.while_loop(
-        as_value(0), *state, *blank, condition=lambda position, *_: [ops.less(position, count)], body=body
+        ops.to_value(0), *state, *blank, condition=lambda position, *_: [ops.less(position, count)], body=body
     )
     return [last.pop() if collect else ops.expand_dims(last[0], 0), *last]
 
@@ -51,11 +55,11 @@ def _unfolded(
 ) -> list[Value]:
     """The outputs come in the order in which they are computed, also when the inputs are read `backwards`."""
     inputs = ops.flip(inputs, 0) if backwards else inputs
-    return scan(sizes(inputs)[0], lambda at, *state: cell(row_of(inputs, at), *state), state, output_sequence)
+    return scan(inputs.shape[0], lambda at, *state: cell(row_of(inputs, at), *state), state, output_sequence)
 
 
 def _parts(x: Value, count: int, axis: int = -1) -> list[Value]:
-    require(x.shape[axis] != DYNAMIC and x.shape[axis] % count == 0, f"{x.shape} does not split into {count} parts")
+    require(x.shape[axis] % count == 0, f"{x.shape} does not split into {count} parts")
     size = x.shape[axis] // count
     return [ops.slice_axis(x, axis, part * size, (part + 1) * size) for part in range(count)]
 

@@ -5,10 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from irt import ops
+from irt.dialects.mil.positions import (
+    clamped,
+    counting,
+    positions,
+    with_declared,
+)
 from irt.dialects.mil.view_binding import Site, choose, expands
-from irt.dialects.mil.view_sizes import Size, as_value, clamped, counting, positions, reshaped, sizes, with_declared
 from irt.errors import Decline, require
 from irt.ir import F32, I32, Value
+from irt.ops import Size
 
 _GRIDS: dict[str, Callable[[Value, Value, Value], Value]] = {
     "STRICT_ALIGN_CORNERS": lambda i, span, count: i * span / ops.maximum(count - 1, 1),
@@ -23,12 +29,12 @@ _GRIDS: dict[str, Callable[[Value, Value, Value], Value]] = {
 
 
 def _folded(index: Value, period: Size, mirror: Size) -> Value:
-    index = ops.mod(index, ops.maximum(as_value(period), 1))
+    index = ops.mod(index, ops.maximum(ops.to_value(period), 1))
     return ops.minimum(index, mirror - index)
 
 
 _BORDERS: dict[str, Callable[[Value, Size], Value]] = {
-    **dict.fromkeys(("constant", "border"), lambda index, size: as_value(clamped(index, 0, size - 1))),
+    **dict.fromkeys(("constant", "border"), lambda index, size: ops.to_value(clamped(index, 0, size - 1))),
     "reflection": lambda index, size: _folded(index, 2 * size - 2, 2 * size - 2),
     "symmetric": lambda index, size: _folded(index, 2 * size, 2 * size - 1),
 }
@@ -36,7 +42,7 @@ _BORDERS: dict[str, Callable[[Value, Size], Value]] = {
 
 
 def _float(size: Size) -> Value:
-    return ops.cast(as_value(size), F32)
+    return ops.cast(ops.to_value(size), F32)
 
 
 def _grid(mode: str, start: Value, end: Value, count: Size) -> Value:
@@ -53,14 +59,14 @@ def _between(points: Value, pixel: Callable[[Value], Value], trailing: int) -> V
 
 
 def _linear(x: Value, axis: int, count: Size, mode: str) -> Value:
-    last = sizes(x)[axis] - 1
+    last = x.shape[axis] - 1
     points = _grid(mode, _float(0), _float(last), count)
     return _between(points, lambda index: ops.gather(x, ops.minimum(index, last), axis), x.rank - 1 - axis)
 
 
 def _nearest(x: Value, axis: int, count: Size, mode: str) -> Value:
     """By default, the pixel that holds the sample's centre; in `CORNER` mode, its corner."""
-    size, index = sizes(x)[axis], counting(count)
+    size, index = x.shape[axis], counting(count)
     if mode in ("DEFAULT", "CORNER"):
         return ops.gather(x, (index * 2 + int(mode == "DEFAULT")) * size / (2 * count), axis)
     return ops.gather(x, ops.cast(ops.round_away(_grid(mode, _float(0), _float(size - 1), count)), I32), axis)
@@ -77,8 +83,8 @@ def _resized(site: Site, x: Value, counts: Sequence[Size], linear: bool, mode: s
 
 
 def _scaled(x: Value, *factors: float) -> list[Size]:
-    counts = [ops.cast(_float(size) * factor, I32) for size, factor in zip(sizes(x)[-2:], factors)]
-    return [count if count.scalar is None else count.scalar for count in counts]
+    pairs = zip(x.shape[-2:], factors)
+    return [size * int(k) if k == int(k) else ops.to_dim(ops.cast(_float(size) * k, I32)) for size, k in pairs]
 
 
 @expands("upsample_nearest_neighbor")
@@ -116,14 +122,14 @@ def resize(
     sampling_mode: str = "DEFAULT",
 ) -> Value:
     """A size of 0 stays as it is."""
-    pairs = zip(shape[len(shape) - resized_dims :], sizes(x)[x.rank - resized_dims :])
-    counts = [new or old if isinstance(new, int) else ops.where(ops.equal(new, 0), old, new) for new, old in pairs]
+    pairs = zip(shape[len(shape) - resized_dims :], x.shape[x.rank - resized_dims :])
+    counts = [ops.where(ops.equal(new, 0), old, new) if isinstance(new, Value) else new or old for new, old in pairs]
     linear = choose({"LINEAR": True, "NEAREST_NEIGHBOR": False}, interpolation_mode)
     return _resized(site, x, counts, linear, sampling_mode)
 
 
 def _inside(x: Value, rows: Value, columns: Value) -> Value:
-    height, width = (ops.cast(size, rows.dtype) for size in ops.sizes_of(x)[2:])
+    height, width = (ops.cast(size, rows.dtype) for size in map(ops.to_value, x.shape[2:]))
     across = ops.greater_equal(columns, 0) & ops.less_equal(columns, width - 1)
     return ops.greater_equal(rows, 0) & ops.less_equal(rows, height - 1) & across
 
@@ -134,7 +140,7 @@ def _sampled(x: Value, images: Value, rows: Value, columns: Value, linear: bool,
     pixels, within = ops.move_axis(ops.cast(x, F32), 1, -1), choose(_BORDERS, border)
 
     def pixel(row: Value, column: Value) -> Value:
-        place = [images, within(row, sizes(x)[2]), within(column, sizes(x)[3])]
+        place = [images, within(row, x.shape[2]), within(column, x.shape[3])]
         whole = place[0] + place[1] + place[2]
         found = ops.gather_nd(
             pixels, ops.concat(*(ops.expand_dims(ops.broadcast_like(i, whole), -1) for i in place), axis=-1)
@@ -190,9 +196,9 @@ def resample(
         fraction = (points - low) / (1 - low)
         return fraction * _float(size - 1) if align_corners else fraction * _float(size) - 0.5
 
-    rows, columns = map(in_pixels, grid[::-1], sizes(x)[-2:])
+    rows, columns = map(in_pixels, grid[::-1], x.shape[-2:])
     linear = choose({"bilinear": True, "nearest": False}, sampling_mode)
-    return _sampled(x, ops.along(counting(sizes(x)[0]), 0, 3), rows, columns, linear, padding_mode, padding_value)
+    return _sampled(x, ops.along(counting(x.shape[0]), 0, 3), rows, columns, linear, padding_mode, padding_value)
 
 
 @expands("crop_resize")
@@ -213,8 +219,8 @@ def crop_resize(
     given = roi or boxes
     require(given and given.shape[1 + bool(roi) :][:1] in ((4,), (5,)), "each box must have four coordinates")
     assert given is not None
-    count, batch = sizes(given)[0], sizes(x)[0]
-    *indices, a, b, c, d = _columns(reshaped(given, [count, given.shape[1 + bool(roi)]]))
+    count, batch = given.shape[0], x.shape[0]
+    *indices, a, b, c, d = _columns(ops.dynamic_reshape(given, *[count, given.shape[1 + bool(roi)]]))
     if roi and not indices:
         crop = counting(count * batch)
         a, b, c, d = (ops.gather(each, crop / batch) for each in (a, b, c, d))
@@ -234,8 +240,8 @@ def crop_resize(
         return _grid(sampling_mode, *((p, q) if form == "CORNERS" else (p - q / 2, p + q / 2)), samples)
 
     pairs = [(a, c), (b, d)] if first == "HEIGHT" else [(b, d), (a, c)]
-    rows, columns = map(grid, pairs, sizes(x)[-2:], (target_height, target_width))
+    rows, columns = map(grid, pairs, x.shape[-2:], (target_height, target_width))
     rows, columns = ops.expand_dims(rows, 2), ops.expand_dims(columns, 1)
     crops = _sampled(x, ops.along(images, 0, 3), rows, columns, True, "border", 0)
     crops = ops.where(ops.expand_dims(_inside(x, rows, columns), 1), crops, pad_value)
-    return reshaped(crops, [count, batch, *sizes(crops)[1:]]) if roi else crops
+    return ops.dynamic_reshape(crops, *[count, batch, *crops.shape[1:]]) if roi else crops

@@ -6,8 +6,10 @@ import math
 
 from irt import ops
 from irt.dialects.mil.expand_recurrent import scan
+from irt.dialects.mil.positions import (
+    positions,
+)
 from irt.dialects.mil.view_binding import expands
-from irt.dialects.mil.view_sizes import positions, sizes
 from irt.ir import F32, I32, Value
 
 
@@ -50,7 +52,7 @@ def non_maximum_suppression(
         return [ops.where(ops.greater(_taken(left, chosen), -math.inf), index, -1), ops.where(gone, -math.inf, left)]
 
     left = best if score_threshold is None else ops.where(ops.less(best, score_threshold), -math.inf, best)
-    picks = scan(max_boxes, pick, [ops.dynamic_broadcast(ops.constant(0, I32), sizes(boxes)[0], 1, 1), left])[0]
+    picks = scan(max_boxes, pick, [ops.dynamic_broadcast(ops.constant(0, I32), boxes.shape[0], 1, 1), left])[0]
     indices = ops.transpose(ops.squeeze(picks, (2, 3)), (1, 0))
     found = ops.greater_equal(indices, 0)
     kept = [ops.where(ops.expand_dims(found, 2), _taken(x, ops.maximum(indices, 0)), 0) for x in (boxes, scores)]

@@ -11,7 +11,8 @@ import numpy as np
 from irt import ops
 from irt.dialects.mil.view_binding import Site, expands
 from irt.errors import Decline, InputError
-from irt.ir import Array, DerivedWeight, Shape, UnknownWeight, Value
+from irt.ir import Array, DerivedWeight, UnknownWeight, Value
+from irt.shapes import Ints, fixed, with_size
 
 
 def _derived(site: Site, compute: Callable[..., Any], *sources: Value | None, result: int = 0, **options: Any) -> Value:
@@ -26,20 +27,20 @@ def _derived(site: Site, compute: Callable[..., Any], *sources: Value | None, re
     def decompress(*arrays: Array) -> Array:
         try:
             with np.errstate(over="ignore"):
-                return np.asarray(compute(*arrays, **options), type.dtype.numpy).reshape(type.shape)
+                return np.asarray(compute(*arrays, **options), type.dtype.numpy).reshape(fixed(type.shape))
         except (ValueError, IndexError) as error:
             raise InputError(f"the parts of a compressed weight do not fit: {error}", location) from None
 
     return ops.constant(DerivedWeight(type, decompress, weights, (compute, *options.items())))
 
 
-def _unpacked(packed: Array, bits: int, shape: Shape) -> Array:
+def _unpacked(packed: Array, bits: int, shape: Ints) -> Array:
     """Integers of `bits` each, stored from the least significant bit of each byte upwards."""
     digits = np.unpackbits(packed, count=math.prod(shape) * bits, bitorder="little").reshape(-1, bits)
     return np.packbits(digits, axis=1, bitorder="little").reshape(shape)
 
 
-def _in_blocks(data: Array, counts: Shape) -> tuple[Array, list[int]]:
+def _in_blocks(data: Array, counts: Ints) -> tuple[Array, list[int]]:
     """`data` with each axis split into blocks and their contents, and the shape of one item for each block."""
     split = [size for whole, count in zip(data.shape, counts, strict=True) for size in (count, whole // count)]
     return data.reshape(split), [size for count in counts for size in (count, 1)]
@@ -55,7 +56,7 @@ def _shift_scale(data: Array, scale: Array, offset: Array | None = None) -> Arra
 
 def _affine(data: Array, scale: Array, zero_point: Array, axis: int) -> Array:
     scale, zero_point = np.broadcast_arrays(scale.ravel(), zero_point.ravel())
-    shape = ops.with_size([1] * data.ndim, axis % data.ndim, scale.size)
+    shape = with_size([1] * data.ndim, axis % data.ndim, scale.size)
     return _shift_scale(data, scale.reshape(shape), zero_point.reshape(shape))
 
 
@@ -65,14 +66,14 @@ def _looked_up(indices: Array, lut: Array, axis: int) -> Array:
     tables = lut.reshape(-1, *lut.shape[-2:])
     vectors = tables[np.arange(len(tables)).reshape(each), blocks].reshape(*indices.shape, -1)
     axis %= indices.ndim
-    return np.moveaxis(vectors, -1, axis + 1).reshape(ops.with_size(indices.shape, axis, -1))
+    return np.moveaxis(vectors, -1, axis + 1).reshape(with_size(indices.shape, axis, -1))
 
 
-def _looked_up_packed(indices: Array, lut: Array, shape: Shape) -> Any:
+def _looked_up_packed(indices: Array, lut: Array, shape: Ints) -> Any:
     return lut[_unpacked(indices, lut.size.bit_length() - 1, shape)]
 
 
-def _dense(nonzero: Array, mask: Array, shape: Shape | None = None) -> Array:
+def _dense(nonzero: Array, mask: Array, shape: Ints | None = None) -> Array:
     """With a `shape`, the mask is packed."""
     mask = mask if shape is None else _unpacked(mask, 1, shape)
     dense = np.zeros(mask.shape, nonzero.dtype)

@@ -17,7 +17,6 @@ from irt.dialects.mil import (  # noqa: F401 (each fills the table)
 )
 from irt.dialects.mil.expand_lists import retype_lists
 from irt.dialects.mil.view_binding import EXPANSIONS, expands
-from irt.dialects.state import states_to_outputs
 from irt.dialects.viewing import view
 from irt.errors import Decline
 from irt.ir import I32, Module, Op, TensorType, Value, erase_dead
@@ -47,14 +46,13 @@ def classify(probabilities: Value, classes: list[Value]) -> list[Value]:
 
 
 def leave(module: Module) -> None:
-    """Turn lists, labels and states into tensors, and drop the attributes that only Core ML reads."""
+    """Turn lists and labels into tensors, and drop the attributes that only Core ML reads."""
     for function in module.functions:
         retype_lists(function)
         for op in function.body:
             if op.name == "mil.classify":
                 op.results[0].type, op.results[1].type = TensorType((), I32), op.operands[0].type
     view(module, expand=True)  # What an op means depends on the opset, which is dropped below.
-    states_to_outputs(module)
     module.attrs = _without_mil(module.attrs)
     for function in module.functions:
         for op in function.body.walk():

@@ -25,6 +25,8 @@ OP_NAME = "mil.name"
 """The attribute that holds an op's own name, where that is not the name of its first result."""
 ATTRIBUTES = "mil.attributes"
 """The dictionary of those MIL attributes of a program, function or op that mean nothing to irt."""
+DEFAULT_SHAPE, SHAPES, SHAPE_RANGES = "mil.default_shape", "mil.shapes", "mil.shape_ranges"
+"""The attributes of a flexible input: its usual shape, and the shapes or the range of each axis that it may have."""
 COMPOSITE = "mil.composite"
 """A constant list, tuple or dictionary, such as a classifier's labels. Its `val` is nested lists."""
 CONSTANTS = ("mil.const", COMPOSITE)

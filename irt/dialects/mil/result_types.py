@@ -10,6 +10,7 @@ from typing import Any
 from irt.dialects.mil.schema import DTYPE_NAMES, MIL_DTYPES
 from irt.errors import InputError
 from irt.ir import BOOL, DYNAMIC, DType, OpaqueType, Shape, StateType, TensorType, Type, Value, Weight
+from irt.shapes import Dim
 
 _RESULT_COUNTS = {
     **dict.fromkeys(["cond", "while_loop", "split", "non_maximum_suppression", "topk"]),
@@ -89,7 +90,7 @@ def _broadcast(*shapes: Shape) -> Shape:
     return tuple(reversed(result))
 
 
-def _contract(first: int, second: int) -> None:
+def _contract(first: Dim, second: Dim) -> None:
     if not _same_shape((first,), (second,)):
         raise InputError(f"the contracted sizes {first} and {second} differ")
 

@@ -12,7 +12,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from irt.ir import DTYPES, DType
+from irt.ir import DTYPES, DType, TensorType, Type
+from irt.rewrite.target import Limits
 
 MAX_RANK = 5
 
@@ -76,3 +77,20 @@ def _param(line: str) -> tuple[str, Param]:
     group = next((mark[1:] for mark in marks if mark.startswith("=")), None)
     default = next((json.loads(mark.removeprefix("default:")) for mark in marks if mark.startswith("default:")), None)
     return name, Param("tensor" if dtypes else kind, dtypes, group, "const" in marks, "optional" in marks, default)
+
+
+def is_too_high(type: Type) -> bool:
+    return isinstance(type, TensorType) and len(type.shape) > MAX_RANK
+
+
+@cache
+def limits(opset: int) -> Limits:
+    return Limits(
+        title="Core ML",
+        max_rank=MAX_RANK,
+        element_types=frozenset(dtype for dtype in DTYPES.values() if accepts("cast", "x", dtype, opset)),
+        # Until iOS 17, a negative index counts from the end.
+        index_bounds=frozenset(["assume", "check"] if opset >= 17 else ["assume", "check", "wrap"]),
+        stable_sort=False,
+        rounds_ties_to_even=False,
+    )

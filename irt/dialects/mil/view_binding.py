@@ -13,7 +13,6 @@ from typing import Any, NamedTuple, TypeVar
 from irt import ops
 from irt.dialects.dialect import Table
 from irt.dialects.mil import form
-from irt.dialects.mil.view_sizes import elements
 from irt.errors import Decline, require
 from irt.ir import BOOL, F32, SMALL, Array, Function, Op, Replacement, Shape, Value, Weight, replacement_parts
 
@@ -50,7 +49,7 @@ class Site(NamedTuple):
         """
         if condition and not self.leaving:
             constant = all(value.weight and value.weight.is_small for value in self.op.operands)
-            small = all(0 <= result.size <= SMALL for result in self.op.results)
+            small = all(result.tensor.is_static and result.size <= SMALL for result in self.op.results)
             require(constant and small and not self.op.regions, "it stays one op while the model stays in MIL")
 
 
@@ -127,8 +126,8 @@ _READERS: dict[str, Callable[[list[Value]], Any]] = {
     "Site": _only,
     "Value": _only,
     "list[Value]": list,
-    "Size": lambda values: _only(elements(_only(values))),
-    "list[Size]": lambda values: elements(_only(values)),
+    "Size": lambda values: _only(ops.elements(_only(values))),
+    "list[Size]": lambda values: ops.elements(_only(values)),
     **dict.fromkeys(("bool", "int", "float", "str"), lambda values: _only(_literals(values))),
     **dict.fromkeys(("list[bool]", "list[int]"), _literals),
 }

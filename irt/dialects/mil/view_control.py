@@ -9,7 +9,8 @@ from irt.dialects.mil.expand_lists import filled, is_blank
 from irt.dialects.mil.view_binding import Site, views
 from irt.dialects.viewing import view_block
 from irt.errors import Decline, require
-from irt.ir import BOOL, DYNAMIC, Block, Op, OpaqueType, StateType, TensorType, Type, Value
+from irt.ir import BOOL, DYNAMIC, Block, Op, OpaqueType, StateType, TensorType, Type, Value, sizes_in
+from irt.shapes.dims import variables_of
 
 
 def _truth(x: Value) -> Value:
@@ -47,10 +48,9 @@ def _viewed(site: Site, region: Block, types: Sequence[Type] = ()) -> Block:
 def cond(site: Site, pred: Value) -> list[Value]:
     require(len(site.op.regions) == 2 and site.op.results, "it needs two blocks and a result")
     first, second = (_viewed(site, region) for region in site.op.regions)
-    results = ops.case(_truth(pred), branches=[first, second])
-    for result, other in zip(results, second.results):
-        result.type = _joined(result.type, other.type)
-    return results
+    for a, b in zip(first.results, second.results):
+        _joined(a.type, b.type)
+    return ops.case(_truth(pred), branches=[first, second])
 
 
 @views("while_loop")
@@ -60,19 +60,21 @@ def while_loop(site: Site, loop_vars: list[Value]) -> list[Value]:
     site.keep_whole(any(isinstance(value.type, OpaqueType) for value in loop_vars))
     types, settled = [value.type for value in loop_vars], None
     if any(map(is_blank, loop_vars)):  # What the body writes tells the size of a list's elements.
+        outer = variables_of(size for x in site.op.inputs() if not is_blank(x) for size in sizes_in(x.type))
         for position, written in enumerate(_viewed(site, site.op.regions[1], types).results):
             if is_blank(loop_vars[position]):
-                loop_vars[position] = ls = filled(loop_vars[position], written.shape[1:])
-                types[position] = TensorType((ls.shape[0], *written.shape[1:]), ls.dtype)
+                loop_vars[position] = ls = filled(
+                    loop_vars[position],
+                    [size if variables_of([size]) <= outer else DYNAMIC for size in written.shape[1:]],
+                )
+                types[position] = _joined(ls.type, TensorType((ls.shape[0], *written.shape[1:]), ls.dtype))
     while types != settled:
         body = _viewed(site, site.op.regions[1], types)
         require(len(body.results) == len(types), "its body does not give a value for each that it takes")
         settled, types = types, [_joined(type, result.type) for type, result in zip(types, body.results)]
     condition = _viewed(site, site.op.regions[0], types)
     require(len(condition.results) == 1, "its condition must be one value")
-    assert condition.last is not None
-    condition.last.operands = [_truth(condition.results[0])]
-    condition.place([condition.results[0].op], before=condition.last)
+    condition.set_results([_truth(condition.results[0])])
     return ops.while_loop(*loop_vars, condition=condition, body=body)
 
 

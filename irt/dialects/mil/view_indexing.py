@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import math
+
 from irt import ops
 from irt.dialects.mil.op_names import SCATTER_MODES
+from irt.dialects.mil.positions import (
+    counting,
+    positions,
+)
 from irt.dialects.mil.view_binding import Site, choose, expands, views
-from irt.dialects.mil.view_sizes import counting, positions, product, reshaped, sizes
 from irt.errors import require
 from irt.ir import I32, Value
+from irt.shapes import normal_axis
 
 
 def _bounds(site: Site, validate_indices: bool) -> ops.Bounds:
@@ -57,7 +63,7 @@ def scatter(
     mode: str = "add",
     validate_indices: bool = False,
 ) -> Value:
-    axis = ops.normal_axis(axis, data.rank)
+    axis = normal_axis(axis, data.rank)
     if site.name == "scatter_along_axis":
         return scatter_nd(site, data, _coordinates(indices, axis), updates, mode, validate_indices)
     site.keep_whole(axis)
@@ -83,8 +89,8 @@ def reverse_sequence(x: Value, lengths: Value, seq_axis: int = 0, batch_axis: in
 
 @expands("non_zero")
 def non_zero(x: Value) -> Value:
-    shape = sizes(x)
-    flags = ops.cast(ops.not_equal(reshaped(x, [product(shape)]), 0), I32)
+    shape = x.shape
+    flags = ops.cast(ops.not_equal(ops.dynamic_reshape(x, *[math.prod(shape)]), 0), I32)
     count = ops.reshape(ops.reduce_sum(flags, 0), ())
     found = ops.expand_dims(ops.gather(ops.argsort(flags, 0, descending=True), counting(count)), 1)
-    return ops.concat(*(ops.fmod(found / product(shape[i + 1 :]), shape[i]) for i in range(x.rank)), axis=1)
+    return ops.concat(*(ops.fmod(found / math.prod(shape[i + 1 :]), shape[i]) for i in range(x.rank)), axis=1)

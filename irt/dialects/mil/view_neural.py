@@ -7,7 +7,8 @@ import math
 from irt import ops
 from irt.dialects.mil.view_binding import Site, expands, views
 from irt.errors import require
-from irt.ir import DYNAMIC, Value
+from irt.ir import Value
+from irt.shapes import common_shape
 
 
 @views("linear", mixed=True)
@@ -43,9 +44,8 @@ def softmax(x: Value, axis: int = -1) -> Value:
 
 @views("scaled_dot_product_attention", mixed=True)
 def attention(query: Value, key: Value, value: Value, attn_mask: Value | None = None) -> Value:
-    depth = max(query.shape[-1], key.shape[-1])
-    require(depth != DYNAMIC, "the size of its heads is known only at run time")
-    return ops.attention(query, key, value, attn_mask, scale=1 / math.sqrt(depth))
+    (depth,) = common_shape(query.shape[-1:], key.shape[-1:])
+    return ops.attention(query, key, value, attn_mask, scale=1 / math.sqrt(int(depth)))
 
 
 def _scale(x: Value, gamma: Value | None, beta: Value | None) -> Value | None:
@@ -68,7 +68,7 @@ def layer_norm(
 def instance_norm(
     site: Site, x: Value, gamma: Value | None = None, beta: Value | None = None, epsilon: float = 1e-5
 ) -> Value:
-    if x.shape[1] != DYNAMIC and x.shape.count(DYNAMIC) <= 1:
+    if isinstance(x.shape[1], int):
         return ops.group_norm(x, _scale(x, gamma, beta), beta, groups=x.shape[1], epsilon=epsilon)
     site.keep_whole(True)
     normal = ops.layer_norm(x, axes=range(2, x.rank), epsilon=epsilon)
@@ -86,13 +86,13 @@ def batch_norm(
 
 @expands("l2_norm")
 def l2_norm(x: Value, epsilon: float = 1e-6) -> Value:
-    wide = ops.widened(x)
+    wide = ops.widen(x)
     return ops.cast(wide * ops.rsqrt(ops.reduce_sum(wide * wide, (-3, -2, -1)) + epsilon), x.dtype)
 
 
 @expands("local_response_norm")
 def local_response_norm(x: Value, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0) -> Value:
-    wide, others = ops.widened(x), x.rank - 2
+    wide, others = ops.widen(x), x.rank - 2
     padding = [(0, 0), (size // 2, (size - 1) // 2), *[(0, 0)] * others]
     energy = ops.reduce_window(wide * wide, "add", [1, size, *[1] * others], padding=padding)
     return ops.cast(wide / (energy * (alpha / size) + k) ** beta, x.dtype)

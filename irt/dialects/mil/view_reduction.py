@@ -6,10 +6,15 @@ from collections.abc import Callable, Sequence
 
 from irt import ops
 from irt.dialects.mil.op_names import REDUCTIONS
+from irt.dialects.mil.positions import (
+    counting,
+    is_length,
+)
 from irt.dialects.mil.schema import MIL_DTYPES
 from irt.dialects.mil.view_binding import Site, choose, expands, views
-from irt.dialects.mil.view_sizes import Size, as_value, counting
-from irt.ir import DYNAMIC, F32, Value
+from irt.ir import F32, Value
+from irt.ops import Size
+from irt.shapes import normal_axis, with_size
 
 _COMPOSED: dict[str, Callable[[Value, Sequence[int]], Value]] = {
     "reduce_l1_norm": lambda x, axes: ops.reduce_sum(ops.abs(x), axes),
@@ -27,7 +32,7 @@ def reduce(site: Site, x: Value, axes: list[int] | None = None, keep_dims: bool 
     wide = ops.cast(x, F32) if x.dtype.is_integer and site.name in _NEED_FLOATS else x
     site.keep_whole(wide is not x)
     if site.name in _COMPOSED:
-        reduced = _COMPOSED[site.name](ops.widened(wide), axes)
+        reduced = _COMPOSED[site.name](ops.widen(wide), axes)
     else:
         reduced = ops.DEFINITIONS[REDUCTIONS[site.name]](wide, axes)
     return ops.cast(reduced if keep_dims else ops.squeeze(reduced, axes), x.dtype)
@@ -43,7 +48,7 @@ def position(site: Site, x: Value, axis: int = -1, keep_dims: bool = False, outp
 def cumsum(site: Site, x: Value, axis: int = 0, exclusive: bool = False, reverse: bool = False) -> Value:
     site.keep_whole(exclusive)
     if exclusive:
-        shift = ops.with_size([0] * x.rank, ops.normal_axis(axis, x.rank), -1 if reverse else 1)
+        shift = with_size([0] * x.rank, normal_axis(axis, x.rank), -1 if reverse else 1)
         x = ops.pad(x, 0, shift, [-amount for amount in shift])
     return ops.cumsum(x, axis, reverse)
 
@@ -65,12 +70,12 @@ def topk(
     output_indices_dtype: str = "int32",
 ) -> list[Value]:
     """Without `sort` any order will do, so the sorted one does."""
-    axis = ops.normal_axis(axis, x.rank)
-    if isinstance(k, int) and (k := x.shape[axis] if k == -1 else k) != DYNAMIC:
+    axis = normal_axis(axis, x.rank)
+    if isinstance(k := x.shape[axis] if k == -1 else k, int):
         values, indices = ops.top_k(x, k, axis, largest=not ascending)
     else:
         site.keep_whole(True)
-        count = ops.where(ops.less(as_value(k), 0), ops.size_of(x, axis), k)
+        count = k if is_length(k) else ops.where(ops.less(ops.to_value(k), 0), ops.size_of(x, axis), k)
         indices = ops.gather(ops.argsort(x, axis, descending=not ascending), counting(count), axis)
         values = ops.gather_along_axis(x, indices, axis)
     return [values, ops.cast(indices, choose(MIL_DTYPES, output_indices_dtype))] if return_indices else [values]

@@ -5,22 +5,19 @@ from __future__ import annotations
 import math
 
 from irt import ops
-from irt.dialects.mil.view_binding import Site, choose, expands, views
-from irt.dialects.mil.view_sizes import (
-    Size,
-    as_value,
+from irt.dialects.mil.positions import (
+    are_numbers,
     counting,
     is_length,
-    is_static,
     positions,
-    product,
     quotient,
-    reshaped,
-    sizes,
     with_declared,
 )
+from irt.dialects.mil.view_binding import Site, choose, expands, views
 from irt.errors import require
 from irt.ir import DYNAMIC, I32, Value
+from irt.ops import Size
+from irt.shapes import Dim, dims, normal_axes, normal_axis, with_size
 
 
 @views("const")
@@ -30,50 +27,48 @@ def const(val: Value) -> Value:
 
 @views("shape")
 def shape_of(x: Value) -> Value:
-    if x.tensor.is_static:
-        return ops.constant(x.shape, I32)
-    return ops.concat(*(ops.reshape(size, [1]) for size in ops.sizes_of(x)), axis=0)
+    return ops.vector(x.shape) if x.rank else ops.constant((), I32)
 
 
 @views("reshape")
 def reshape(site: Site, x: Value, shape: list[Size]) -> Value:
     """A 0 copies the size that it lines up with, counting from the right. A -1 is what the others leave."""
-    copied = ([1] * len(shape) + sizes(x))[x.rank :]
+    copied = ([1] * len(shape) + [*x.shape])[x.rank :]
     shape = [old if new == 0 else new for new, old in zip(shape, copied)]
-    if not x.tensor.is_static or not is_static(*shape):
+    if not x.tensor.is_static or not are_numbers(*shape):
         declared = zip(with_declared(shape, site.shape), site.shape)
         shape = [known if size == -1 else size for size, known in declared]
-    unknown = [size for size in shape if size == -1 or isinstance(size, Value)]
-    if len(unknown) > 1 and not all(map(is_length, unknown)):
+    unknown = [size for size in shape if not is_length(size)]
+    if len(unknown) > 1:
         site.keep_whole(True)
         shape = _worked_out(x, shape, copied)
-    return reshaped(x, shape)
+    return ops.dynamic_reshape(x, *(size if is_length(size) or len(unknown) > 1 else -1 for size in shape))
 
 
-def _worked_out(x: Value, shape: list[Size], copied: list[Size]) -> list[Size]:
+def _worked_out(x: Value, shape: list[Size], copied: list[Dim]) -> list[Size]:
     """`shape` without the 0s and the -1 that it may hold at run time."""
     shape = [
-        new if isinstance(new, int) or is_length(new) else ops.where(ops.equal(new, 0), old, new)
+        new
+        if isinstance(new, int) or is_length(new)
+        else ops.where(ops.equal(ops.to_value(new), 0), old, ops.to_value(new))
         for new, old in zip(shape, copied)
     ]
-    rest = as_value(quotient(product(sizes(x)), ops.abs(as_value(product(shape)))))
-    return [size if is_length(size) else ops.where(ops.less(as_value(size), 0), rest, size) for size in shape]
+    rest = ops.to_value(quotient(math.prod(x.shape), ops.abs(ops.to_value(math.prod(shape)))))
+    return [size if is_length(size) else ops.where(ops.less(ops.to_value(size), 0), rest, size) for size in shape]
 
 
 @views("reshape_like")
 def reshape_like(
-    site: Site, x: Value, ref_tensors: list[Value], begins: list[int], ends: list[int], end_masks: list[bool]
+    x: Value, ref_tensors: list[Value], begins: list[int], ends: list[int], end_masks: list[bool]
 ) -> Value:
     spans = zip(ref_tensors, begins, ends, end_masks)
-    shape = [size for ref, begin, end, whole in spans for size in sizes(ref)[begin : None if whole else end]]
-    site.keep_whole(sum(isinstance(size, Value) for size in shape) > 1)
-    return reshaped(x, shape)
+    shape = [size for ref, begin, end, whole in spans for size in ref.shape[begin : None if whole else end]]
+    return ops.dynamic_reshape(x, *shape)
 
 
 @views("flatten2d")
-def flatten2d(site: Site, x: Value, axis: int = 1) -> Value:
-    site.keep_whole(DYNAMIC in x.shape[:axis] and DYNAMIC in x.shape[axis:])
-    return reshaped(x, [product(sizes(x)[:axis]), product(sizes(x)[axis:])])
+def flatten2d(x: Value, axis: int = 1) -> Value:
+    return ops.dynamic_reshape(x, *[math.prod(x.shape[:axis]), math.prod(x.shape[axis:])])
 
 
 @views("expand_dims")
@@ -84,12 +79,15 @@ def expand_dims(x: Value, axes: list[int]) -> Value:
 @views("squeeze")
 def squeeze(site: Site, x: Value, axes: list[int] | None = None) -> Value:
     """An axis that is longer than 1 stays. So does one that was dynamic when the op's rank was settled."""
-    named = range(x.rank) if axes is None else ops.normal_axes(axes, x.rank)
+    named = range(x.rank) if axes is None else normal_axes(axes, x.rank)
     ones = [axis for axis in named if x.shape[axis] == 1]
     surplus = len(site.shape) - (x.rank - len(ones))
     if surplus > 0 and site.shape.count(DYNAMIC) == 1:
         return ops.reshape(x, site.shape)
-    return ops.squeeze(x, ones if surplus >= 0 else [axis for axis in named if x.shape[axis] in (1, DYNAMIC)])
+    return ops.squeeze(
+        x,
+        ones if surplus >= 0 else [axis for axis in named if x.shape[axis] == 1 or not isinstance(x.shape[axis], int)],
+    )
 
 
 @views("transpose")
@@ -108,37 +106,30 @@ def concat(site: Site, values: list[Value], axis: int, interleave: bool = False)
     values = [ops.to_rank(value, 1) for value in values]
     if not interleave:
         return ops.concat(*values, axis=axis)
-    axis, shape = ops.normal_axis(axis, values[0].rank), sizes(values[0])
-    shape[axis] *= len(values)
-    return reshaped(stack(site, values, axis + 1), shape)
+    axis = normal_axis(axis, values[0].rank)
+    shape = with_size(values[0].shape, axis, values[0].shape[axis] * len(values))
+    return ops.dynamic_reshape(stack(values, axis + 1), *shape)
 
 
 @views("stack")
-def stack(site: Site, values: list[Value], axis: int) -> Value:
-    site.keep_whole(values[0].shape.count(DYNAMIC) > 1)
+def stack(values: list[Value], axis: int) -> Value:
     return ops.concat(*(ops.expand_dims(value, axis) for value in values), axis=axis)
 
 
 @views("tile")
 def tile(site: Site, x: Value, reps: list[Size]) -> Value:
     require(len(reps) == x.rank, "it needs a count for each axis")
-    if all(count == 1 or size == 1 for count, size in zip(reps, x.shape)) and x.tensor.is_static and is_static(*reps):
-        return ops.dynamic_broadcast(x, *(count * size for count, size in zip(reps, x.shape)))
-    if x.tensor.is_static and is_static(*reps):
-        return ops.tile(x, [as_value(count).scalar for count in reps])
-    site.keep_whole(True)
-    for axis, count in enumerate(reps):
-        if count != 1:
-            shape = sizes(x)
-            copies = ops.dynamic_broadcast(ops.expand_dims(x, axis), *shape[:axis], count, *shape[axis:])
-            x = reshaped(copies, [*shape[:axis], count * shape[axis], *shape[axis + 1 :]])
-    return x
+    site.keep_whole(not all(map(is_length, reps)))
+    counts = list(map(ops.to_dim, reps))
+    if all(count == 1 or size == 1 for count, size in zip(counts, x.shape)):
+        return ops.broadcast_to(x, [count * size for count, size in zip(counts, x.shape)])
+    return ops.tile(x, counts)
 
 
 @views("fill")
 def fill(site: Site, shape: list[Size], value: Value | None = None) -> Value:
     shape = with_declared(shape, site.shape)
-    site.keep_whole(not is_static(*shape))
+    site.keep_whole(any(isinstance(size, Value) for size in shape))
     return ops.dynamic_broadcast(_filler(site, value), *shape)
 
 
@@ -159,17 +150,17 @@ def range_1d(site: Site, start: Value, end: Value, step: Value) -> Value:
     count: Size
     if None not in (start.scalar, end.scalar, step.scalar):
         count = max(math.ceil((end.scalar - start.scalar) / step.scalar), 0)
-    elif end.dtype is I32 and (start.scalar, step.scalar) == (0, 1) and is_length(end):
-        count = end
+    elif (start.scalar, step.scalar) == (0, 1) and (last := ops.as_dim(end)) is not None:
+        count = dims.maximum(last, 0)
     else:
         site.keep_whole(True)
         if end.dtype.is_float:
-            count = ops.cast(ops.ceil((ops.widened(end) - ops.widened(start)) / ops.widened(step)), I32)
+            count = ops.cast(ops.ceil((ops.widen(end) - ops.widen(start)) / ops.widen(step)), I32)
         else:
             count = -ops.floor_divide(start - end, step)
         count = ops.maximum(count, 0)
     (count,) = with_declared([count], site.shape)
-    first, gap = ops.widened(start), ops.widened(step)
+    first, gap = ops.widen(start), ops.widen(step)
     steps = counting(count)
     site.keep_whole(steps.weight is None and (start.dtype, start.scalar, step.scalar) != (I32, 0, 1))
     return ops.cast(ops.cast(steps, first.dtype) * gap + first, start.dtype)
@@ -191,7 +182,7 @@ def pad(site: Site, x: Value, pad: list[Size], mode: str = "constant", constant_
 
 
 def _padded(x: Value, axis: int, low: Size, high: Size, mode: str, value: float) -> Value:
-    size = sizes(x)[axis]
+    size = x.shape[axis]
     if isinstance(low, int) and isinstance(high, int) and isinstance(size, int) and mode == "reflect":
         require(0 <= low < size and 0 <= high < size, "it reflects more than there is")
         before, after = ops.slice_axis(x, axis, 1, low + 1), ops.slice_axis(x, axis, size - 1 - high, size - 1)

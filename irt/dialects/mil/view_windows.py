@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from irt import ops
 from irt.dialects.mil.view_binding import Site, choose, expands, views
-from irt.errors import require
-from irt.ir import DYNAMIC, Value
+from irt.errors import Decline, require
+from irt.ir import Value
+from irt.shapes import Dim, all_fixed, dims
 
 _EXTRA_IN_FRONT = {"valid": None, "custom": None, "same": False, "same_lower": True}
 
@@ -20,9 +21,8 @@ def _each(amounts: list[int] | None, x: Value) -> list[int]:
     return amounts
 
 
-def _spans(window: Sequence[int], dilations: Sequence[int]) -> list[int]:
-    require(DYNAMIC not in window, "the size of its kernel is known only at run time")
-    return [(size - 1) * gap + 1 for size, gap in zip(window, dilations)]
+def _spans(window: Sequence[Dim], dilations: Sequence[int]) -> list[int]:
+    return [(int(size) - 1) * gap + 1 for size, gap in zip(window, dilations)]
 
 
 def _halves(total: int, pad_type: str) -> tuple[int, int]:
@@ -46,9 +46,9 @@ def _padding(
     if (padding := _explicit_padding(x, pad_type, pad)) is not None:
         return padding
     axes = list(zip(x.shape[2:], spans, strides))
-    fixed = all(size != DYNAMIC or 1 in (span, stride) for size, span, stride in axes)
-    require(fixed, "its padding depends on a size that is known only at run time; --input-shape fixes it")
-    return [_halves(max(span - (size % stride or stride), 0), pad_type) for size, span, stride in axes]
+    totals = [dims.maximum(span - 1 - (size - 1) % stride, 0) for size, span, stride in axes]
+    require(all_fixed(totals), "its padding depends on a size that is known only at run time; --input-shape fixes it")
+    return [_halves(int(total), pad_type) for total in totals]
 
 
 def _crops(
@@ -59,9 +59,10 @@ def _crops(
     crops = explicit or [_halves(span - stride, pad_type) for span, stride in zip(spans, strides)]
     if wanted is None:
         return crops
-    require(DYNAMIC not in x.shape[2:], "it has an output shape, but its input's is known only at run time")
+    require(all_fixed(x.shape[2:]), "it has an output shape, but its input's is known only at run time")
     totals = [
-        (size - 1) * stride + span - out for size, stride, span, out in zip(x.shape[2:], strides, spans, wanted[2:])
+        (int(size) - 1) * stride + span - out
+        for size, stride, span, out in zip(x.shape[2:], strides, spans, wanted[2:])
     ]
     return [(low, total - low) if explicit else _halves(total, pad_type) for (low, _), total in zip(crops, totals)]
 
@@ -94,10 +95,11 @@ def conv(
     return ops.conv(x, kernel, bias, padding=padding, dilation=dilations, groups=groups, input_dilation=strides)
 
 
-def _overhang(size: int, window: int, stride: int, padding: tuple[int, int]) -> int:
+def _overhang(size: Dim, window: int, stride: int, padding: tuple[int, int]) -> int:
     """How far the last window reaches past the padding when the count of windows is rounded up."""
-    require(size != DYNAMIC or stride == 1, "`ceil_mode` needs a size that is known only at run time")
     extra = -(size + sum(padding) - window) % stride
+    if not isinstance(extra, int):
+        raise Decline("`ceil_mode` needs a size that is known only at run time")
     starts_outside = any(padding) and padding[1] + extra >= window
     return 0 if starts_outside else extra
 
@@ -121,7 +123,7 @@ def pool(
     if site.name == "max_pool":
         return ops.reduce_window(x, "maximum", window, steps, reach)
     if site.name == "l2_pool":
-        wide = ops.widened(x)
+        wide = ops.widen(x)
         return ops.cast(ops.sqrt(ops.reduce_window(wide * wide, "add", window, steps, reach)), x.dtype)
     if exclude_padding_from_average or not any(extra):
         return ops.average_pool(x, window, steps, reach, count_padding=not exclude_padding_from_average)

@@ -8,11 +8,17 @@ from typing import Any
 
 from irt import ops
 from irt.dialects.dialect import Dialect, Table
-from irt.dialects.stablehlo.composites import PREFIX
-from irt.dialects.stablehlo.spelling import BUILDERS, COMMUNICATION, EXPANSIONS, PURE, VIEWS, is_shape_assertion
-from irt.dialects.state import states_to_outputs
-from irt.ir import Function, Module, Op, Traits, erase_dead
-from irt.ir.calls import erase_unused_functions
+from irt.dialects.stablehlo.spelling import (
+    BUILDERS,
+    COMMUNICATION,
+    COMPOSITE_PREFIX,
+    EXPANSIONS,
+    PURE,
+    VIEWS,
+    is_shape_assertion,
+)
+from irt.ir import Function, Module, Op, Traits, Weight, erase_dead
+from irt.rewrite.calls import erase_unused_functions
 
 _JOBS = ("elementwise", "shape", "contraction", "reduction", "indexing", "control")
 _VIEWING = [f"view_{job}" for job in (*_JOBS, "dynamic")]
@@ -45,6 +51,7 @@ def _shape_assertions(module: Module) -> list[Op]:
 class StableHLO(Dialect):
     name = "stablehlo"
     namespaces = ("stablehlo", "chlo", "mhlo", "sdy", "shape")
+    legalizers = ("states-to-outputs", "stablehlo-composites", "stablehlo-reductions")
     harmless_attributes = ("mhlo.attributes", "mhlo.version")  # Those of an op that JAX wraps in a custom call.
 
     @cached_property
@@ -60,6 +67,8 @@ class StableHLO(Dialect):
         return _filled(BUILDERS, *(f"build_{job}" for job in _JOBS))
 
     def traits(self, op: Op) -> Traits:
+        if is_shape_assertion(op):
+            return Traits(asserts=True)
         return PURE if self._is_pure(op) else Traits(isolated=op.name == "sdy.manual_computation")
 
     def _is_pure(self, op: Op) -> bool:
@@ -70,6 +79,12 @@ class StableHLO(Dialect):
             return False
         return all(inner is region.last or self._is_pure(inner) for region in op.regions for inner in region)
 
+    def constant(self, weight: Weight) -> Op:
+        return Op("stablehlo.constant", (), [weight.type], {"value": weight})
+
+    def may_stretch(self, op: Op) -> bool:
+        return op.name == "stablehlo.dynamic_broadcast_in_dim" or op.name.startswith("chlo.broadcast_")
+
     def is_scaffolding(self, op: Op) -> bool:
         return op.name in _SCAFFOLDING and op.traits.pure
 
@@ -79,10 +94,10 @@ class StableHLO(Dialect):
         )
 
     def tidy(self, module: Module) -> None:
-        if any(function.name.startswith((PREFIX, "chlo.")) for function in module.functions):
+        if any(function.name.startswith((COMPOSITE_PREFIX, "chlo.")) for function in module.functions):
             erase_unused_functions(module)
         for op in _shape_assertions(module):
-            if op.is_dead:
+            if not op.attrs.get("has_side_effect"):
                 op.erase()
                 erase_dead(op.operands)
 
@@ -91,19 +106,11 @@ class StableHLO(Dialect):
             if op.name == "sdy.mesh":
                 op.erase()
         for op in _shape_assertions(module):
-            op.attrs["has_side_effect"] = False  # They go after the next view, which they tell what sizes are equal.
+            op.attrs["has_side_effect"] = False  # They go after the next view, which learns of the sizes from them.
         module.attrs = _portable(module.attrs)
         for function in module.functions:
             for name in {"arg_attrs", "res_attrs"} & function.op.attrs.keys():
                 function.op.attrs[name] = [_portable(attrs) for attrs in function.op.attrs[name]]
-
-    def enter(self, module: Module) -> None:
-        states_to_outputs(module)
-
-    def prepare(self, module: Module) -> None:
-        from irt.dialects.stablehlo.preparing import prepare
-
-        prepare(module, self.builders)
 
 
 DIALECT = StableHLO()

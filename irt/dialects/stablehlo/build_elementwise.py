@@ -5,21 +5,12 @@ from __future__ import annotations
 from irt import ops
 from irt.dialects.stablehlo.build_shape import broadcast
 from irt.dialects.stablehlo.spelling import BUILDERS, DIRECTIONS, ELEMENTWISE_NAMES, enum, hlo
-from irt.ir import BOOL, DYNAMIC, Op, TensorType, Value
+from irt.ir import BOOL, Op, TensorType, Value
 
 
-def _stretched(op: Op, x: Value, *others: Value) -> Value:
-    """`x` in the shape of the result of `op`, whose dynamic sizes come from its operands or `others`."""
-    shape = op.result.shape
-    if x.shape == shape:
-        return x
-    if DYNAMIC not in shape:
-        return broadcast(x, shape)
-    sizes = []
-    for axis in range(-len(shape), 0):
-        sources = (y for y in (*others, *op.operands) if y.rank >= -axis and y.shape[axis] == shape[axis])
-        sizes.append(ops.size_of(next(sources), axis))
-    return broadcast(x, shape, sizes)
+def _stretched(op: Op, x: Value) -> Value:
+    """`x` in the shape of the result of `op`."""
+    return x if x.shape == op.result.shape else broadcast(x, op.result.shape)
 
 
 def _operands(op: Op) -> list[Value]:
@@ -54,8 +45,8 @@ def _minimum(op: Op) -> Value:
     if not (inner := floored.producer("maximum")) or len(floored.users) > 1 or floored.shape != op.result.shape:
         return _plain(op)
     x, low = inner.operands
-    low, high = (_stretched(op, bound, x, low) if bound.rank else bound for bound in (low, high))
-    return hlo("clamp", [low, _stretched(op, x, *inner.operands), high], op.result.type)
+    low, high = (_stretched(op, bound) if bound.rank else bound for bound in (low, high))
+    return hlo("clamp", [low, _stretched(op, x), high], op.result.type)
 
 
 @BUILDERS(ops.cast)

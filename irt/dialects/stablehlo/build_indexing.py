@@ -8,7 +8,8 @@ from typing import Any
 from irt import ops
 from irt.dialects.stablehlo.build_reduction import combining
 from irt.dialects.stablehlo.spelling import BUILDERS, GATHER_FIELDS, SCATTER_FIELDS, hlo, struct
-from irt.ir import DYNAMIC, Op, Value
+from irt.ir import Op, Value
+from irt.shapes import all_fixed
 
 
 def _emit_gather(op: Op, batching: Sequence[int], offsets: Sequence[int]) -> Value:
@@ -21,10 +22,9 @@ def _emit_gather(op: Op, batching: Sequence[int], offsets: Sequence[int]) -> Val
     fields: list[Any] = [offsets, indexed, batching, batching, indexed, vector]
     numbers = struct("gather", **dict(zip(GATHER_FIELDS, fields)))
     sizes = [1 if axis in indexed or axis in batching else size for axis, size in enumerate(x.shape)]
-    if DYNAMIC not in sizes:
+    if all_fixed(sizes):
         return hlo("gather", [x, indices], op.result.type, dimension_numbers=numbers, slice_sizes=tuple(sizes))
-    given = ops.vector([ops.size_of(x, axis) if size == DYNAMIC else size for axis, size in enumerate(sizes)])
-    return hlo("dynamic_gather", [x, indices, given], op.result.type, dimension_numbers=numbers)
+    return hlo("dynamic_gather", [x, indices, ops.vector(sizes)], op.result.type, dimension_numbers=numbers)
 
 
 @BUILDERS(ops.gather)

@@ -8,9 +8,9 @@ from irt import ops
 from irt.dialects.stablehlo.build_elementwise import compare
 from irt.dialects.stablehlo.spelling import BUILDERS, RETURN, hlo, hlo_op, spell_padding, unless_ones
 from irt.errors import require
-from irt.ir import BOOL, DYNAMIC, I32, Block, DType, Op, TensorType, Value
+from irt.ir import BOOL, I32, Block, DType, Op, TensorType, Value
+from irt.shapes import with_size, without_axes
 
-_COMBINERS = {definition.name: combine for combine, definition in ops.REDUCTIONS.items()}
 _ON_BOOLEANS = {"add": "or", "maximum": "or", "multiply": "and", "minimum": "and"}
 
 
@@ -33,14 +33,11 @@ def _neutral(combine: ops.Combiner, dtype: DType) -> Value:
     return ops.constant(ops.neutral(combine, dtype), dtype)
 
 
-def _positions(x: Value, axis: int) -> Value:
-    return ops.broadcast_like(ops.along(ops.dynamic_arange(ops.size_of(x, axis), I32), axis, x.rank), x)
-
-
-@BUILDERS(*_COMBINERS)
+@BUILDERS(*ops.REDUCTIONS.values())
 def _reduce(op: Op) -> Value:
-    x, axes, combine = op.operands[0], op.attrs["axes"], _COMBINERS[op.name]
-    type = TensorType(ops.without_axes(x.shape, axes), x.dtype)
+    x, axes, combine = op.operands[0], op.attrs["axes"], ops.combiner_of(op)
+    assert combine is not None
+    type = TensorType(without_axes(x.shape, axes), x.dtype)
     total = hlo("reduce", [x, _neutral(combine, x.dtype)], type, combining(combine, x.dtype), dimensions=axes)
     return ops.expand_dims(total, axes)
 
@@ -57,15 +54,11 @@ def _position(op: Op) -> Value:
         return [_scalar("select", wins, a, b), _scalar("select", first, i, j)]
 
     starts = _neutral("maximum" if greatest else "minimum", x.dtype), ops.constant(0, I32)
-    types = [TensorType(ops.without_axes(x.shape, (axis,)), dtype) for dtype in (x.dtype, I32)]
+    types = [TensorType(without_axes(x.shape, (axis,)), dtype) for dtype in (x.dtype, I32)]
     both = hlo_op(
-        "reduce", [x, _positions(x, axis), *starts], types, _body([x.dtype, I32] * 2, pick), dimensions=(axis,)
+        "reduce", [x, ops.iota(x.shape, axis, I32), *starts], types, _body([x.dtype, I32] * 2, pick), dimensions=(axis,)
     )
     return ops.expand_dims(both.results[1], axis)
-
-
-KEEPING_AXES = frozenset([*_COMBINERS, "argmax", "argmin"])
-"""The ops that are written as an op that drops axes and a reshape that puts them back."""
 
 
 @BUILDERS(ops.reduce_window)
@@ -86,16 +79,16 @@ def _reduce_window(op: Op) -> Value:
 @BUILDERS(ops.cumsum)
 def _cumsum(op: Op) -> Value:
     x, axis, reverse = op.operands[0], op.attrs["axis"], op.attrs["reverse"]
-    if (size := x.shape[axis]) == DYNAMIC:
+    if not isinstance(size := x.shape[axis], int):
         # A window's size is an attribute, so a mask has to choose the terms.
-        count = ops.dynamic_arange(ops.size_of(x, axis), I32)
+        count = ops.arange(size, I32)
         taken = (ops.greater_equal if reverse else ops.less_equal)(
             *(ops.along(count, i, x.rank + 1) for i in (axis + 1, axis))
         )
         return ops.squeeze(ops.reduce_sum(ops.where(taken, ops.expand_dims(x, axis), 0), axis + 1), axis + 1)
     padding = [(0, 0)] * x.rank
     padding[axis] = (0, size - 1) if reverse else (size - 1, 0)
-    return ops.reduce_window(x, "add", ops.with_size((1,) * x.rank, axis, size), padding=padding) if size else x
+    return ops.reduce_window(x, "add", with_size((1,) * x.rank, axis, size), padding=padding) if size else x
 
 
 @BUILDERS(ops.argsort)
@@ -113,7 +106,9 @@ def _argsort(op: Op) -> Value:
         return [_scalar("select", compare("less", i, j), at_most, less)]
 
     comparator = _body([x.dtype, x.dtype, I32, I32], before)
-    return hlo_op("sort", [x, _positions(x, axis)], [x.type, op.result.type], comparator, dimension=axis).results[1]
+    return hlo_op(
+        "sort", [x, ops.iota(x.shape, axis, I32)], [x.type, op.result.type], comparator, dimension=axis
+    ).results[1]
 
 
 @BUILDERS(ops.top_k)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from irt import ops
 from irt.dialects.stablehlo.spelling import BUILDERS, hlo
 from irt.errors import require
-from irt.ir import DYNAMIC, I32, I64, STRING, Op, Shape, TensorType, Value
+from irt.ir import I32, I64, STRING, Op, Shape, TensorType, Value
+from irt.shapes import all_fixed, inverse_permutation, permuted, without_ones
 
 
 def _axes_before_reshape(source: Shape, shape: Shape, axes: Sequence[int], rank: int) -> list[int] | None:
     """Where the axes of `source` go, if those of `shape`, which differs only in axes of size 1, go to `axes`."""
-    if ops.without_ones(source) != ops.without_ones(shape):
+    if without_ones(source) != without_ones(shape):
         return None
     solid = [axis for axis, size in zip(axes, shape) if size != 1]
     placed: list[int] = []
@@ -26,27 +26,24 @@ def _axes_before_reshape(source: Shape, shape: Shape, axes: Sequence[int], rank:
     return placed
 
 
-def broadcast(x: Value, shape: Shape, sizes: Sequence[Value] = ()) -> Value:
-    """`x` stretched to `shape` by one op, which takes in a reshape or transpose before it.
-
-    A dynamic `shape` needs its `sizes`.
-    """
+def broadcast(x: Value, shape: Shape) -> Value:
+    """`x` stretched to `shape` by one op, which takes in a reshape or transpose before it."""
     type, rank = TensorType(shape, x.dtype), len(shape)
     if type.is_static and (weight := x.weight) and weight.splat is not None:
         return ops.full(shape, weight.splat, x.dtype)
     axes = list(range(rank - x.rank, rank))
-    if (inner := x.producer("reshape")) and (x.tensor.is_static or inner.operands[0].shape.count(DYNAMIC) == 1):
+    if inner := x.producer("reshape"):
         earlier = _axes_before_reshape(inner.operands[0].shape, x.shape, axes, rank)
         if earlier is not None:
             x, axes = inner.operands[0], earlier
     if (inner := x.producer("transpose")) and len(x.users) == 1:
-        x, axes = inner.operands[0], list(ops.permuted(axes, ops.inverse(inner.attrs["perm"])))
+        x, axes = inner.operands[0], list(permuted(axes, inverse_permutation(inner.attrs["perm"])))
     if type.is_static and x.tensor.is_static:
         if (inner := x.producer("arange")) and x.shape[0] == shape[axes[0]]:
             return hlo("iota", [], type, iota_dimension=axes[0])
         return hlo("broadcast_in_dim", [x], type, broadcast_dimensions=tuple(axes))
-    fixed = tuple([axis for axis, size in enumerate(x.shape) if size == DYNAMIC]) or None
-    operands = [x, ops.vector(sizes or shape)]
+    fixed = tuple([axis for axis, size in enumerate(x.shape) if not isinstance(size, int)]) or None
+    operands = [x, ops.vector(shape)]
     return hlo(
         "dynamic_broadcast_in_dim",
         operands,
@@ -62,28 +59,25 @@ def _constant(op: Op) -> Value:
     return hlo("constant", [], op.result.type, value=op.attrs["value"])
 
 
-@BUILDERS(ops.broadcast_to, ops.dynamic_broadcast)
+@BUILDERS(ops.broadcast_to)
 def _broadcast(op: Op) -> Value:
-    return broadcast(op.operands[0], op.result.shape, op.operands[1:])
+    return broadcast(op.operands[0], op.result.shape)
+
+
+@BUILDERS(ops.stretch)
+def _stretch(op: Op) -> Value:
+    operands, axes = [op.operands[0], ops.vector(op.result.shape)], tuple(range(op.result.rank))
+    return hlo("dynamic_broadcast_in_dim", operands, op.result.type, broadcast_dimensions=axes)
 
 
 @BUILDERS(ops.reshape)
 def _reshape(op: Op) -> Value:
     x, type = op.operands[0], op.result.tensor
-    if type.is_static:
-        if x.producer("arange") and x.size in type.shape:
-            return hlo("iota", [], type, iota_dimension=type.shape.index(x.size))
-        return hlo("reshape", [x], type)
-    dynamic = [ops.size_of(x, axis) for axis, size in enumerate(x.shape) if size == DYNAMIC]
-    before, after = (abs(math.prod(shape)) or 1 for shape in (x.shape, type.shape))
-    common = math.gcd(before, after)
-    rest = math.prod(dynamic[1:], start=dynamic[0]) * (before // common) / (after // common)
-    return hlo("dynamic_reshape", [x, ops.vector([rest if size == DYNAMIC else size for size in type.shape])], type)
-
-
-@BUILDERS(ops.dynamic_reshape)
-def _dynamic_reshape(op: Op) -> Value:
-    return hlo("dynamic_reshape", [op.operands[0], ops.vector(op.operands[1:])], op.result.type)
+    if not type.is_static:
+        return hlo("dynamic_reshape", [x, ops.vector(type.shape)], type)
+    if x.producer("arange") and x.size in type.shape:
+        return hlo("iota", [], type, iota_dimension=type.shape.index(x.size))
+    return hlo("reshape", [x], type)
 
 
 @BUILDERS(ops.transpose)
@@ -104,15 +98,16 @@ def _concat(op: Op) -> Value:
 @BUILDERS(ops.slice)
 def _slice(op: Op) -> Value:
     x, (starts, stops, steps) = op.operands[0], (op.attrs[name] for name in ("starts", "stops", "steps"))
-    if DYNAMIC not in stops:
+    if all_fixed(starts + stops):
         return hlo("slice", [x], op.result.type, start_indices=starts, limit_indices=stops, strides=steps)
-    limits = [ops.size_of(x, axis) if stop == DYNAMIC else stop for axis, stop in enumerate(stops)]
-    return hlo("real_dynamic_slice", [x, *map(ops.vector, (starts, limits, steps))], op.result.type)
+    return hlo("real_dynamic_slice", [x, *map(ops.vector, (starts, stops, steps))], op.result.type)
 
 
 @BUILDERS(ops.pad)
 def _pad(op: Op) -> Value:
     low, high, interior = op.attrs["low"], op.attrs["high"], op.attrs["interior"]
+    if not all_fixed(low + high):
+        return hlo("dynamic_pad", [*op.operands, *map(ops.vector, (low, high, interior))], op.result.type)
     return hlo(
         "pad", op.operands, op.result.type, edge_padding_low=low, edge_padding_high=high, interior_padding=interior
     )
@@ -126,8 +121,13 @@ def _of_one_type(starts: Sequence[Value]) -> list[Value]:
 
 @BUILDERS(ops.dynamic_slice)
 def _dynamic_slice(op: Op) -> Value:
-    x, *starts = op.operands
-    return hlo("dynamic_slice", [x, *_of_one_type(starts)], op.result.type, slice_sizes=op.attrs["sizes"])
+    (x, *starts), sizes = op.operands, op.attrs["sizes"]
+    if not all_fixed(sizes):
+        begin = ops.vector(ops.clamped_starts(x, starts, sizes))
+        return hlo(
+            "real_dynamic_slice", [x, begin, begin + ops.vector(sizes), ops.vector([1] * x.rank)], op.result.type
+        )
+    return hlo("dynamic_slice", [x, *_of_one_type(starts)], op.result.type, slice_sizes=sizes)
 
 
 @BUILDERS(ops.dynamic_update_slice)
@@ -138,14 +138,11 @@ def _dynamic_update_slice(op: Op) -> Value:
 
 @BUILDERS(ops.arange)
 def _arange(op: Op) -> Value:
-    return hlo("iota", [], op.result.type, iota_dimension=0)
+    if op.result.tensor.is_static:
+        return hlo("iota", [], op.result.type, iota_dimension=0)
+    return hlo("dynamic_iota", [ops.vector(op.result.shape)], op.result.type, iota_dimension=0)
 
 
-@BUILDERS(ops.dynamic_arange)
-def _dynamic_arange(op: Op) -> Value:
-    return hlo("dynamic_iota", [ops.vector(op.operands)], op.result.type, iota_dimension=0)
-
-
-@BUILDERS(ops.size_of)
-def _size_of(op: Op) -> Value:
+@BUILDERS(ops.measure)
+def _measure(op: Op) -> Value:
     return hlo("get_dimension_size", op.operands, op.result.type, dimension=op.attrs["axis"])

@@ -19,7 +19,8 @@ from irt.dialects.stablehlo.view_reduction import (
     windows_combined,
 )
 from irt.errors import Decline, require
-from irt.ir import DYNAMIC, I32, Block, Op, Shape, Value
+from irt.ir import I32, Block, Op, Value
+from irt.shapes import Ints, estimate, window_count
 
 Merge = Callable[[Sequence[Value], Sequence[Value]], list[Value]]
 """Combines earlier elements of each operand with later ones."""
@@ -37,7 +38,7 @@ def _merge(body: Block) -> Merge:
 
 def _halve(values: list[Value], axis: int, merge: Merge) -> list[Value]:
     """`values` reduced along `axis`, which is dropped, by merging neighbours until one is left."""
-    require(values[0].shape[axis] != DYNAMIC, "its body has no name in the vocabulary, and an axis is dynamic")
+    require(isinstance(values[0].shape[axis], int), "its body has no name in the vocabulary, and an axis is dynamic")
     while (size := values[0].shape[axis]) > 1:
         paired = size - size % 2
         merged = merge(*([ops.slice_axis(x, axis, first, paired, 2) for x in values] for first in (0, 1)))
@@ -68,7 +69,7 @@ def _reduce(op: Op) -> list[Value]:
 
 
 def _windows(
-    values: list[Value], fills: Sequence[Value], op: Op, merge: Merge, spacing: Shape | None = None
+    values: list[Value], fills: Sequence[Value], op: Op, merge: Merge, spacing: Ints | None = None
 ) -> list[Value]:
     """Each window of `op` merged into one element, an axis at a time. The last axis goes first, to keep the order."""
     rank = values[0].rank
@@ -79,10 +80,14 @@ def _windows(
     )
     for axis in reversed(range(rank)):
         if (window[axis], strides[axis]) != (1, 1):
-            require(values[0].shape[axis] != DYNAMIC, "its body has no name in the vocabulary, and an axis is dynamic")
-            require(values[0].size // strides[axis] * window[axis] <= _MAX_PAIRS * 16, "its windows are too large")
-            count = ops.window_count(values[0].shape[axis], window[axis], strides[axis], (0, 0), dilation[axis])
-            taps = np.add.outer(np.arange(window[axis]) * dilation[axis], np.arange(count) * strides[axis])
+            require(
+                isinstance(values[0].shape[axis], int), "its body has no name in the vocabulary, and an axis is dynamic"
+            )
+            require(
+                estimate(values[0].size) // strides[axis] * window[axis] <= _MAX_PAIRS * 16, "its windows are too large"
+            )
+            count = window_count(values[0].shape[axis], window[axis], strides[axis], (0, 0), dilation[axis])
+            taps = np.add.outer(np.arange(window[axis]) * dilation[axis], np.arange(int(count)) * strides[axis])
             values = _halve([ops.gather(x, ops.constant(taps, I32), axis) for x in values], axis, merge)
     return values
 
@@ -133,9 +138,7 @@ def _sort(op: Op) -> list[Value]:
 def _order_by_counting(op: Op, axis: int) -> Value:
     """The stable order under any comparator: an element's place is the number of those that go before it."""
     x = op.operands[0]
-    require(
-        0 <= x.size * x.shape[axis] <= _MAX_PAIRS and x.tensor.is_static, "its comparator is unusual and it is large"
-    )
+    require(x.tensor.is_static and x.size * x.shape[axis] <= _MAX_PAIRS, "its comparator is unusual and it is large")
     own, others = ([ops.expand_dims(y, new) for y in op.operands] for new in (axis + 1, axis))
 
     def before(a: list[Value], b: list[Value]) -> Value:

@@ -11,8 +11,9 @@ import numpy as np
 
 from irt.dialects.dialect import Table
 from irt.errors import require
-from irt.ir import DTYPES, I64, ArrayWeight, Block, DType, Op, Shape, Traits, Type, Value, Verbatim, Weight
+from irt.ir import DTYPES, I64, ArrayWeight, Block, DType, Op, Traits, Type, Value, Verbatim, Weight
 from irt.ops import Layout, Padding
+from irt.shapes import Ints
 
 VIEWS, EXPANSIONS, BUILDERS = Table(), Table(), Table()
 CALL_VIEWS, CALL_EXPANSIONS = Table(), Table()
@@ -20,6 +21,8 @@ CALL_VIEWS, CALL_EXPANSIONS = Table(), Table()
 
 PURE = Traits(pure=True)
 RETURN = "stablehlo.return"
+COMPOSITE_PREFIX = "irt."
+"""Of the name of a composite that stands for a fused op."""
 
 COMMUNICATION = (
     *("all_gather", "all_reduce", "all_to_all", "collective_broadcast", "collective_permute", "reduce_scatter"),
@@ -64,7 +67,7 @@ def hlo(name: str, operands: Sequence[Value], type: Type, /, *regions: Block, **
     return hlo_op(name, operands, (type,), *regions, **attrs).result
 
 
-def unless_ones(sizes: Shape) -> Shape | None:
+def unless_ones(sizes: Ints) -> Ints | None:
     """`sizes`, or None where they are the default."""
     return sizes if any(size != 1 for size in sizes) else None
 
@@ -92,7 +95,7 @@ def enum(kind: str, case: str) -> Verbatim:
 
 
 @functools.lru_cache(maxsize=4096)
-def read_struct(attribute: Verbatim) -> Mapping[str, Shape]:
+def read_struct(attribute: Verbatim) -> Mapping[str, Ints]:
     """The fields of a struct of integers, each as a tuple. MLIR does not print those that are empty or zero."""
     fields = re.findall(r"(\w+) = (\[[^\]]*\]|\d+)", attribute.text)
     return {name: tuple(map(int, re.findall(r"\d+", numbers))) for name, numbers in fields}
@@ -116,7 +119,7 @@ def read_layout(attribute: Verbatim) -> Layout:
 
 
 def spell_layout(layout: Layout) -> Verbatim:
-    def term(perm: Shape, letters: str) -> str:
+    def term(perm: Ints, letters: str) -> str:
         roles = dict(zip(perm, (*letters, *map(str, range(len(perm))))))
         return ", ".join(roles[axis] for axis in range(len(perm)))
 

@@ -16,10 +16,11 @@ from irt.dialects.stablehlo.spelling import (
     read_padding,
     read_struct,
 )
-from irt.dialects.stablehlo.view_dynamic import known, padded, scalars
+from irt.dialects.stablehlo.view_dynamic import known, padded, sizes_in_vector
 from irt.dialects.stablehlo.view_elementwise import require_arithmetic
 from irt.errors import require
 from irt.ir import BOOL, I32, Op, Value, floating_ops
+from irt.shapes import inverse_permutation
 
 Product = Callable[[Op, Value, Value], Value]
 
@@ -47,12 +48,12 @@ def _reversed_axes(op: Op) -> list[int]:
 
 def _with_given_padding(op: Op, x: Value, layout: ops.Layout) -> tuple[Value, list[tuple[int, int]]]:
     """The input and the padding of a `dynamic_conv`. Amounts that are known only at run time go into the input."""
-    amounts = scalars(op.operands[2])
-    numbers = [amount.scalar for amount in amounts]
-    if None in numbers:
+    amounts = sizes_in_vector(op.operands[2])
+    numbers = [amount for amount in amounts if isinstance(amount, int)]
+    if len(numbers) < len(amounts):
         require(set(op.attrs.get("lhs_dilation", ())) <= {1}, "it is transposed, with padding known only at run time")
-        zero, numbers = ops.constant(0, I32), [0] * len(numbers)
-        sides = ([[zero, zero, *amounts[side::2]][i] for i in ops.inverse(layout.input)] for side in (0, 1))
+        numbers = [0] * len(amounts)
+        sides = ([[0, 0, *amounts[side::2]][i] for i in inverse_permutation(layout.input)] for side in (0, 1))
         x = padded(x, ops.constant(0, x.dtype), *sides)
     return x, list(zip(numbers[::2], numbers[1::2]))
 

@@ -6,8 +6,15 @@ from typing import Any, NoReturn
 
 from irt import ops
 from irt.dialects.dialect import Table
-from irt.dialects.stablehlo.composites import PREFIX
-from irt.dialects.stablehlo.spelling import CALL_EXPANSIONS, CALL_VIEWS, COMMUNICATION, EXPANSIONS, VIEWS, read_number
+from irt.dialects.stablehlo.spelling import (
+    CALL_EXPANSIONS,
+    CALL_VIEWS,
+    COMMUNICATION,
+    COMPOSITE_PREFIX,
+    EXPANSIONS,
+    VIEWS,
+    read_number,
+)
 from irt.dialects.stablehlo.view_dynamic import is_from_jax
 from irt.dialects.viewing import view_block
 from irt.errors import Decline, require
@@ -49,9 +56,9 @@ def _as_chlo(op: Op, name: str, attrs: dict[str, Any]) -> Replacement:
 @VIEWS("stablehlo.composite")
 def _composite(op: Op) -> Replacement:
     name, attrs = op.attrs["name"], op.attrs.get("composite_attributes", {})
-    if not name.startswith(PREFIX):
+    if not name.startswith(COMPOSITE_PREFIX):
         return _as_chlo(op, name, attrs)
-    definition = ops.DEFINITIONS.get(name.removeprefix(PREFIX))
+    definition = ops.DEFINITIONS.get(name.removeprefix(COMPOSITE_PREFIX))
     if definition is None or not definition.composite:
         raise Decline(f"irt does not know '{name}'")
     try:

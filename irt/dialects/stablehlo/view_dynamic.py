@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from irt import ops
-from irt.dialects.stablehlo.spelling import CALL_EXPANSIONS, CALL_VIEWS, EXPANSIONS, VIEWS, is_shape_assertion
+from irt.dialects.stablehlo.spelling import CALL_EXPANSIONS, CALL_VIEWS, EXPANSIONS, VIEWS
 from irt.dialects.stablehlo.view_shape import aligned
 from irt.errors import Decline, InputError, require
 from irt.ir import DYNAMIC, I32, INDEX, Function, Op, Value
+from irt.ops import Size
+from irt.shapes import at_most, with_size
 
 
 def is_from_jax(op: Op) -> bool:
@@ -16,58 +18,36 @@ def is_from_jax(op: Op) -> bool:
     return "jax.uses_shape_polymorphism" in Function.around(op).module.attrs
 
 
-def _is_whole(size: Value, x: Value, axis: int) -> bool:
-    """Whether `size` is the length of `axis`, going also by the sizes that shape assertions hold equal to it."""
-    asserted = [op for op in size.users if op.name == "equal" and any(map(is_shape_assertion, op.result.users))]
-    aliases = {size, *(operand for op in asserted for operand in op.operands)}
-    return any(ops.is_size_of(alias, x, axis) for alias in aliases)
-
-
-def scalars(vector: Value) -> list[Value]:
-    """The elements of a tensor of sizes or positions, as int32 scalars."""
+def sizes_in_vector(vector: Value) -> list[Size]:
     require(vector.dtype is not INDEX or vector.is_weight, "its sizes are computed outside StableHLO")
-    return [ops.cast(_element(vector, index), I32) for index in range(vector.size)]
-
-
-def _element(x: Value, index: int, depth: int = 8) -> Value:
-    """One element, from the scalars that `x` was put together from where they can be found."""
-    if (op := x.op) and x.size > 1 and depth:
-        if op.name == "reshape" and op.operands[0].tensor.is_static:
-            return _element(op.operands[0], index, depth - 1)
-        if op.traits.elementwise and all(operand.size in (1, x.size) for operand in op.operands):
-            return ops.rebuild(op, *(_element(operand, index % operand.size, depth - 1) for operand in op.operands))
-        if op.name == "concat" and op.attrs["axis"] == 0:
-            for piece in op.operands:
-                if index < piece.size:
-                    return _element(piece, index, depth - 1)
-                index -= piece.size
-    return ops.reshape(ops.slice_axis(ops.reshape(x, [-1]), 0, index, index + 1), ())
+    return ops.elements(vector)
 
 
 def known(vector: Value, what: str) -> list[int]:
-    return ops.known_numbers(scalars(vector), what)
+    return ops.known_numbers(sizes_in_vector(vector), what)
 
 
-def _result_sizes(op: Op, vector: Value) -> list[Value]:
+def _result_sizes(op: Op, vector: Value) -> list[Size]:
     declared = op.result.shape
-    if DYNAMIC not in declared:
-        return [ops.constant(size, I32) for size in declared]
-    return [given if size == DYNAMIC else ops.constant(size, I32) for size, given in zip(declared, scalars(vector))]
+    given = sizes_in_vector(vector) if DYNAMIC in declared else declared
+    return [computed if size == DYNAMIC else size for size, computed in zip(declared, given)]
 
 
 @VIEWS("stablehlo.get_dimension_size")
 def _get_dimension_size(op: Op) -> Value:
-    return ops.size_of(op.operands[0], op.attrs["dimension"])
+    """The size of an input is really read, or the assertions that tell its bounds would be folded by those bounds."""
+    x, axis = op.operands[0], op.attrs["dimension"]
+    return ops.measure(x, axis) if x.op is None else ops.size_of(x, axis)
 
 
 @VIEWS("stablehlo.dynamic_broadcast_in_dim")
 def _dynamic_broadcast_in_dim(op: Op) -> Value:
     x, axes = op.operands[0], op.attrs["broadcast_dimensions"]
-    sizes, fixed = _result_sizes(op, op.operands[1]), op.attrs.get("known_nonexpanding_dimensions", ())
-    for axis, size in enumerate(x.shape):
-        settled = size != DYNAMIC or axis in fixed or is_from_jax(op) or _is_whole(sizes[axes[axis]], x, axis)
-        require(settled, "a dynamic axis may or may not be stretched")
-    return ops.dynamic_broadcast(aligned(x, axes, len(sizes)), *sizes)
+    shape = list(map(ops.to_dim, _result_sizes(op, op.operands[1])))
+    kept = range(x.rank) if is_from_jax(op) else op.attrs.get("known_nonexpanding_dimensions", ())
+    wanted = [1 if size == 1 else shape[axes[axis]] for axis, size in enumerate(x.shape)]
+    x = ops.assume_shape(x, [wanted[axis] if axis in kept else size for axis, size in enumerate(x.shape)])
+    return ops.broadcast_to(aligned(ops.stretch(x, wanted), axes, len(shape)), shape)
 
 
 @VIEWS("stablehlo.dynamic_reshape")
@@ -77,70 +57,75 @@ def _dynamic_reshape(op: Op) -> Value:
 
 @VIEWS("stablehlo.dynamic_iota")
 def _dynamic_iota(op: Op) -> Value:
-    sizes, axis = _result_sizes(op, op.operands[0]), op.attrs["iota_dimension"]
-    return ops.dynamic_broadcast(ops.along(ops.dynamic_arange(sizes[axis], op.result.dtype), axis, len(sizes)), *sizes)
+    shape = list(map(ops.to_dim, _result_sizes(op, op.operands[0])))
+    return ops.iota(shape, op.attrs["iota_dimension"], op.result.dtype)
 
 
-def run_along(x: Value, axis: int, start: Value, count: Value, step: int = 1) -> Value:
+def run_along(x: Value, axis: int, start: Size, count: Size, step: int = 1) -> Value:
     """`count` elements of `axis`, which all lie within it."""
-    if step == 1 and _is_whole(count, x, axis):
-        return x
-    if start.scalar is not None and count.scalar is not None:
-        stop = start.scalar + max((count.scalar - 1) * step + 1, 0)
-        return ops.slice_axis(x, axis, start.scalar, stop, step)
-    return ops.gather(x, ops.dynamic_arange(count, I32) * step + start, axis)
+    count = ops.to_dim(count)
+    if not isinstance(start, Value):
+        return ops.slice_axis(x, axis, start, start + (count - 1) * step + 1 if count else start, step)
+    if step > 1:
+        return ops.gather(x, ops.arange(count, I32) * step + start, axis)
+    starts = with_size([ops.to_value(0)] * x.rank, axis, start)
+    return ops.dynamic_slice(x, *starts, sizes=with_size(x.shape, axis, count))
 
 
-def _spans(starts: Value, limits: Value) -> list[Value]:
+def _spans(starts: Value, limits: Value) -> list[Size]:
     """`limits - starts`, which JAX computes the other way round."""
     if (total := limits.producer("add")) and starts in total.operands:
-        return scalars(ops.broadcast_to(total.operands[total.operands[0] is starts], starts.shape))
-    return [limit - start for start, limit in zip(scalars(starts), scalars(limits))]
+        other = next((x for x in total.operands if x is not starts), starts)
+        return sizes_in_vector(ops.broadcast_to(other, starts.shape))
+    return [limit - start for start, limit in zip(sizes_in_vector(starts), sizes_in_vector(limits))]
 
 
 @VIEWS("stablehlo.real_dynamic_slice")
-def _slice_of_dynamic_shape(op: Op) -> Value:
-    x, starts, limits, strides = op.operands
-    steps, sizes = known(strides, "strides"), [span.scalar for span in _spans(starts, limits)]
-    if set(steps) == {1} and None not in sizes and x.tensor.is_static:
-        return ops.dynamic_slice(x, *scalars(starts), sizes=sizes)
-    stops = [DYNAMIC if _is_whole(stop, x, axis) else stop.scalar for axis, stop in enumerate(scalars(limits))]
-    require(None not in stops, "its limits are known only at run time")
-    return ops.slice(x, known(starts, "starts"), stops, steps)
-
-
-@EXPANSIONS("stablehlo.real_dynamic_slice")
 def _real_dynamic_slice(op: Op) -> Value:
     x, starts, limits, strides = op.operands
-    bounds = zip(scalars(starts), _spans(starts, limits), known(strides, "strides"), op.result.shape)
-    for axis, (start, span, step, declared) in enumerate(bounds):
-        count = (span + (step - 1)) / step if declared == DYNAMIC else ops.constant(declared, I32)
-        x = run_along(x, axis, start, count, step)
+    firsts, spans, steps = sizes_in_vector(starts), _spans(starts, limits), known(strides, "strides")
+    if set(steps) == {1}:
+        sizes = [ops.to_dim(span) if size == DYNAMIC else size for span, size in zip(spans, op.result.shape)]
+        if any(isinstance(first, Value) for first in firsts):
+            return ops.dynamic_slice(x, *map(ops.to_value, firsts), sizes=sizes)
+    for axis, (start, span, step, declared) in enumerate(zip(firsts, spans, steps, op.result.shape)):
+        if isinstance(start, Value) or declared != DYNAMIC:
+            x = run_along(
+                x, axis, start, (ops.to_dim(span) + step - 1) // step if declared == DYNAMIC else declared, step
+            )
+        else:
+            x = ops.slice_axis(x, axis, start, start + ops.to_dim(span), step)
     return x
 
 
-def padded(x: Value, value: Value, lows: Sequence[Value], highs: Sequence[Value]) -> Value:
-    """`ops.pad`, by amounts that may be known only at run time."""
-    late = [axis for axis in range(x.rank) if None in (lows[axis].scalar, highs[axis].scalar)]
-    sizes = {axis: ops.size_of(x, axis) + lows[axis] + highs[axis] for axis in late}
+def padded(x: Value, value: Value, lows: Sequence[Size], highs: Sequence[Size]) -> Value:
+    """`ops.pad`, by amounts that may be known only at run time, and then may be of either sign."""
+    late = [axis for axis in range(x.rank) if not (_is_plain(lows[axis]) and _is_plain(highs[axis]))]
+    sizes = {axis: lows[axis] + highs[axis] + x.shape[axis] for axis in late}
     # Positions that lie outside are clamped onto a border of the padding value.
-    x = ops.pad(x, value, *([1 if i in late else n.scalar for i, n in enumerate(side)] for side in (lows, highs)))
+    low, high = ([1 if i in late else ops.to_dim(n) for i, n in enumerate(side)] for side in (lows, highs))
+    x = ops.pad(x, value, low, high)
     for axis, size in sizes.items():
         x = ops.gather(x, ops.dynamic_arange(size, I32) + (1 - lows[axis]), axis, bounds="clamp")
     return x
 
 
+def _is_plain(amount: Size) -> bool:
+    return isinstance(amount, int) or (not isinstance(amount, Value) and at_most(0, amount))
+
+
 @VIEWS("stablehlo.dynamic_pad")
 def _pad_of_dynamic_shape(op: Op) -> Value:
-    x, value, *amounts = op.operands
-    return ops.pad(x, value, *(known(vector, "amounts") for vector in amounts))
+    amounts = (amount for vector in op.operands[2:4] for amount in sizes_in_vector(vector))
+    require(all(map(_is_plain, amounts)), "its amounts are known only at run time")
+    return _dynamic_pad(op)
 
 
 @EXPANSIONS("stablehlo.dynamic_pad")
 def _dynamic_pad(op: Op) -> Value:
     x, value, lows, highs, interior = op.operands
     spread = ops.pad(x, value, (0,) * x.rank, (0,) * x.rank, known(interior, "interior amounts"))
-    return padded(spread, value, scalars(lows), scalars(highs))
+    return padded(spread, value, sizes_in_vector(lows), sizes_in_vector(highs))
 
 
 def _called_combiner(op: Op) -> ops.Combiner:
@@ -155,18 +140,12 @@ def _called_combiner(op: Op) -> ops.Combiner:
     raise Decline("it is no plain sum, product, maximum or minimum")
 
 
-def _is_one_less(amount: Value, size: Value) -> bool:
-    if size.scalar is not None:
-        return bool(amount.scalar == size.scalar - 1)
-    return (step := amount.producer("add")) is not None and step.operands[0] is size and step.operands[1].scalar == -1
-
-
-def _running_sum(x: Value, window: list[Value], amounts: list[Value]) -> Value | None:
-    wide = [axis for axis, size in enumerate(window) if size.scalar != 1]
-    sides = [side for side, amount in enumerate(amounts) if amount.scalar != 0]
+def _running_sum(x: Value, window: list[Size], amounts: list[Size]) -> Value | None:
+    wide = [axis for axis, size in enumerate(window) if size != 1]
+    sides = [side for side, amount in enumerate(amounts) if amount != 0]
     if len(wide) == len(sides) == 1 and sides[0] // 2 == (axis := wide[0]):
-        whole = _is_whole(window[axis], x, axis) and _is_one_less(amounts[sides[0]], window[axis])
-        return ops.cumsum(x, axis, reverse=sides[0] % 2 == 1) if whole else None
+        is_whole = window[axis] == x.shape[axis] and amounts[sides[0]] == x.shape[axis] - 1
+        return ops.cumsum(x, axis, reverse=sides[0] % 2 == 1) if is_whole else None
     return None
 
 
@@ -174,13 +153,14 @@ def _running_sum(x: Value, window: list[Value], amounts: list[Value]) -> Value |
 def _dynamic_reduce_window(op: Op) -> Value:
     combine = _called_combiner(op)
     x, start, window, *steps, padding = op.operands
-    (strides, spacing, dilation), amounts = (known(vector, "steps") for vector in steps), scalars(padding)
+    (strides, spacing, dilation), amounts = (known(vector, "steps") for vector in steps), sizes_in_vector(padding)
     require(set(spacing) == {1}, "it spreads its operand out")
-    if combine == "add" and {*strides, *dilation} == {1} and (total := _running_sum(x, scalars(window), amounts)):
+    is_sum = combine == "add" and {*strides, *dilation} == {1}
+    if is_sum and (total := _running_sum(x, sizes_in_vector(window), amounts)):
         return total
-    numbers = [amount.scalar for amount in amounts]
-    if None in numbers:
-        x, numbers = padded(x, start, amounts[::2], amounts[1::2]), [0] * len(numbers)
+    numbers = [amount for amount in amounts if isinstance(amount, int)]
+    if len(numbers) < len(amounts):
+        x, numbers = padded(x, start, amounts[::2], amounts[1::2]), [0] * len(amounts)
     sides = list(zip(numbers[::2], numbers[1::2]))
     return ops.reduce_window(x, combine, known(window, "window sizes"), strides, sides, dilation)
 

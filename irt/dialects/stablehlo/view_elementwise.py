@@ -31,8 +31,6 @@ def _operands(op: Op) -> list[Value]:
     """The operands, ready to broadcast as in NumPy: a chlo op may say where the axes of the lower rank go."""
     if not op.name.startswith("chlo.broadcast_"):
         return op.operands
-    shaped = [x for x in op.operands if x.rank]
-    require(len(shaped) < 2 or all(x.tensor.is_static for x in shaped), "a dynamic axis may or may not be stretched")
     axes, rank = op.attrs.get("broadcast_dimensions"), op.result.rank
     return [aligned(x, axes, rank) if axes and x.rank < rank else x for x in op.operands]
 

@@ -11,16 +11,17 @@ import numpy as np
 from irt import ops
 from irt.dialects.stablehlo import bodies
 from irt.dialects.stablehlo.spelling import EXPANSIONS, GATHER_FIELDS, SCATTER_FIELDS, VIEWS, read_struct
-from irt.dialects.stablehlo.view_dynamic import run_along, scalars
+from irt.dialects.stablehlo.view_dynamic import run_along, sizes_in_vector
 from irt.dialects.stablehlo.view_elementwise import require_arithmetic
 from irt.dialects.stablehlo.view_shape import iota_axis, uniform
 from irt.errors import require
-from irt.ir import BOOL, DYNAMIC, I32, I64, Op, Value, floating_ops
+from irt.ir import BOOL, I32, I64, Op, Value, floating_ops
+from irt.shapes import Dim, all_fixed, inverse_permutation
 
 Label: TypeAlias = int | str
 """Tells an axis through transposes: a window's is the operand's axis, and those of the indices are `_batch(n)`."""
 
-_FREE = ("constant", "reshape", "dynamic_reshape", "size_of")
+_FREE = ("constant", "reshape", "size_value", "assume_shape")
 
 
 def _batch(axis: int) -> str:
@@ -77,9 +78,9 @@ class _Access:
         kept = {axis: self.component(index) for index, axis in enumerate(self.indexed) if axis not in axes}
         self.indexed, self.indices = list(kept), ops.concat(*kept.values(), axis=-1)
 
-    def pair_iotas(self, sizes: Sequence[int]) -> None:
+    def pair_iotas(self, sizes: Sequence[Dim]) -> None:
         """Read an index that only counts along its axis as a batching axis, for which it is the older spelling."""
-        if not self.indices.producer("concat") or not self.indices.tensor.is_static:
+        if not self.indices.producer("concat"):
             return
         found: dict[int, int] = {}
         for index, axis in enumerate(self.indexed):
@@ -93,19 +94,17 @@ class _Access:
             self.drop(found)
 
     def add_component(self, axis: int, positions: Value) -> None:
-        sizes = [*ops.sizes_of(self.indices)[:-1], ops.constant(1, I32)]
-        self.indices = ops.concat(self.indices, ops.dynamic_broadcast(positions, *sizes), axis=-1)
+        self.indices = ops.concat(self.indices, ops.broadcast_to(positions, (*self.indices.shape[:-1], 1)), axis=-1)
         self.indexed.append(axis)
 
-    def last_starts(self, sizes: Sequence[int]) -> Value:
+    def last_starts(self, sizes: Sequence[Dim]) -> Value:
         """The greatest index vector whose window fits."""
-        room = [ops.reshape(ops.size_of(self.x, axis) - sizes[axis], [1]) for axis in self.indexed]
-        return ops.cast(ops.concat(*room, axis=0), self.indices.dtype)
+        return ops.cast(ops.vector([self.x.shape[axis] - sizes[axis] for axis in self.indexed]), self.indices.dtype)
 
-    def spread(self, starts: Value, sizes: Sequence[int]) -> tuple[Value, list[Label]]:
+    def spread(self, starts: Value, sizes: Sequence[Dim]) -> tuple[Value, list[Label]]:
         """An index vector for each element of the windows at `starts`, and the labels of all but the last axis."""
         wide = [axis for axis in self.indexed if sizes[axis] != 1]
-        offsets = np.moveaxis(np.indices([sizes[axis] for axis in self.indexed]), 0, -1)
+        offsets = np.moveaxis(np.indices([int(sizes[axis]) for axis in self.indexed]), 0, -1)
         offsets = offsets.reshape(*(sizes[axis] for axis in wide), len(self.indexed))
         starts = ops.expand_dims(starts, range(starts.rank - 1, starts.rank - 1 + len(wide)))
         return starts + ops.constant(offsets, starts.dtype), [*self.batches, *wide]
@@ -129,16 +128,15 @@ def _relabel(x: Value, labels: Sequence[Label], wanted: Sequence[Label]) -> Valu
 @EXPANSIONS("stablehlo.gather", "stablehlo.dynamic_gather")
 def _gather(op: Op) -> Value:
     access = _Access.of(op, "dimension_numbers", GATHER_FIELDS)
-    given = scalars(op.operands[2]) if op.operands[2:] else [ops.constant(n, I32) for n in op.attrs["slice_sizes"]]
-    sizes = [DYNAMIC if size.scalar is None else size.scalar for size in given]
-    for axis, size in enumerate(given):
+    sizes = list(map(ops.to_dim, sizes_in_vector(op.operands[2]) if op.operands[2:] else op.attrs["slice_sizes"]))
+    for axis, size in enumerate(sizes):
         if axis not in (*access.indexed, *access.paired):
-            access.x = run_along(access.x, axis, ops.constant(0, I32), size)
+            access.x = run_along(access.x, axis, 0, size)
     if access.is_single and ([sizes[axis] for axis in access.indexed] != [1] or access.indices.is_weight):
-        return _relabel(_window(access.x, access.starts(), given), range(access.x.rank), access.labels)
-    _take_shared_windows(access, given)
+        return _relabel(_window(access.x, access.starts(), sizes), range(access.x.rank), access.labels)
+    _take_shared_windows(access, sizes)
     require(access.indexed, "its index vectors are empty")
-    require(DYNAMIC not in [sizes[axis] for axis in access.indexed], "it reads many windows of a dynamic size")
+    require(all_fixed(sizes[axis] for axis in access.indexed), "it reads many windows of a dynamic size")
     access.pair_iotas(sizes)
     if all(sizes[axis] == 1 for axis in access.indexed):
         return _elements(access, access.indices, access.batches, "clamp")
@@ -147,26 +145,19 @@ def _gather(op: Op) -> Value:
     return _elements(access, *access.spread(starts, sizes), "assume")
 
 
-def _take_shared_windows(access: _Access, sizes: Sequence[Value]) -> None:
+def _take_shared_windows(access: _Access, sizes: Sequence[Dim]) -> None:
     """Slice the axes on which all windows are wide and start at one place, so that they need no index."""
-    wide = [(axis, access.component(i)) for i, axis in enumerate(access.indexed) if sizes[axis].scalar != 1]
+    wide = [(axis, access.component(i)) for i, axis in enumerate(access.indexed) if sizes[axis] != 1]
     shared = {axis: start for axis, component in wide if (start := uniform(component))}
     if shared and len(shared) < len(access.indexed):
         access.x = _window(access.x, shared, sizes)
         access.drop(shared)
 
 
-def _window(x: Value, starts: dict[int, Value], sizes: Sequence[Value]) -> Value:
+def _window(x: Value, starts: dict[int, Value], sizes: Sequence[Dim]) -> Value:
     """`x` cut to `sizes` along the axes of `starts`, which are clamped."""
-    shape = [sizes[axis].scalar if axis in starts else size for axis, size in enumerate(x.shape)]
-    if x.tensor.is_static and None not in shape:
-        return ops.dynamic_slice(x, *_on_each_axis(starts, x.rank), sizes=shape)
-    for axis, start in starts.items():
-        start = ops.maximum(_signed(start), 0)
-        if start.scalar != 0:
-            start = ops.minimum(start, ops.cast(ops.size_of(x, axis) - sizes[axis], start.dtype))
-        x = run_along(x, axis, ops.cast(start, I32), sizes[axis])
-    return x
+    shape = [sizes[axis] if axis in starts else size for axis, size in enumerate(x.shape)]
+    return ops.dynamic_slice(x, *_on_each_axis(starts, x.rank), sizes=shape)
 
 
 def _on_each_axis(starts: dict[int, Value], rank: int) -> list[Value]:
@@ -228,29 +219,31 @@ def _scatter(op: Op) -> Value:
     sizes = [extents.get(axis, 1) for axis in range(x.rank)]
     if 0 in updates.shape:
         return x
-    if access.is_single and x.tensor.is_static and updates.tensor.is_static:
+    if access.is_single:
         return _update_window(op, access, _relabel(updates, access.labels, range(x.rank)))
     partial = [i for i in range(x.rank) if sizes[i] != x.shape[i] and i not in (*access.indexed, *access.paired)]
-    require(DYNAMIC not in [sizes[axis] for axis in access.indexed + partial], "it writes windows of a dynamic size")
+    require(all_fixed(sizes[axis] for axis in access.indexed + partial), "it writes windows of a dynamic size")
     windowed = any(sizes[axis] != 1 for axis in access.indexed + partial)
     if windowed or access.paired:
         access.indices = _signed(access.indices)
     for axis, other in access.paired.items():
-        count = ops.dynamic_arange(ops.size_of(access.indices, other), access.indices.dtype)
+        count = ops.arange(access.indices.shape[other], access.indices.dtype)
         access.add_component(axis, ops.along(count, other, access.indices.rank))
     for axis in partial:
         access.add_component(axis, ops.constant(0, access.indices.dtype))
     indices, batches = access.indices, access.batches
     if windowed:
         # XLA skips the whole of a window that does not fit. These starts leave each of its elements outside.
-        indices, batches = access.spread(ops.where(_fits(access, sizes), indices, -max(sizes)), sizes)
+        indices, batches = access.spread(
+            ops.where(_fits(access, sizes), indices, -max(int(sizes[axis]) for axis in access.indexed)), sizes
+        )
     rest = [axis for axis in range(x.rank) if axis not in access.indexed]
     perm = access.indexed + rest
     updates = _relabel(updates, access.labels, [*batches, *rest])
-    return ops.transpose(_combined(op, ops.transpose(x, perm), indices, updates), ops.inverse(perm))
+    return ops.transpose(_combined(op, ops.transpose(x, perm), indices, updates), inverse_permutation(perm))
 
 
-def _fits(access: _Access, sizes: Sequence[int]) -> Value:
+def _fits(access: _Access, sizes: Sequence[Dim]) -> Value:
     inside = ops.greater_equal(access.indices, 0) & ops.less_equal(access.indices, access.last_starts(sizes))
     return ops.reduce_min(inside, -1) if len(access.indexed) != 1 else inside
 

@@ -8,7 +8,8 @@ from irt.dialects.stablehlo.spelling import VIEWS, read_padding
 from irt.dialects.stablehlo.view_elementwise import require_arithmetic
 from irt.dialects.stablehlo.view_shape import iota_axis, uniform
 from irt.errors import Decline, require
-from irt.ir import Op, Shape, Value
+from irt.ir import Op, Value
+from irt.shapes import Ints, normal_axis
 
 
 def plain_combiner(op: Op) -> ops.Combiner:
@@ -50,7 +51,7 @@ def _reduce(op: Op) -> Value | list[Value]:
     return ops.squeeze(ops.REDUCTIONS[plain_combiner(op)](ops.cast(op.operands[0], op.result.dtype), axes), axes)
 
 
-def window_attribute(op: Op, name: str) -> Shape:
+def window_attribute(op: Op, name: str) -> Ints:
     return op.attrs.get(name) or (1,) * op.operands[0].rank
 
 
@@ -75,7 +76,7 @@ def windows_combined(op: Op, x: Value) -> Value:
 
 
 def sort_axis(op: Op) -> int:
-    return ops.normal_axis(op.attrs.get("dimension", -1), op.operands[0].rank)
+    return normal_axis(op.attrs.get("dimension", -1), op.operands[0].rank)
 
 
 def reordered(op: Op, order: Value) -> list[Value]:

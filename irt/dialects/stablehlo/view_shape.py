@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from irt import ops
 from irt.dialects.stablehlo.spelling import VIEWS
 from irt.ir import Op, Value
+from irt.shapes import at_most, inverse_permutation, padded_to, without_ones
 
 
 def aligned(x: Value, axes: Sequence[int], rank: int) -> Value:
@@ -14,7 +15,7 @@ def aligned(x: Value, axes: Sequence[int], rank: int) -> Value:
     if tuple(axes) == tuple(range(rank - len(axes), rank)):
         return x
     first = min(axes)
-    x = ops.transpose(x, ops.inverse(axes))
+    x = ops.transpose(x, inverse_permutation(axes))
     return ops.expand_dims(x, [axis - first for axis in range(first, rank) if axis not in axes])
 
 
@@ -80,18 +81,17 @@ def iota_axis(x: Value) -> int | None:
     """The axis along which `x` counts 0, 1, 2..., if that is all that it holds. An axis of size 1 is not found."""
     shape, axis = x.shape, None
     while (op := x.op) is not None:
-        if axis is None and len(ops.without_ones(x.shape)) == 1:
-            axis = next(i for i, size in enumerate(ops.padded_to(x.shape, len(shape))) if size != 1)
-        if axis is not None and ops.without_ones(x.shape) != (shape[axis],):
+        if axis is None and len(without_ones(x.shape)) == 1:
+            axis = next(i for i, size in enumerate(padded_to(x.shape, len(shape))) if size != 1)
+        if axis is not None and without_ones(x.shape) != (shape[axis],):
             return None
-        if op.name in ("arange", "dynamic_arange"):
-            return axis if x.shape[0] - 1 <= x.dtype.limits[1] and x.dtype.is_integer else None
+        if op.name == "arange":
+            holds = x.dtype.bits >= 32 or at_most(x.shape[0] - 1, x.dtype.limits[1])
+            return axis if holds and x.dtype.is_integer else None
         if (weight := x.weight) and weight.is_small:
             return axis if weight.array().ravel().tolist() == list(range(x.size)) else None
         widening = op.name == "cast" and x.dtype.holds(op.operands[0].dtype)
-        if not (
-            widening or op.name in ("broadcast_to", "dynamic_broadcast") or (op.name == "reshape" and axis is not None)
-        ):
+        if not (widening or op.name == "broadcast_to" or (op.name == "reshape" and axis is not None)):
             return None
         x = op.operands[0]
     return None
@@ -99,7 +99,7 @@ def iota_axis(x: Value) -> int | None:
 
 def uniform(x: Value) -> Value | None:
     """The scalar that `x` repeats, if it is known to."""
-    while op := x.producer("broadcast_to", "dynamic_broadcast", "reshape"):
+    while op := x.producer("broadcast_to", "reshape"):
         x = op.operands[0]
     if x.scalar is not None:
         return ops.constant(x.scalar, x.dtype)

@@ -24,11 +24,10 @@ from irt.formats.coreml.features import (
     SHAPES,
     USER_METADATA,
     completed,
-    fits,
 )  # fmt: skip
 from irt.formats.coreml.messages import FEATURES
 from irt.formats.coreml.syntax import Body, Feature, Func, Program, spell
-from irt.ir import F16, F32, I8, I32, I64, STRING, OpaqueType, StateType, TensorType, Type
+from irt.ir import F16, F32, I8, I32, I64, STRING, OpaqueType, StateType, TensorType, Type, fits
 
 _ARRAY, _COLORS = FEATURES.ArrayFeatureType, FEATURES.ImageFeatureType.ColorSpace
 _ARRAY_TYPES = {F32: _ARRAY.FLOAT32, F16: _ARRAY.FLOAT16, I32: _ARRAY.INT32, I8: _ARRAY.INT8}

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from irt.dialects.mil import form
 from irt.errors import InputError
 from irt.formats.coreml.syntax import Feature
-from irt.ir import DYNAMIC, ENTRY, Shape, TensorType, Type
+from irt.ir import DYNAMIC, ENTRY, Shape, TensorType, Type, fits
 
 # Of a module.
 METADATA = "mil.metadata"
@@ -23,9 +24,7 @@ OPTIONAL = "mil.optional"
 DEFAULT_VALUE = "mil.default_value"
 DOUBLE = "mil.double"
 IMAGE = "mil.image"
-DEFAULT_SHAPE = "mil.default_shape"
-SHAPES = "mil.shapes"
-SHAPE_RANGES = "mil.shape_ranges"
+DEFAULT_SHAPE, SHAPES, SHAPE_RANGES = form.DEFAULT_SHAPE, form.SHAPES, form.SHAPE_RANGES
 
 CHANNELS = {"GRAYSCALE": 1, "GRAYSCALE_FLOAT16": 1, "RGB": 3, "BGR": 3}
 UNBOUNDED = -1
@@ -68,14 +67,10 @@ def described(attrs: Mapping[str, Any]) -> dict[str, Any]:
     """Those of `attrs` that belong to the description. People edit them, so each is checked."""
     found = {name: value for name, value in attrs.items() if name in _FORMS}
     for name, value in found.items():
-        holds, form = _FORMS[name]
+        holds, wanted = _FORMS[name]
         if not holds(value):
-            raise InputError(f"the attribute {name} must be {form}")
+            raise InputError(f"the attribute {name} must be {wanted}")
     return found
-
-
-def fits(shape: Any, declared: Shape) -> bool:
-    return len(shape) == len(declared) and all(size in (actual, DYNAMIC) for actual, size in zip(shape, declared))
 
 
 def fitted(features: Mapping[str, Feature], types: Mapping[str, Type]) -> dict[str, Feature]:

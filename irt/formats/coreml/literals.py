@@ -15,7 +15,7 @@ from irt.dialects.mil.schema import DTYPE_NAMES, MIL_DTYPES
 from irt.errors import InputError
 from irt.formats.coreml.blobs import BlobReader, Reference
 from irt.formats.coreml.syntax import MAX_NESTING, Composite, Literal, compound_type, spell, tensor_type
-from irt.ir import DYNAMIC, STRING, ArrayWeight, DType, TensorType, Type, Weight, refines
+from irt.ir import DYNAMIC, STRING, ArrayWeight, DType, TensorType, Type, Weight, fits
 
 T = TypeVar("T")
 
@@ -62,7 +62,14 @@ def items_of(value: Any, type: Type) -> list[tuple[Any, Type]]:
 def plain_value(literal: Literal, type: Type) -> Any:
     """`literal` as an item of a list, tuple or dictionary that wants a `type` there."""
     is_list = spell(type).startswith("list<") and spell(literal.type).startswith("list<")
-    if not (refines(literal.type, type) or (is_list and parts(literal.type).items == parts(type).items)):
+    is_tensor = (
+        isinstance(literal.type, TensorType) and isinstance(type, TensorType) and literal.type.dtype is type.dtype
+    )
+    if not (
+        literal.type == type
+        or (is_tensor and fits(literal.type.shape, type.shape))
+        or (is_list and parts(literal.type).items == parts(type).items)
+    ):
         raise InputError(f"expected a {spell(type)}, found a {spell(literal.type)}")
     return literal.value if isinstance(literal, Composite) else literal.array().tolist()
 

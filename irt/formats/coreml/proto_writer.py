@@ -94,7 +94,7 @@ class _Writer:
 
     def _type_fields(self, type: Type) -> dict[str, Any]:
         if isinstance(type, TensorType):
-            sizes = [_dimension(size) for size in type.shape]
+            sizes = [_dimension(int(size)) for size in type.shape]
             return {"tensorType": {"dataType": DATA_TYPES[type.dtype], "rank": len(sizes), "dimensions": sizes}}
         kind, items, length = parts(type)
         types = [self.type(item) for item in items]

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 from irt.dialects.mil.schema import DTYPE_NAMES
 from irt.errors import InputError
 from irt.ir import DYNAMIC, STRING, ArrayWeight, DType, Location, OpaqueType, StateType, TensorType, Type, Weight
+from irt.shapes import Dim
 
 MAX_NESTING = 64
 """How deep brackets may nest in text."""
@@ -87,7 +88,7 @@ def spell(type: Type) -> str:
     return f"tensor<{DTYPE_NAMES[type.dtype]}, [{', '.join(map(_spell_size, type.shape))}]>"
 
 
-def _spell_size(size: int) -> str:
+def _spell_size(size: Dim) -> str:
     return "?" if size == DYNAMIC else str(size)
 
 

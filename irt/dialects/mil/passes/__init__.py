@@ -1,0 +1,1 @@
+"""The passes that only MIL needs before it is built."""

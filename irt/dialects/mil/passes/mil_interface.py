@@ -1,0 +1,112 @@
+from __future__ import annotations
+
+import math
+import re
+from collections import defaultdict
+from functools import partial
+from typing import Any
+
+from irt import ops
+from irt.dialects.mil import form, schema
+from irt.dialects.mil.names import Names
+from irt.ir import ENTRY, F16, F32, I32, NAME, DType, Function, Shape, StateType, TensorType, Value
+from irt.rewrite.driver import Context
+from irt.rewrite.passes import Promise, define_pass
+from irt.toolkit.interface import carrier, note_passed_as
+
+
+def _rename(function: Function) -> None:
+    """Keep only MIL's attributes, and give each input and output a legal name."""
+    names = Names()
+    inputs = [names.claim(_plain(name) or f"arg{i}") for i, name in enumerate(function.input_names)]
+    outputs = [names.claim(_result_name(attrs) or f"output{i}") for i, attrs in enumerate(function.output_attrs)]
+    function.op.name = "func.func"
+    function.op.attrs = {
+        form.OPSET: form.DEFAULT_OPSET,
+        "sym_name": function.name,
+        "arg_attrs": [_own(attrs) | {NAME: name} for attrs, name in zip(function.input_attrs, inputs)],
+        "res_attrs": [_own(attrs) | {NAME: name} for attrs, name in zip(function.output_attrs, outputs)],
+    } | _own(function.op.attrs)
+    for value, name in zip(function.inputs, inputs):
+        value.name = name
+
+
+def _own(attrs: dict[str, Any]) -> dict[str, Any]:
+    return {name: item for name, item in attrs.items() if name.startswith("mil.") or name == ENTRY}
+
+
+def _plain(name: str) -> str:
+    """`params['dense'][0]` as `params_dense_0`."""
+    return name if name.isidentifier() else "_".join(re.findall(r"\w+", name))
+
+
+def _result_name(attrs: dict[str, Any]) -> str | None:
+    """JAX gives the path to each result, such as `result['logits']`. A path of positions alone is no name."""
+    if NAME in attrs:
+        return _plain(attrs[NAME])
+    name = _plain(re.sub(r"^result\b", "", str(attrs.get("jax.result_info", ""))))
+    return name if re.search(r"[^\d_]", name) else None
+
+
+def _with_fewer_axes(shape: Shape) -> Shape:
+    """`shape` within Core ML's rank: without its first axes of size 1, and then with its first axes merged."""
+    sizes = list(shape)
+    while len(sizes) > schema.MAX_RANK and 1 in sizes:
+        sizes.remove(1)
+    return math.prod(sizes[: 1 - schema.MAX_RANK]), *sizes[1 - schema.MAX_RANK :]
+
+
+def _lower_ranks(function: Function, context: Context) -> None:
+    def lowered(name: str, value: Value) -> Shape:
+        shape = _with_fewer_axes(value.shape)
+        function.module.notes.append(f"Core ML has no rank {value.rank}, so '{name}' has the shape {list(shape)}")
+        return shape
+
+    for position, (name, value) in enumerate(zip(function.input_names, function.inputs)):
+        # The sizes of an input must stay such that each can be read from it.
+        if schema.is_too_high(value.type) and sum(not isinstance(size, int) for size in value.shape) <= 1:
+            type = TensorType(lowered(name, value), value.dtype)
+            context.touch(function.retype_input(position, type, partial(ops.reshape, shape=value.shape)))
+    named = zip(function.output_names, function.outputs)
+    function.body.set_results(
+        [ops.reshape(x, lowered(name, x)) if schema.is_too_high(x.type) else x for name, x in named]
+    )
+
+
+def _check_types(function: Function, context: Context) -> None:
+    """Note each input and output that a package passes in another type, and refuse those that it cannot pass."""
+    opset, reasons = form.opset(function), []
+    changed: dict[DType, list[str]] = defaultdict(list)
+    for name, value in zip((*function.input_names, *function.output_names), (*function.inputs, *function.outputs)):
+        type = value.type.tensor if isinstance(value.type, StateType) else value.type
+        dtype = carrier(type.dtype, schema.limits(opset)) if isinstance(type, TensorType) else None
+        if dtype is None or dtype not in schema.DTYPE_NAMES or schema.is_too_high(type):
+            reasons.append(f"'{name}' is a {type}, and Core ML has no such type")
+        elif 0 in type.shape:
+            reasons.append(f"'{name}' is a {type}, and Core ML has no empty tensors")
+        elif dtype not in (F32, I32, F16 if opset >= 16 else F32):
+            changed[dtype].append(name)
+    for dtype, names in changed.items():
+        note_passed_as(function.module, "Core ML", names, dtype, I32 if dtype.is_integer else F32)
+    if reasons:
+        context.refuse(function.op, "; ".join(reasons[:3]))
+
+
+@define_pass(Promise.EXACT, dialect="mil")
+def mil_interface(context: Context) -> None:
+    """Fit the functions of a model from another dialect to Core ML: their names, attributes and ranks."""
+    module = context.module
+    if not module.converted:
+        return
+    main = module.main
+    kept = [function for function in module.functions if function.is_public or function == main]
+    called = any(op.name.endswith(".call") for function in kept for op in function.body.walk())
+    for op in module.body:
+        if Function(op) not in kept and not called:
+            op.erase()
+    module.attrs = _own(module.attrs)
+    for function in kept:
+        if context.record(function.op, "mil-interface"):
+            _rename(function)
+            _lower_ranks(function, context)
+            _check_types(function, context)

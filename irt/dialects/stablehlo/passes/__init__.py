@@ -1,0 +1,1 @@
+"""The passes that only StableHLO needs before it is built."""

@@ -1,0 +1,95 @@
+"""Computing an op on NumPy arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from irt.ir import DEFINITIONS, F32, Array, Block, DType, Op, TensorType, Value
+from irt.ir.attributes import map_symbolic_sizes
+from irt.shapes import Assignment
+
+Precision: TypeAlias = Callable[[DType], "np.dtype[Any]"]
+"""What the values of each element type are held in during evaluation."""
+
+
+_sizes: ContextVar[Assignment | None] = ContextVar("sizes", default=None)
+
+
+@contextmanager
+def sizes_of_run(values: Sequence[Value], arrays: Sequence[Array]) -> Iterator[Assignment]:
+    """While a block runs on `arrays`, let `evaluate` know the symbolic sizes. What is learnt inside ends with it."""
+    token = _sizes.set(sizes := Assignment(_sizes.get() or {}))
+    try:
+        learn_sizes(sizes, values, arrays)
+        yield sizes
+    finally:
+        _sizes.reset(token)
+
+
+def learn_sizes(sizes: Assignment, values: Sequence[Value], arrays: Sequence[Array]) -> None:
+    for value, array in zip(values, arrays):
+        if isinstance(value.type, TensorType):
+            sizes.learn(value.shape, array.shape)
+
+
+def as_written(dtype: DType) -> np.dtype[Any]:
+    return dtype.numpy
+
+
+def _at_least_f32(dtype: DType) -> np.dtype[Any]:
+    return (F32 if dtype.is_float and dtype.bits < 32 else dtype).numpy
+
+
+def evaluate(op: Op, arrays: Sequence[Array], precision: Precision = as_written) -> list[Array]:
+    """The results of a pure op. Like hardware, it computes in at least 32 bits and rounds once."""
+    inside = _at_least_f32 if precision is as_written else precision
+    definition = DEFINITIONS[op.name]
+    with np.errstate(all="ignore"):
+        # A cast rounds once by itself, and widening a large weight first would only cost time.
+        if not (op.traits.movement or op.name == "cast"):
+            arrays = [array.astype(inside(value.dtype), copy=False) for array, value in zip(arrays, op.operands)]
+        if definition.kernel is not None:
+            results = [definition.kernel(*arrays, **_attributes_in_run(op))]
+        else:
+            results = _run(definition.traced(op).block, arrays, {}, as_written if op.traits.movement else inside)
+        return [
+            np.asarray(array).astype(precision(value.dtype), copy=False) for array, value in zip(results, op.results)
+        ]
+
+
+def _attributes_in_run(op: Op) -> dict[str, Any]:
+    sizes = _sizes.get()
+    return {name: map_symbolic_sizes(item, sizes.resolve) for name, item in op.attrs.items()} if sizes else op.attrs
+
+
+def _run(block: Block, arguments: Sequence[Array], outer: Mapping[Value, Array], precision: Precision) -> list[Array]:
+    known = {**outer, **dict(zip(block.arguments, arguments))}
+
+    def enter(region: Block, arrays: Sequence[Array]) -> list[Array]:
+        return _run(region, arrays, known, precision)
+
+    with sizes_of_run(block.arguments, arguments):
+        for op in list(block)[:-1]:
+            arrays = [known[value] for value in op.operands]
+            results = follow_control_flow(op, arrays, enter) if op.regions else evaluate(op, arrays, precision)
+            known.update(zip(op.results, results))
+    return [known[value] for value in block.results]
+
+
+def follow_control_flow(
+    op: Op, arrays: list[Array], enter: Callable[[Block, Sequence[Array]], list[Array]]
+) -> list[Array]:
+    """The results of a loop or a choice of branches, where `enter` runs a region on its arguments."""
+    if op.name == "while_loop":
+        condition, body = op.regions
+        while enter(condition, arrays)[0]:
+            arrays = enter(body, arrays)
+        return arrays
+    (selector,) = arrays
+    index = int(not selector) if selector.dtype == bool else int(selector)
+    return enter(op.regions[index if 0 <= index < len(op.regions) else -1], ())

@@ -1,0 +1,29 @@
+"""The values that size variables have in one run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from irt.errors import InputError
+from irt.shapes.dims import Dim, SymDim, Variable, substitute
+from irt.shapes.equations import solve_for_variable
+
+
+class Assignment(dict[Variable, int]):
+    def resolve(self, size: Dim) -> Dim:
+        """`size`, which is an integer once all its variables have values."""
+        return substitute(size, self)
+
+    def learn(self, sizes: Iterable[Dim], actual: Iterable[int]) -> None:
+        """Give variables the values with which `sizes` are `actual`. It is an error if there are none."""
+        for size, found in zip(sizes, actual):
+            if not isinstance(size, SymDim):
+                continue
+            if (unknown := solve_for_variable(self.resolve(size), {})) and isinstance(unknown[2], int):
+                variable, factor, rest = unknown[0], unknown[1], unknown[2]
+                self[variable] = (found - rest) // factor
+                if not variable.low <= self[variable] <= variable.high:
+                    low, high = size.bounds
+                    raise InputError(f"the size {size} is {found}, but must lie between {low} and {high}")
+            if isinstance(expected := self.resolve(size), int) and expected != found:
+                raise InputError(f"the size {size} is {found}, which does not fit: the nearest that does is {expected}")

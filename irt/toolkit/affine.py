@@ -1,0 +1,142 @@
+"""Folding a scale or a shift of each channel into the op that precedes it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from irt import ops
+from irt.errors import require
+from irt.ir import SMALL, DType, Op, Value
+from irt.rewrite.rules import Rule, rule
+from irt.shapes import Ints, fixed, padded_to, permuted
+from irt.toolkit.moves import align_with_source, replay, source_of
+from irt.toolkit.weights import fold_to_constant, is_fixed, is_own_weight, is_parameter
+
+_SAFE_FACTOR = 1024
+"""A weight that is scaled by more than this, up or down, may leave the range of fp16 where the result would not."""
+
+
+class Affine(NamedTuple):
+    """An op seen as `f(x, weight) + bias`, where `f` is linear in `weight`."""
+
+    axes: Ints
+    """The axes of the result that the bias runs along."""
+    weight: Value | None
+    """None stands for ones."""
+    weight_axis: int
+    """Where `axes` start among the axes of the weight."""
+    bias: Value | None
+
+    @staticmethod
+    def of(op: Op, axes: Ints, weight_axis: int = 0) -> Affine:
+        """For an op whose operands are `x`, then perhaps the weight, then perhaps the bias."""
+        weight, bias = (*op.operands[1:], None, None)[:2]
+        return Affine(axes, weight, weight_axis, bias)
+
+    def applied(self, op: Op) -> Value:
+        """`op` with this weight and bias."""
+        if self.bias is None:
+            return ops.rebuild(op, *filter(None, (op.operands[0], self.weight)))
+        require("bias" in op.definition.operand_names, f"{op.name} has no bias")
+        return ops.rebuild(op, op.operands[0], self.weight or ops.full(self.bias.shape, 1, self.bias.dtype), self.bias)
+
+
+def _by_channel(term: Value, producer: Op, axes: Ints) -> Value:
+    """`term`, which broadcasts against the result of `producer`, with just the sizes of `axes`."""
+    result = producer.result
+    shape = padded_to(term.shape, result.rank)
+    along_axes = all(size == 1 for axis, size in enumerate(shape) if axis not in axes)
+    require(along_axes, f"the term of shape {term.shape} does not run along axes {axes} of the {producer.name}")
+    sizes = fixed(permuted(result.shape, axes))
+    require(term.size in (1, math.prod(sizes)) or math.prod(sizes) <= SMALL, "the term would have to be repeated")
+    return fold_to_constant(ops.broadcast_to(ops.reshape(ops.cast(term, result.dtype), permuted(shape, axes)), sizes))
+
+
+def _is_rounded_to(dtype: DType, op: Op, reach: int = 4) -> bool:
+    """Whether the result of `op` is soon cast to `dtype`, so that its own precision is of no use."""
+    user = op.result.only_user
+    if not (user and user.traits.elementwise and reach):
+        return False
+    return user.result.dtype is dtype or _is_rounded_to(dtype, user, reach - 1)
+
+
+def _times(x: Value, factor: Value) -> Value:
+    return fold_to_constant(ops.cast(ops.widen(x) * ops.widen(factor), x.dtype))
+
+
+def _scaled(affine: Affine, factor: Value) -> Affine:
+    unscaled = affine.weight is None or (affine.weight.scalar == 1 and affine.weight.shape == factor.shape)
+    if unscaled and affine.bias is None:
+        return affine._replace(weight=factor)
+    weight, bias = affine.weight, affine.bias
+    known = all(is_fixed(each) for each in (factor, weight, bias) if each is not None)
+    require(known, "a scale folds only where it and the weights are known")
+    values = np.abs(ops.known_weight(factor).array().astype(np.float64))
+    require(values.max() == 0 or 1 / _SAFE_FACTOR <= values.max() <= _SAFE_FACTOR, "the scale is too far from 1")
+    if weight is not None:
+        require(weight.shape == factor.shape or is_own_weight(weight), "the weight is shared, or stored in less space")
+        beside = (1,) * (weight.rank - affine.weight_axis - factor.rank)
+        weight = _times(weight, ops.reshape(factor, factor.shape + beside))
+    return affine._replace(weight=weight or factor, bias=bias and _times(bias, factor))
+
+
+def _shifted(affine: Affine, shift: Value) -> Affine:
+    if shift.scalar == 0:
+        return affine
+    if affine.bias is None:
+        return affine._replace(bias=shift)
+    require(is_fixed(shift) and is_fixed(affine.bias), "two biases are summed only where both are known")
+    return affine._replace(bias=fold_to_constant(affine.bias + shift))
+
+
+def _as_scale_and_shift(op: Op, x: Value) -> tuple[Value | None, Value | None]:
+    """`op` as `x * scale + shift`."""
+    if op.name == "batch_norm":
+        require(all(map(is_fixed, op.operands[1:])), "its statistics are not known")
+        mean, variance, scale, bias = map(ops.widen, op.operands[1:])
+        scale = fold_to_constant(scale * ops.rsqrt(variance + op.attrs["epsilon"]))
+        scale, bias = (
+            ops.along(fold_to_constant(ops.cast(each, x.dtype)), 1, x.rank) for each in (scale, bias - mean * scale)
+        )
+        return scale, bias
+    x_is_first = x is op.operands[0]
+    term = op.operands[1 if x_is_first else 0]
+    if op.name in ("add", "multiply"):
+        return (None, term) if op.name == "add" else (term, None)
+    require(is_fixed(term) and x.dtype.is_float, f"only a known float folds as the other operand of a {op.name}")
+    if op.name == "subtract":
+        return (None, fold_to_constant(-term)) if x_is_first else (ops.constant(-1, x.dtype), term)
+    require(x_is_first, "dividing by the result is no scaling of it")
+    return fold_to_constant(1 / term), None
+
+
+def absorbing(definition: ops.Definition[..., Value], view: Callable[[Op], Affine]) -> Rule:
+    """The rule that folds scales, shifts and batch norms into each op of `definition`, across moves."""
+    name = definition.name
+
+    @rule(on=(ops.add, ops.subtract, ops.multiply, ops.divide, ops.batch_norm))
+    def scale_or_bias(op: Op) -> Value | None:
+        for x in op.operands[: 1 if op.name == "batch_norm" else 2]:
+            source, moves = source_of(x)
+            others = [other for other in op.operands if other is not x]
+            if (producer := source.producer(name)) and others and all(map(is_parameter, others)):
+                break
+        else:
+            return None
+        if x.shape != op.result.shape or 0 in x.shape:
+            return None
+        if not source.dtype.holds(x.dtype):
+            narrowed = all(map(is_fixed, others)) and _is_rounded_to(source.dtype, op)
+            require(narrowed, f"the {op.name} is in {x.dtype}, wider than the {name}")
+        affine = view(producer)
+        for absorb, term in zip((_scaled, _shifted), _as_scale_and_shift(op, x)):
+            if term is not None:
+                affine = absorb(affine, _by_channel(align_with_source(moves, term), producer, affine.axes))
+        require(all(each.result.only_user for each in (producer, *moves)), f"the {name} has other users")
+        return replay(moves, affine.applied(producer))
+
+    return scale_or_bias
