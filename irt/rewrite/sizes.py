@@ -9,12 +9,13 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from irt import ops
 from irt.errors import InvalidOp
 from irt.ir import FUNCTION_OPS, Block, Function, Op, TensorType, Value, erase_dead, sizes_in, substitute
 from irt.shapes import Dim, Variable, all_fixed, dims, symbolic
-from irt.shapes.dims import variables_of
+from irt.shapes.dims import Atom, variables_of
 from irt.shapes.equations import Solver
 
 
@@ -80,18 +81,18 @@ def _variables_before(op: Op | None) -> set[Variable]:
 
 
 def unify_sizes(function: Function) -> bool:
-    """Bring the sizes of a viewed function down to as few variables as its ops allow. Tells whether any changed."""
-    changed = False
+    """Bring the sizes of a viewed function down to as few variables as its ops allow. Tells whether any went."""
+    solved: set[Atom] = set()
     while has_symbolic_sizes(function.body):
         facts = _Facts(function.body)
         for op in facts.needless:
             op.erase()
             erase_dead(op.operands)
-        if not facts.solver.solution:
+        if facts.solver.solution.keys() <= solved:  # A function of sizes comes back when its op is folded again.
             break
-        changed = True
+        solved.update(facts.solver.solution)
         change_sizes(function, facts.solver.resolve)
-    return changed
+    return any(isinstance(atom, Variable) for atom in solved)
 
 
 def change_sizes(function: Function, change: Callable[[Dim], Dim]) -> None:
@@ -100,6 +101,20 @@ def change_sizes(function: Function, change: Callable[[Dim], Dim]) -> None:
     for op in list(function.body.walk(opaque=False)):
         if op.block and not op.is_dead and (values := folded_again(op)):
             substitute(op, values, [value.op for value in values])
+
+
+class _Carried(NamedTuple):
+    """One size of a value that a loop carries."""
+
+    first: Dim
+    following: Dim
+    in_body: Dim
+    in_condition: Dim
+    last: Dim
+
+
+def _lone_variable(size: Dim) -> Variable | None:
+    return next((variable for variable in variables_of([size]) if dims.from_atom(variable) == size), None)
 
 
 class _Facts:
@@ -152,13 +167,22 @@ class _Facts:
         return self._common_sizes(op, first_inner) if op.name == "case" else []
 
     def _loop_invariants(self, op: Op) -> list[tuple[Dim, Dim]]:
-        """A size that the body hands on as it is, or sets to what it was at first, never changes."""
-        (condition, body), found = op.regions, []
-        for values in zip(op.operands, body.results, body.arguments, condition.arguments, op.results):
-            for first, following, *carried in zip(*(sizes_in(x.type) for x in values)):
-                if following in (first, carried[0]):
-                    found += [(size, first) for size in carried]
-        return found
+        """The sizes that never change: the most of which each is kept by the body as long as all the others are."""
+        condition, body = op.regions
+        values = zip(op.operands, body.results, body.arguments, condition.arguments, op.results)
+        kept = [_Carried(*sizes) for each in values for sizes in zip(*(sizes_in(x.type) for x in each))]
+        while True:
+            assumed = {atom: each.first for each in kept if (atom := _lone_variable(each.in_body))}
+            confirmed = [
+                each for each in kept if dims.substitute(each.following, assumed) in (each.first, each.in_body)
+            ]
+            if confirmed == kept:
+                break
+            kept = confirmed
+        self._arguments -= variables_of(
+            size for each in kept for size in (each.in_body, each.in_condition) if size != each.first
+        )
+        return [(size, each.first) for each in kept for size in (each.in_body, each.in_condition, each.last)]
 
     def _common_sizes(self, op: Op, first_inner: int) -> list[tuple[Dim, Dim]]:
         """A size that all branches give, and that none of them makes itself."""
