@@ -3,7 +3,7 @@ from collections import defaultdict
 from typing import Literal
 
 from irt import Context, Decline, Op, Promise, Value, define_pass, ops, require, rule
-from irt.shapes import Dim, Shape, exact_quotient, reshape_groups, without_ones
+from irt.shapes import Dim, Shape, exact_quotient, reshape_groups, without_axes, without_ones
 
 
 def _lets_through(op: Op) -> bool:
@@ -56,13 +56,20 @@ def _reshapes_of(x: Value) -> list[Value]:
     return [user.result for user in x.users if user.name == "reshape"]
 
 
+def _drops_reduced_axes(op: Op, reshaped: Value) -> bool:
+    """Such a reshape costs nothing, since every dialect's reductions can drop their axes."""
+    reduced = () if op.traits.contraction else ops.signature(op).axes(ops.AxisKind.REDUCED)
+    return bool(reduced) and reshaped.shape == without_axes(op.result.shape, reduced)
+
+
 def _reshapes_saved(op: Op, sunk: Value) -> tuple[int, bool]:
     """How many fewer reshapes there are afterwards, and whether an operand had to gain one."""
     inputs = sunk.op.operands if sunk.op else []
     freed = sum(1 for x in set(op.operands) if x.producer("reshape") and x.only_user and x not in inputs)
     gained = [x for x in _new_inputs(sunk) if x.op and x.op.name == "reshape" and not ops.is_known(x.op.operands[0])]
     below = _reshapes_of(op.result)
-    absorbed, cancelled = len(below) == len(op.result.users), sum(x.shape == sunk.shape for x in below)
+    absorbed = len(below) == len(op.result.users)
+    cancelled = sum(x.shape == sunk.shape and not _drops_reduced_axes(op, x) for x in below)
     return freed - len(gained) - (not absorbed) + cancelled, any(x.size == op.result.size for x in gained)
 
 

@@ -65,7 +65,8 @@ class Ranges:
 
     def valid_indices(self, op: Op) -> Value:
         """The indices of a gather or scatter, clamped or wrapped as it would, unless their range shows no need."""
-        return op.operands[1] if self.are_valid(op) else ops.bounded_indices(op)
+        indices = op.operands[1]
+        return indices if self.are_valid(op) else ops.bounded_indices(op, self[indices].low < 0)
 
     def are_valid(self, op: Op) -> bool:
         """Whether the indices of a gather or scatter are shown to lie within its table."""

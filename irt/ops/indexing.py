@@ -160,7 +160,7 @@ def indexed_axes(op: Op) -> Ints:
     return signature(op).axes(AxisKind.INDEXED)
 
 
-def bounded_indices(op: Op) -> Value:
+def bounded_indices(op: Op, may_be_negative: bool = True) -> Value:
     """The indices of a gather or scatter with its `clamp` or `wrap` spelt out, in at least 32 bits."""
     x, indices = op.operands[:2]
     if op.attrs["bounds"] not in ("clamp", "wrap"):
@@ -169,8 +169,8 @@ def bounded_indices(op: Op) -> Value:
     sizes = [cast(size_of(x, axis), indices.dtype) for axis in indexed_axes(op)]
     size = sizes[0] if len(sizes) == 1 else concat(*(reshape(size, [1]) for size in sizes), axis=0)
     if op.attrs["bounds"] == "wrap":
-        return where(less(indices, 0), indices + size, indices)
-    return minimum(maximum(indices, 0), size - 1)
+        return where(less(indices, 0), indices + size, indices) if may_be_negative else indices
+    return minimum(maximum(indices, 0) if may_be_negative else indices, size - 1)
 
 
 def _window(shape: Ints, starts: Sequence[Any], sizes: Sequence[int]) -> tuple[Any, ...]:
