@@ -101,11 +101,14 @@ def _attend(scores: Scores, value: Value, shape: Shape, keys: int) -> Value:
     rows = [axis for axis in sharing if shape[axis] != 1 or axis == others[-1]]
     batch = [axis for axis in others if axis not in rows]
     order = (*batch, *rows, keys, len(shape))
+    # Axes of size 1 beyond the usual two, as groups of one head make, would only raise the rank.
+    needless = [axis for axis in batch if shape[axis] == 1][: max(len(batch) - 2, 0)]
+    leading = [axis for axis in batch if axis not in needless]
 
     def as_matrices(x: Value, whole: list[int], columns: Dim) -> Value:
         """`x` with the batch axes and two more. Along the axes `whole`, it no longer broadcasts."""
         x = ops.broadcast_to(x, [shape[axis] if axis in whole else size for axis, size in enumerate(x.shape)])
-        return merge_moves(ops.reshape(ops.transpose(x, order), (*permuted(x.shape, batch), -1, columns)))
+        return merge_moves(ops.reshape(ops.transpose(x, order), (*permuted(x.shape, leading), -1, columns)))
 
     query, key, value = (as_matrices(x, batch, x.shape[-1]) for x in (query, key, value))
     if (mask := scores.mask) is not None:

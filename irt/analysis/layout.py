@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from irt import ops
 from irt.ir import Op, Shape, Value
-from irt.shapes import Ints, estimate, inverse_permutation, is_swap, moves_elements, permuted
+from irt.shapes import Ints, estimate, inverse_permutation, is_swap, moves_elements, permuted, without_ones
 
+_MAX_FORMULA = 12
 _OP_COST = 16
 """What any op costs, in elements moved: of two layouts that move as much, the one with fewer ops wins."""
 
@@ -67,7 +68,7 @@ class Region:
                 source, entering = op.operands[0], permuted(op.attrs["perm"], perm)
                 if all(user in self.members for user in x.users):
                     saved += _cost(source.shape, op.attrs["perm"])
-            is_free = ops.is_known(source) or (is_swappable(source) and is_swap(entering))
+            is_free = ops.is_known(source) or is_size_formula(source) or (is_swappable(source) and is_swap(entering))
             if not (is_free and all(user in self.members or user is op for user in source.users)):
                 saved -= _cost(source.shape, entering)
         for x, users in self.exits():
@@ -113,6 +114,32 @@ def _cost(shape: Shape, perm: Ints) -> int:
     if perm == tuple(range(len(perm))):
         return 0
     return _OP_COST + estimate(math.prod(shape)) if moves_elements(shape, perm) else 1
+
+
+def is_size_formula(x: Value) -> bool:
+    """Whether `x`, like a mask or a slice of a table, has a symbolic shape and can be made in any layout for free.
+
+    That is so if it is a formula of constants, and of tensors with one long axis that do not depend on the inputs.
+    """
+    return not x.tensor.is_static and _is_free_formula(x, _MAX_FORMULA)
+
+
+def _is_free_formula(x: Value, steps: int) -> bool:
+    if ops.is_known(x):
+        return True
+    if (op := x.op) is None or not steps or not op.traits.pure:
+        return False
+    if len(without_ones(x.shape)) <= 1:
+        return all(_is_free_formula(operand, steps - 1) for operand in op.operands)
+    if not (is_permutable(op) or op.name == "broadcast_to" or only_moves_ones(op)):
+        return False
+    is_own = (len(operand.users) <= 1 or len(without_ones(operand.shape)) <= 1 for operand in op.operands)
+    return all(is_own) and all(_is_free_formula(operand, steps - 1) for operand in op.operands)
+
+
+def only_moves_ones(op: Op) -> bool:
+    """Whether `op` is a reshape that adds or drops axes of size 1, and does nothing else."""
+    return op.name == "reshape" and without_ones(op.operands[0].shape) == without_ones(op.result.shape)
 
 
 def is_swappable(x: Value) -> bool:

@@ -23,7 +23,8 @@ def of_one_type(x: Operand, y: Operand) -> list[Value]:
     return [operand if isinstance(operand, Value) else constant(operand, dtype) for operand in (x, y)]
 
 
-def _unbroadcast(x: Value) -> Value:
+def unbroadcast(x: Value) -> Value:
+    """`x` before a broadcast. A constant of one number becomes a scalar."""
     if (op := x.op) is None:
         return x
     if op.name == "broadcast_to":
@@ -46,7 +47,7 @@ def create_elementwise(definition: Definition[..., Value], operands: list[Value]
     shape = broadcast_shapes(*shapes)
     if shapes.count(shape) < len(shapes):
         operands = stretched_together(operands)
-    cores = list(map(_unbroadcast, operands))
+    cores = list(map(unbroadcast, operands))
     if cores == operands and shapes.count(shape) == len(shapes):
         return definition.create(cores, TensorType(shape, result), **attrs)
     if len(cores) > 1 and any(core.shape == shape for core in cores):
@@ -88,7 +89,7 @@ def binary(
         a, b = of_one_type(x, y)
         if traits.commutative and _is_constant(a) and not _is_constant(b):
             a, b = b, a
-        scalar = _unbroadcast(b).scalar if b.producer("broadcast_to") else b.scalar
+        scalar = unbroadcast(b).scalar if b.producer("broadcast_to") else b.scalar
         if neutral and scalar is not None and _same_number(scalar, neutral(b.dtype)):
             return broadcast_to(a, broadcast_shapes(a.shape, b.shape))
         if name == "power" and scalar == 2 and a.shape == broadcast_shapes(a.shape, b.shape):

@@ -14,7 +14,7 @@ from irt.ir import BOOL, F32, DType, Operand, Traits, Value
 from irt.ops import arithmetic_bounds as rules
 from irt.ops import kernels
 from irt.ops.bounds import UNBOUNDED, Range, RangeRule, always, magnitudes, monotonic
-from irt.ops.broadcasting import binary, create_elementwise, of_one_type, unary
+from irt.ops.broadcasting import binary, create_elementwise, of_one_type, unary, unbroadcast
 from irt.ops.definition import (
     ELEMENTWISE,
     Definition,
@@ -218,8 +218,9 @@ def where(condition: Value, x: Operand, y: Operand) -> Value:
     expect(condition.dtype is BOOL, "the condition must be boolean")
     a, b = of_one_type(x, y)
     if a is b or condition.scalar is not None:
-        chosen, shape = a if condition.scalar else b, broadcast_shapes(condition.shape, a.shape, b.shape)
-        return broadcast_to(chosen, shape)
+        return broadcast_to(a if condition.scalar else b, broadcast_shapes(condition.shape, a.shape, b.shape))
+    if a.dtype is BOOL and (unbroadcast(a).scalar, unbroadcast(b).scalar) == (True, False):
+        return broadcast_to(condition, broadcast_shapes(condition.shape, a.shape, b.shape))
     return create_elementwise(where, [condition, a, b], a.dtype)
 
 

@@ -38,6 +38,22 @@ def into_matmul(op: Op) -> Value | None:
     return ops.matmul(b, a, not x.op.attrs["transpose_b"], not x.op.attrs["transpose_a"])
 
 
+@rule(on=ops.transpose)
+def into_formula(op: Op) -> Value | None:
+    """Folding cannot take a transpose of a symbolic shape away, so it rises to the constants, where folding can."""
+    (x,), perm = op.operands, op.attrs["perm"]
+    if not (x.op and x.only_user and moves_elements(x.shape, perm) and layout.is_size_formula(x)):
+        return None
+    if not layout.only_moves_ones(x.op):
+        return ops.transposed(x.op, perm)[0]
+    long = [axis for axis, size in enumerate(x.shape) if size != 1]
+    source = x.op.operands[0]
+    own = [axis for axis, size in enumerate(source.shape) if size != 1]
+    order = iter([own[long.index(axis)] for axis in perm if axis in long])
+    moved = ops.transpose(source, [next(order) if axis in own else axis for axis in range(source.rank)])
+    return ops.reshape(moved, op.result.shape)
+
+
 def choose_layouts(
     context: Context,
     permutable: Callable[[Op], bool] = layout.is_permutable,
@@ -52,7 +68,7 @@ def choose_layouts(
 
     for _ in range(_MAX_ROUNDS):
         merge_repeats(context, lambda op: op.name in ("transpose", "reshape"))
-        context.apply(into_matmul)
+        context.apply(into_matmul, into_formula)
         # A region that does not gain as a whole may gain without what is concatenated to it, such as a cache.
         if not (_one_round(context, permutable, in_layout) or _one_round(context, keeps_size, in_layout)):
             return
