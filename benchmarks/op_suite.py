@@ -16,7 +16,7 @@ def main() -> int:
     parser.add_argument("--opset", type=int, default=18, help="the iOS version to convert for")
     parser.add_argument("--verbose", action="store_true", help="list each case that is refused")
     arguments = parser.parse_args()
-    sys.path.insert(0, str(Path(__file__).parents[1] / "test" / "unit"))
+    sys.path.insert(0, str(Path(__file__).parents[1] / "test" / "support"))
     suite, conversion = map(importlib.import_module, ("op_suite", "mil_conversion"))
 
     counts: Counter[tuple[bool, str]] = Counter()

@@ -1,12 +1,16 @@
 """Write the manual's reference pages from the code: `python docs/generate.py`. A test keeps them current."""
 
+import ast
+import functools
 import inspect
+import itertools
 import re
 import shlex
 import tempfile
 from pathlib import Path
 
 import irt
+from irt import analysis, shapes, toolkit
 from irt.rewrite.passes import Pass
 from irt.tools import opt
 
@@ -45,7 +49,8 @@ def entry(defined):
     if not isinstance(defined, Pass):
         steps = dict.fromkeys(step.name for step in irt.parse_pipeline(defined.name))
         facts.append(f"It uses {', '.join(f'[{name}](#{name})' for name in steps)}.")
-    return "\n\n".join([f"### {defined.name}", defined.doc, " ".join(facts), example(defined.name)])
+    examples = [example(defined.name)] if (LIT / defined.name).is_dir() else []
+    return "\n\n".join([f"### {defined.name}", defined.doc, " ".join(facts), *examples])
 
 
 def passes_page():
@@ -61,29 +66,77 @@ def passes_page():
     return "\n\n".join(sections) + "\n"
 
 
-def vocabulary_page():
+def spelt(name, item):
+    """How `item` is written in code: with its parameters, if it is called."""
+    function = item.spelling if isinstance(item, irt.ops.Definition) else item
+    if not inspect.isfunction(function):
+        return f"`{name}`"
+    parameters = [each.replace(annotation=each.empty) for each in inspect.signature(function).parameters.values()]
+    return re.sub(r"<function (\w+) at \w+>", r"\1", f"`{name}{inspect.Signature(parameters)}`")
+
+
+@functools.cache
+def definitions_in(package):
+    """The module that defines each name in `package`, with the name's docstring. A constant's follows it."""
+    found = {}
+    for path in sorted(Path(irt.__path__[0]).glob(f"{package}/*.py")):
+        body = ast.parse(path.read_text()).body
+        for node, following in itertools.zip_longest(body, body[1:]):
+            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+                found[node.name] = path.stem, ast.get_docstring(node)
+            elif isinstance(node, ast.Assign | ast.AnnAssign):
+                is_text = isinstance(following, ast.Expr) and isinstance(following.value, ast.Constant)
+                for name in ast.walk(node.target if isinstance(node, ast.AnnAssign) else node.targets[0]):
+                    found[getattr(name, "id", None)] = path.stem, following.value.value if is_text else None
+    return found
+
+
+def reference(module, names, heading, *packages):
+    """A table of `names` for each file that defines some."""
     topics = {}
-    for name, definition in irt.ops.DEFINITIONS.items():
-        if (module := definition.spelling.__module__).startswith("irt.ops."):
-            parameters = [each.replace(annotation=each.empty) for each in definition.signature.parameters.values()]
-            meaning = " ".join((definition.__doc__ or "").split())
-            call = f"`{name}{inspect.Signature(parameters)}`"
-            topics.setdefault(module.rpartition(".")[2], []).append((call, meaning))
+    for name in names:
+        item = getattr(module, name)
+        package = next(each for each in packages if name in definitions_in(each))
+        file, doc = definitions_in(package)[name]
+        meaning = " ".join(((item.__doc__ if isinstance(item, irt.ops.Definition) else doc) or "").split())
+        topics.setdefault(file, []).append((spelt(name, item), meaning.replace("|", "\\|")))
+    for file, rows in sorted(topics.items()):
+        yield f"{heading} {file.replace('_', ' ').capitalize()}"
+        if plain := [call for call, meaning in rows if not meaning]:
+            yield ", ".join(plain)
+        if described := [f"| {call} | {meaning} |" for call, meaning in rows if meaning]:
+            yield "\n".join(["| Name | Meaning |", "|---|---|", *described])
+
+
+def vocabulary_page():
+    names = [name for name in irt.ops.__all__ if name in irt.ops.DEFINITIONS]
+    helpers = [name for name in irt.ops.__all__ if name not in names]
     sections = [
         f"# The vocabulary\n\n{NOTICE}",
         "`irt.ops` holds the ops that passes are written in. Each means what NumPy's does, unless it says otherwise.\n"
-        "Values also take `+ - * / ** @ & |`. Helpers such as `squeeze`, `expand_dims`, `slice_axis`, `move_axis` and\n"
-        "`full` build these ops; a pattern must spell the op itself.",
+        "Values also take `+ - * / ** @ & |`.",
+        "## Ops",
+        *reference(irt.ops, names, "###", "ops"),
+        "## Helpers",
+        "These names of `irt.ops` are no ops. Some build ops, as `squeeze` does; a pattern must spell the op.",
+        *reference(irt.ops, helpers, "###", "ops", "ir"),
     ]
-    for topic, rows in sorted(topics.items()):
-        plain = [call for call, meaning in rows if not meaning]
-        described = "\n".join(f"| {call} | {meaning} |" for call, meaning in rows if meaning)
-        title = "Constants" if topic == "definition" else topic.capitalize()
-        sections += [f"## {title}", *([", ".join(plain)] if plain else []), f"| Op | Meaning |\n|---|---|\n{described}"]
     return "\n\n".join(sections) + "\n"
 
 
-PAGES = {DOCS / "passes.md": passes_page, DOCS / "vocabulary.md": vocabulary_page}
+def toolkit_page():
+    sections = [
+        f"# The toolkit\n\n{NOTICE}",
+        "The built-in passes are written with [the vocabulary](vocabulary.md) and with the packages on this page.\n"
+        "Your passes may use them too. [Writing a pass](writing-a-pass.md) shows how the pieces fit together.",
+    ]
+    for module, packages in ((toolkit, ("toolkit", "rewrite")), (analysis, ("analysis", "ops")), (shapes, ("shapes",))):
+        names = [name for name in module.__all__ if not inspect.ismodule(getattr(module, name))]
+        sections += [f"## {module.__name__}", module.__doc__, *reference(module, names, "###", *packages)]
+    return "\n\n".join(sections) + "\n"
+
+
+PAGES = {DOCS / "passes.md": passes_page, DOCS / "vocabulary.md": vocabulary_page, DOCS / "toolkit.md": toolkit_page}
 
 if __name__ == "__main__":
     for path, page in PAGES.items():

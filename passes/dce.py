@@ -1,6 +1,6 @@
 from irt import Context, Op, Promise, define_pass
 from irt.ir import erase_dead, sizes_in
-from irt.shapes.dims import variables_of
+from irt.shapes import variables_of
 from irt.toolkit import erase_unused_functions
 
 

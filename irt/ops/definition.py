@@ -45,7 +45,9 @@ R = TypeVar("R")
 
 PURE = Traits(pure=True, vocabulary=True)
 ELEMENTWISE = replace(PURE, elementwise=True)
+"""For `fused`: the traits of an elementwise op. They are derived where the decomposition shows them."""
 REDUCTION = replace(PURE, reduction=True)
+"""For `fused`: the traits of an op that reduces its `axes` to size 1."""
 MOVEMENT = replace(PURE, movement=True, selects=True, keeps_low_bits=True)
 EFFECT = Traits(vocabulary=True)
 _CONSTANT = replace(PURE, weight=True)

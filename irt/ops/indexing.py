@@ -153,6 +153,7 @@ def scatter_nd(
 
 
 GATHERS = (gather, gather_along_axis, gather_nd)
+"""The three ops that look elements up by their indices."""
 
 
 def indexed_axes(op: Op) -> Ints:

@@ -80,6 +80,7 @@ REDUCTIONS: dict[Combiner, Definition[[Value, Axes], Value]] = {
     "maximum": reduce_max,
     "minimum": reduce_min,
 }
+"""The reduction for each `Combiner`."""
 
 
 def combiner_of(op: Op) -> Combiner | None:

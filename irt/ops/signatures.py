@@ -31,6 +31,8 @@ class AxisKind(enum.IntEnum):
 
 @dataclass(frozen=True)
 class AxisSignature:
+    """A factor for each axis of an op's operands and results, and the `AxisKind` of each factor."""
+
     operands: tuple[Labels, ...]
     """The factor of each axis of each operand."""
     results: tuple[Labels, ...]

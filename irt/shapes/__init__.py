@@ -24,7 +24,18 @@ from irt.shapes.axes import (
     without_axes,
     without_ones,
 )
-from irt.shapes.dims import Dim, SymDim, Variable, at_most, bounds_of, estimate, exact_quotient, may_equal, symbolic
+from irt.shapes.dims import (
+    Dim,
+    SymDim,
+    Variable,
+    at_most,
+    bounds_of,
+    estimate,
+    exact_quotient,
+    may_equal,
+    symbolic,
+    variables_of,
+)
 
 __all__ = [
     "Assignment",
@@ -54,6 +65,7 @@ __all__ = [
     "permuted",
     "reshape_groups",
     "symbolic",
+    "variables_of",
     "window_count",
     "with_size",
     "without_axes",

@@ -10,6 +10,8 @@ from irt.shapes.equations import solve_for_variable
 
 
 class Assignment(dict[Variable, int]):
+    """A value for each size variable, as one run of a model gives them."""
+
     def resolve(self, size: Dim) -> Dim:
         """`size`, which is an integer once all its variables have values."""
         return substitute(size, self)

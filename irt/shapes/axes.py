@@ -10,6 +10,7 @@ from irt.shapes import dims
 from irt.shapes.dims import Dim, SymDim
 
 Shape: TypeAlias = tuple[Dim, ...]
+"""The size of each axis."""
 Ints: TypeAlias = tuple[int, ...]
 """A permutation, a set of axes, or sizes that are fixed."""
 T = TypeVar("T")
@@ -38,10 +39,12 @@ def normal_axes(axes: int | Iterable[int], rank: int) -> Ints:
 
 
 def inverse_permutation(perm: Sequence[int]) -> Ints:
+    """The permutation that undoes `perm`."""
     return tuple(sorted(range(len(perm)), key=perm.__getitem__))
 
 
 def permuted(items: Sequence[T], perm: Iterable[int]) -> tuple[T, ...]:
+    """The item at each position that `perm` lists."""
     return tuple([items[axis] for axis in perm])
 
 
@@ -57,14 +60,17 @@ def moves_elements(shape: Shape, perm: Sequence[int]) -> bool:
 
 
 def with_size(shape: Sequence[T], axis: int, size: T) -> tuple[T, ...]:
+    """`shape` with `size` at `axis`."""
     return (*shape[:axis], size, *shape[axis + 1 :])
 
 
 def without_ones(shape: Sequence[Dim]) -> Shape:
+    """`shape` without its axes of size 1."""
     return tuple([size for size in shape if size != 1])
 
 
 def without_axes(items: Sequence[T], axes: Collection[int]) -> tuple[T, ...]:
+    """`items` without those at `axes`."""
     return tuple([item for axis, item in enumerate(items) if axis not in axes])
 
 

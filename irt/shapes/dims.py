@@ -161,6 +161,7 @@ class SymDim:
 
 
 Dim: TypeAlias = int | SymDim
+"""The size of an axis: an integer, or a `SymDim`."""
 
 
 def _is_dim(item: object) -> bool:
@@ -200,6 +201,7 @@ def symbolic(name: str = "", low: int = 0, high: float = math.inf, default: int 
 
 
 def variables_of(sizes: Iterable[object]) -> set[Variable]:
+    """The variables that `sizes` are made of."""
     return {variable for size in sizes if isinstance(size, SymDim) for variable in size.variables}
 
 

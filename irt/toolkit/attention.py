@@ -14,6 +14,8 @@ _MAX_STEPS = 32
 
 
 class Attention(NamedTuple):
+    """The ops of one attention: the product of `scores`, the `steps` to the weights, and the final `product`."""
+
     scores: Op
     """The product of queries and keys."""
     steps: list[Op]

@@ -63,6 +63,7 @@ def runs_by_axis(numbering: Numbering, shape: Shape) -> list[list[Run]]:
 
 
 def broadcast_numbering(numbering: Numbering, old: Shape, new: Shape) -> Numbering:
+    """The numbering of a tensor of the shape `old`, once it is broadcast to `new`."""
     old = padded_to(old, len(new))
     axes = (runs if own == size else [Run(0, size)] for runs, own, size in zip(runs_by_axis(numbering, old), old, new))
     return _joined(run for runs in axes for run in runs)

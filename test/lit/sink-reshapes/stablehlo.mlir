@@ -37,7 +37,7 @@ func.func @bias_on_either_side(%arg0: tensor<6x4xf32>, %arg1: tensor<4xf32>) -> 
 func.func @bias_along_a_split_axis(%arg0: tensor<6x4xf32>, %arg1: tensor<3x1xf32>) -> tensor<6x4xf32> {
   %0 = stablehlo.reshape %arg0 : (tensor<6x4xf32>) -> tensor<2x3x4xf32>
   %1 = stablehlo.broadcast_in_dim %arg1, dims = [1, 2] : (tensor<3x1xf32>) -> tensor<2x3x4xf32>
-  // expected-remark @below {{the reshape mixes axes (1,) with others}}
+  // expected-remark @below {{an operand varies along}}
   %2 = stablehlo.add %0, %1 : tensor<2x3x4xf32>
   %3 = stablehlo.reshape %2 : (tensor<2x3x4xf32>) -> tensor<6x4xf32>
   return %3 : tensor<6x4xf32>

@@ -111,10 +111,8 @@ func.func @nothing_to_gain(%arg0: tensor<2x3x4xf32>, %arg1: tensor<4x2x3xf32>) -
 // -----
 
 // CHECK-LABEL: @dynamic(
-// CHECK-NEXT:  %0 = stablehlo.transpose %arg0, dims = [2, 0, 1]
-// CHECK-NEXT:  %1 = stablehlo.tanh %0
-// CHECK-NEXT:  %2 = stablehlo.transpose %1, dims = [1, 2, 0]
-// CHECK-NEXT:  return %2
+// CHECK-NEXT:  %0 = stablehlo.tanh %arg0
+// CHECK-NEXT:  return %0
 func.func @dynamic(%arg0: tensor<?x3x4xf32>) -> tensor<?x3x4xf32> {
   %0 = stablehlo.transpose %arg0, dims = [2, 0, 1] : (tensor<?x3x4xf32>) -> tensor<4x?x3xf32>
   %1 = stablehlo.tanh %0 : tensor<4x?x3xf32>

@@ -5,6 +5,7 @@ import re
 import mil_ops_page
 import numpy as np
 import pytest
+from mil_programs import ACCUMULATOR, BRANCHES, GROWING_LIST, MATRIX, POWERS
 
 from irt import dialects, formats, manager, targets
 from irt.dialects import expanded
@@ -14,15 +15,7 @@ from irt.ir import DerivedWeight, Op, OpaqueType
 from irt.targets.numpy import Interpreter
 
 X = np.float32([[1, -2], [3, 4], [-5, 6]])
-MATRIX = "tensor<fp32, [?, 2]>"
 
-BRANCHES = f"""({MATRIX} x) {{
-    fp32 total = reduce_sum(x = x);
-    bool positive = greater(x = total, y = fp32(0));
-    {MATRIX} y = cond(pred = positive)
-        () {{ {MATRIX} a = relu(x = x); }} -> (a)
-        () {{ {MATRIX} b = abs(x = x); }} -> (b);
-}} -> (y)"""
 GROWING_LOOP = f"""({MATRIX} x) {{
     int32 n, {MATRIX} y = while_loop(loop_vars = (int32(0), x))
         (int32 i, {MATRIX} a) {{ bool more = less(x = i, y = int32(2)); }} -> (more)
@@ -31,37 +24,6 @@ GROWING_LOOP = f"""({MATRIX} x) {{
             {MATRIX} b = concat(values = (a, x), axis = int32(0));
         }} -> (j, b);
 }} -> (y)"""
-LIST = f"list<{MATRIX}, 3>"
-POWERS = f"""({MATRIX} x) {{
-    {LIST} new = make_list(init_length = int32(3), dynamic_length = bool(false), elem_shape = (string("n"), int32(2)));
-    int32 n, {LIST} powers, {MATRIX} last = while_loop(loop_vars = (int32(0), new, x))
-        (int32 i, {LIST} ls, {MATRIX} a) {{
-            int32 length = list_length(ls = ls);
-            bool more = less(x = i, y = length);
-        }} -> (more)
-        (int32 i, {LIST} ls, {MATRIX} a) {{
-            int32 j = add(x = i, y = int32(1));
-            {LIST} longer = list_write(ls = ls, index = i, value = a);
-            {MATRIX} b = mul(x = a, y = x);
-        }} -> (j, longer, b);
-    tensor<fp32, [2, ?, 2]> ends = list_gather(ls = powers, indices = tensor<int32, [2]>([2, 0]));
-    tensor<fp32, [2, ?, 2]> y = relu(x = ends);
-}} -> (y)"""
-GROWING_LIST = """(tensor<fp32, [3, 2]> x) {
-    list<tensor<fp32, [2]>, ?> short = make_list(init_length = int32(1), elem_shape = int32(2));
-    list<tensor<fp32, [2]>, ?> long = list_scatter(ls = short, indices = tensor<int32, [3]>([2, 0, 1]), value = x);
-    tensor<fp32, [2]> y = list_read(ls = long, index = int32(2));
-} -> (y)"""
-ACCUMULATOR = """(state<tensor<fp16, [2]>> sum, tensor<fp16, [2]> x) {
-    tensor<fp16, [2]> old = read_state(input = sum);
-    write_state(input = sum, data = x);
-    tensor<fp16, [2]> new = read_state(input = sum);
-    tensor<fp16, [2]> y = sub(x = new, y = old);
-} -> (y)"""
-PROGRAM_OPS = {"classify", "coreml_update_state"} | {
-    *re.findall(r"cond|while_loop|\w*list_\w+|make_list|\w+_state", BRANCHES + POWERS + GROWING_LIST + ACCUMULATOR)
-}
-"""The ops whose meaning is pinned here."""
 
 
 def program(function):
@@ -196,7 +158,7 @@ def test_ops_that_would_stay_whole_fold_when_they_work_on_static_sizes():
 
 
 def test_the_page_of_ops_is_current():
-    assert mil_ops_page.PAGE.read_text() == mil_ops_page.page(), "run test/unit/mil_ops_page.py"
+    assert mil_ops_page.PAGE.read_text() == mil_ops_page.page(), "run scripts/mil_ops_page.py"
 
 
 def test_every_real_model_expands_fully(corpus):

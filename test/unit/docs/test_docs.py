@@ -10,11 +10,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from repository import ROOT
 
 import irt
 from irt.rewrite.passes import DEFINED
 
-ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/*.md")]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 

@@ -7,11 +7,11 @@ from irt.dialects.mil import schema
 from irt.dialects.mil.expansions import EXPANSIONS, UNSUPPORTED
 from irt.dialects.mil.views import VIEWS
 
-PAGE = Path(__file__).parents[2] / "docs" / "mil-ops.md"
+PAGE = Path(__file__).parents[1] / "docs" / "mil-ops.md"
 INTRODUCTION = """\
 # MIL ops
 
-<!-- Written by test/unit/mil_ops_page.py. -->
+<!-- Written by scripts/mil_ops_page.py. -->
 
 Every op can be read, kept and written as MIL. A *supported* op can also run on NumPy, XLA and IREE, and be converted to
 StableHLO. An unsupported one stops a run or a conversion with an error that gives its name, location and reason.

@@ -4,14 +4,14 @@ import inspect
 import runpy
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
+from repository import ROOT
 
 import irt
 from irt import formats
 
-GRAPHS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "graphs.py"))["GRAPHS"]
+GRAPHS = runpy.run_path(str(ROOT / "benchmarks" / "graphs.py"))["GRAPHS"]
 FRAMES = 200
 SIZES = {name: 20 if name == "layers" else FRAMES + 10 for name in GRAPHS}
 

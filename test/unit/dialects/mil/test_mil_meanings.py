@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pytest
 from mil_cases import CASES
-from test_mil_leaving import PROGRAM_OPS
+from mil_programs import PROGRAM_OPS
 
 from irt import dialects, ops
 from irt.dialects import expanded

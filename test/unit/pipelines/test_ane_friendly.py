@@ -1,9 +1,9 @@
 """The `ane-friendly` pipeline on whole models."""
 
 import runpy
-from pathlib import Path
 
 import pytest
+from repository import ROOT
 
 import irt
 
@@ -80,7 +80,7 @@ def test_values_are_kept(corpus):
 
 
 def test_no_op_of_openelm_that_reads_a_weight_is_on_the_cpu():
-    openelm = runpy.run_path(str(Path(__file__).parents[2] / "examples/openelm.py"))["openelm"]
+    openelm = runpy.run_path(str(ROOT / "examples/openelm.py"))["openelm"]
     once = irt.optimize(openelm(layers=3), "ane-friendly")
     assert {op.type for op in irt.inspect(once).cpu_ops} <= {"cast", "concat"}
     assert (irt.inspect(once).ops["transpose"], irt.inspect(once).ops["tile"]) == (2, 0)

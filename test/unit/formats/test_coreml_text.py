@@ -2,11 +2,11 @@
 
 import random
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 from coreml_support import judged, package, plain, program, read, structure
+from repository import ROOT
 
 import irt.formats
 from irt.dialects.mil import form
@@ -278,7 +278,7 @@ def test_names_are_made_legal_and_outputs_keep_theirs():
 
 
 def test_the_examples_in_the_docs_make_packages(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/coreml-formats.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/coreml-formats.md").read_text(encoding="utf-8")
     examples = re.findall(r"^```\w*\n((?:program\(|module ).*?)^```", page, re.MULTILINE | re.DOTALL)
     assert len(examples) == 2
     for index, example in enumerate(examples):

@@ -62,4 +62,4 @@ def derive():
 
 if __name__ == "__main__":
     lines = [f"{json.dumps(name)}: {json.dumps(versions)}" for name, versions in derive().items()]
-    (Path(__file__).parents[2] / "irt/dialects/mil/schema.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    (Path(__file__).parents[1] / "irt/dialects/mil/schema.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

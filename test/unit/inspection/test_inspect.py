@@ -10,12 +10,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from repository import ROOT
 
 import irt
 from irt.inspection import compare, inspect, parse_record, read_record
 from irt.tools.inspect import main
 
-openelm = runpy.run_path(str(Path(__file__).parents[2] / "examples/openelm.py"))["openelm"]
+openelm = runpy.run_path(str(ROOT / "examples/openelm.py"))["openelm"]
 
 MIL = """program(1.3)
 {

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from repository import ROOT
 from traced import traced
 
 import irt
@@ -16,7 +17,7 @@ from irt.ir import F32
 from irt.rewrite.passes import DEFINED
 
 IRT_OPT = Path(sys.executable).with_name("irt-opt")
-EXAMPLE = Path(__file__).parents[2] / "examples" / "custom_pass"
+EXAMPLE = ROOT / "examples" / "custom_pass"
 PASS = "@define_pass(Promise.EXACT)\ndef mine(context):\n    context.apply(r)\n"
 
 
