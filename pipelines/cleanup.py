@@ -6,6 +6,7 @@ def cleanup(settings: Settings) -> list[str]:
     """Simplify for any target. The module stays in its dialect."""
     return [
         "inline",
+        "forward-loop-invariants",
         "cse",
         "fold-ranges",
         "canonicalize",

@@ -14,7 +14,8 @@ def coreml(settings: Settings, *, precision: Literal["fp16", "keep"] = "fp16", a
 
     `precision=keep` leaves float types as they are. `attention=false` leaves attention as matmuls and a softmax.
     """
-    yield from ("convert{to=mil}", "cse", "share-weights", "decompose{kinds=einsum}", "channels-first")
+    yield from ("convert{to=mil}", "forward-loop-invariants")
+    yield from ("cse", "share-weights", "decompose{kinds=einsum}", "channels-first")
     yield from ("fold-ranges", "canonicalize", FOLD, "sink-reshapes{goal=cancel}", "sink-transposes", "cse")
     yield f"fuse{{attention={str(attention).lower()}}}"
     yield from TIDY

@@ -6,7 +6,7 @@ from irt import Settings, define_pipeline
 @define_pipeline
 def fuse(settings: Settings, *, attention: bool = True) -> Iterator[str]:
     """Inline, and run every fusion. `attention=false` leaves attention as matmuls and a softmax."""
-    yield "inline"
+    yield from ("inline", "forward-loop-invariants")
     # Each pass comes before those that would take a piece of its pattern, as `fuse-linear` would attention's scale.
     yield from ("fuse-embedding", "fuse-softmax", "fuse-masks", "fuse-layer-norm", "fuse-group-norm", "fuse-rms-norm")
     yield from ("fuse-reductions", "fuse-gelu", "fuse-activations", "fuse-pooling", "fuse-conv")

@@ -30,6 +30,7 @@ class Parser(argparse.ArgumentParser):
         self._printing("-h", "--help", text=lambda: description.strip() + "\n", help="show the short help")
         self._printing("--help-all", text=self.format_help, help="list every flag")
         self._printing("--version", text=lambda: f"{prog} {irt.version()}\n", help="show the version")
+        self.add_argument("--load", action="append", default=[], metavar="FILE.py", help="run a plug-in first")
 
     def _printing(self, *flags: str, text: Callable[[], str], help: str) -> None:
         class Print(argparse.Action):
@@ -69,6 +70,8 @@ class Parser(argparse.ArgumentParser):
             raise unknown_name("flag", extra[0].partition("=")[0], self.flags)
         if extra:
             self.error(f"'{extra[0]}' is one input too many")
+        for path in args.load:
+            irt.load_plugin(path)
         return args
 
     def error(self, message: str) -> NoReturn:

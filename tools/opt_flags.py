@@ -60,7 +60,6 @@ def _parser() -> cli.Parser:
     add("--emit", metavar="FORMAT", help="the output format: mlir, mlirbc, mil, mlpackage, vmfb or a plug-in's")
     add("-p", "--pipeline", "--pass-pipeline", dest="steps", action="append", default=[], metavar="'a,b{k=v}'",
         help="pipelines and passes; these and --PASS flags run in the order given")  # fmt: skip
-    add("--load", action="append", default=[], metavar="FILE.py", help="define more passes and pipelines")
     add("--list-passes", action="store_true", help="list the passes and pipelines with their options")
     add("--stats", action="store_true", help="show ops, weight bytes and rewrites, before and after")
     parser.add_optional_value("--explain", "", action="append", metavar="[PASS]", help="say why matches were declined")
@@ -100,8 +99,6 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
             word = f"--pipeline={flag[2:]}{{{options.removeprefix('{').removesuffix('}')}}}"
         words.append(word)
     args = parser.parse(words)
-    for path in args.load:
-        irt.load_plugin(path)
     for name in pass_flags:
         if not irt.is_pass(name):
             raise unknown_name("pass or flag", f"--{name}", [*parser.flags, *(f"--{n}" for n in irt.available())])

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from irt import ops
 from irt.dialects.dialect import DIALECTS, Dialect, Translation, owner
-from irt.errors import Decline, InvalidOp, UnknownWeightError, require
+from irt.errors import Decline, Error, InvalidOp, RuleError, UnknownWeightError, describe, require
 from irt.ir import (
     DYNAMIC,
     Block,
@@ -170,6 +170,10 @@ def _translate(op: Op, dialect: Dialect, expand: bool) -> tuple[list[Value], lis
                 return _checked(op, translation)
             except (Decline, InvalidOp, UnknownWeightError) as error:
                 cause = error.cause
+            except (Error, MemoryError):
+                raise
+            except Exception as error:
+                raise RuleError(f"{op.name} cannot be read: {describe(error)}", op.location) from error
     raise Decline(cause)
 
 

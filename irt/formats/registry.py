@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from irt.errors import Error, UsageError
+from irt.errors import Error, InputError, UsageError, describe
 from irt.formats import atomic
 from irt.formats.foreign import holds_weights, refuse_foreign
 from irt.formats.format import FORMATS, Format, Source
@@ -42,7 +42,12 @@ def _read(source: Source) -> Module:
     if format is None:
         refuse_foreign(source.data, source.name)
         format = FORMATS["mlir"]
-    module = format.read(source)
+    try:
+        module = format.read(source)
+    except (Error, OSError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"it cannot be read as {format.name}: {describe(error)}", source.name) from error
     module.format = format.name
     return module
 

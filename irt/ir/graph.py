@@ -228,6 +228,8 @@ class Op:
         self.block._unlink(self)
         for op in self.walk() if self.regions else (self,):
             op._unuse()
+            for region in op.regions:
+                region.live = False
 
     def clone(self, mapping: dict[Value, Value]) -> Op:
         """A floating copy that reads `mapping`'s values where it has them. The new results join `mapping`."""

@@ -90,6 +90,10 @@ def follow_control_flow(
         while enter(condition, arrays)[0]:
             arrays = enter(body, arrays)
         return arrays
-    (selector,) = arrays
+    return enter(chosen_branch(op, arrays[0]), ())
+
+
+def chosen_branch(op: Op, selector: Array) -> Block:
+    """The region of a `case` that runs for `selector`."""
     index = int(not selector) if selector.dtype == bool else int(selector)
-    return enter(op.regions[index if 0 <= index < len(op.regions) else -1], ())
+    return op.regions[index if 0 <= index < len(op.regions) else -1]

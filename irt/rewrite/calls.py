@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterator
 
 from irt.errors import InputError
 from irt.ir.attributes import Symbol, attribute_leaves
-from irt.ir.editing import substitute
 from irt.ir.graph import Op, Value
 from irt.ir.module import Function, Module
-from irt.rewrite.sizes import has_symbolic_sizes, insert_copy, unify_sizes, with_sizes_of
+from irt.rewrite.sizes import has_symbolic_sizes, insert_copy, replace_with_sizes, unify_sizes
 
 CALL_OPS = ("func.call", "util.call")
 MAX_INLINED_OPS = 5_000_000
@@ -74,7 +73,7 @@ def inline_calls(module: Module, allow: Callable[[Op, Function], bool]) -> list[
         callee = functions[name := call.attrs["callee"].name]
         if allow(call, callee):
             if name in symbolic:
-                _inline_with_sizes(call, callee)
+                replace_with_sizes(call, insert_copy(callee.body, call.operands, before=call))
             else:
                 changed += _inline(call, callee, name in consumed)
         if name in deferred:
@@ -118,10 +117,3 @@ def _inline(call: Op, callee: Function, consume: bool) -> list[Op]:
     if consume:
         callee.op.erase()
     return changed
-
-
-def _inline_with_sizes(call: Op, callee: Function) -> None:
-    """For a viewed callee whose sizes have names, which must be others at each call."""
-    results = insert_copy(callee.body, call.operands, before=call)
-    values = list(map(with_sizes_of, results, call.results))
-    substitute(call, values, [value.op for value in values])

@@ -159,7 +159,7 @@ class Context:
         while stack:
             op = stack.pop()
             queued.discard(op)
-            if op.block is None:
+            if op.block is None or not op.block.live:
                 continue
             if op.is_dead:
                 erase_dead(op.results)

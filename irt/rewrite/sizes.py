@@ -7,7 +7,6 @@ other ops imply is solved here and put into every type, after which the ops are 
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -49,6 +48,12 @@ def with_sizes_of(value: Value, like: Value) -> Value:
     )
 
 
+def replace_with_sizes(op: Op, values: Sequence[Value]) -> None:
+    """Put `values`, such as `insert_copy` gives, in the place of `op`, though their sizes may have other names."""
+    values = list(map(with_sizes_of, values, op.results))
+    substitute(op, values, [value.op for value in values])
+
+
 def insert_copy(block: Block, arguments: Sequence[Value], before: Op) -> list[Value]:
     """Put a copy of the ops of a viewed block, working on `arguments`, before an op. Gives its results.
 
@@ -75,7 +80,11 @@ def _variables_before(op: Op | None) -> set[Variable]:
     found: set[Variable] = set()
     while op is not None and (block := op.block) is not None and op.name not in FUNCTION_OPS:
         found |= variables_of(size for argument in block.arguments for size in sizes_in(argument.type))
-        found |= variables_of(size for earlier in itertools.takewhile(op.__ne__, block) for size in earlier.sizes())
+        earlier = op.previous
+        while earlier is not None:
+            if not earlier.traits.pure:
+                found |= variables_of(earlier.sizes())
+            earlier = earlier.previous
         op = block.owner
     return found
 

@@ -1,7 +1,7 @@
 """What the built-in passes are written with, beside the vocabulary and the patterns. Any pass may use it."""
 
 from irt.rewrite.calls import erase_unused_functions
-from irt.rewrite.sizes import insert_copy, unify_sizes
+from irt.rewrite.sizes import insert_copy, replace_with_sizes, unify_sizes
 from irt.toolkit.affine import Affine, absorbing
 from irt.toolkit.attention import Attention, attention_of_matmuls, attentions_ending_in
 from irt.toolkit.curves import Candidate, Curve, fuse_curves
@@ -44,7 +44,7 @@ __all__ = [
     "divides_by", "emulate_bitcast", "erase_unused_functions", "fold_moves", "fold_to_constant", "fuse_curves",
     "inline_helpers", "inline_where", "insert_copy", "is_channels_last", "is_fixed", "is_move", "is_own_weight",
     "is_parameter", "mean", "mean_square", "merge_moves", "merge_repeats", "needless_widening", "norm_as_affine",
-    "note_passed_as", "number_elements", "numbering_after", "over_root", "padded_input", "read_scores", "replay",
-    "runs_by_axis", "scale_and_shift", "sign_bit", "source_of", "standardised", "summed_epsilons", "summed_padding",
-    "taps", "transpose_of_unit_axes", "unify_sizes", "wrap_around",
+    "note_passed_as", "number_elements", "numbering_after", "over_root", "padded_input", "read_scores",
+    "replace_with_sizes", "replay", "runs_by_axis", "scale_and_shift", "sign_bit", "source_of", "standardised",
+    "summed_epsilons", "summed_padding", "taps", "transpose_of_unit_axes", "unify_sizes", "wrap_around",
 ]  # fmt: skip

@@ -13,6 +13,7 @@ import pytest
 from repository import ROOT
 
 import irt
+from irt.dialects import DIALECTS
 from irt.rewrite.passes import DEFINED
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/*.md")]
@@ -27,6 +28,7 @@ def scratch_checkout(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
     irt.available()
     before = [(table, dict(table)) for table in (DEFINED, irt.ops.DEFINITIONS)]
+    monkeypatch.setattr(DIALECTS, "_loaded", dict(DIALECTS._loaded))
     yield
     for table, entries in before:
         table.clear()
