@@ -1,12 +1,27 @@
 from irt import Context, Op, Promise, Value, define_pass, ops, rule
-
-
-@rule(on=lambda op: op.traits.vocabulary and ops.DEFINITIONS[op.name].decomposition)
-def spell_out(op: Op, context: Context) -> list[Value] | None:
-    return ops.decompose(op) if context.why_unsupported(op.result, at=op) else None
+from irt.errors import unknown_name
+from irt.toolkit import expand_weight
 
 
 @define_pass(Promise.REASSOCIATING)
-def decompose_unsupported(context: Context) -> None:
-    """Spell out each op that the dialect has no form for, so that its parts can fuse with their neighbours."""
-    context.apply(spell_out)
+def decompose_unsupported(context: Context, *, kinds: tuple[str, ...] = ()) -> None:
+    """Spell out each op that the dialect has no form for, so that its parts can fuse with their neighbours.
+
+    With `kinds`, only the ops that it lists are looked at. A compressed weight becomes a dense one, with a note.
+    """
+    known = [name for name, definition in ops.DEFINITIONS.items() if definition.decomposition]
+    for name in set(kinds).difference(known):
+        raise unknown_name("fused op", name, known)
+
+    @rule(on=kinds or tuple(known))
+    def spell_out(op: Op) -> list[Value] | None:
+        if not (reason := context.why_unsupported(op.result, at=op)):
+            return None
+        if not op.traits.weight:
+            return ops.decompose(op)
+        dense = expand_weight(op.result)
+        context.note(op, f"a compressed weight of {dense.size:,} elements is stored dense: {reason}")
+        return [dense]
+
+    if not kinds or any(op.name in kinds for op in context.module.ops()):
+        context.apply(spell_out)

@@ -39,6 +39,8 @@ class _Folder:
     def _is_computable(self, op: Op) -> bool:
         if not (op.traits.vocabulary and op.traits.pure and len(op.results) == 1):
             return False
+        if op.operands and op.definition.traits.weight:
+            return False  # On known operands, it is a compressed weight.
         if not all(x in self.computable or ops.is_known(x) for x in op.operands) or op.sizes():
             return False
         return op.result.size <= max([_MAX_ELEMENTS_ON_THE_WAY, *(x.size for x in op.operands)])

@@ -4,6 +4,7 @@ from typing import NamedTuple, TypeAlias
 from irt import Context, Decline, Op, Promise, Value, define_pass, ops
 from irt.ir import I32, TensorType
 from irt.shapes import Dim, estimate, exact_quotient, reshape_groups, with_size
+from irt.toolkit import is_compressed
 
 _MOST_KEPT = 0.5
 """A slice that keeps more of an axis saves little, and leaves sizes that kernels like less."""
@@ -87,7 +88,7 @@ def _is_slice(op: Op) -> bool:
 def _is_plain(op: Op) -> bool:
     values = (*op.operands, *op.results)
     sized = all(isinstance(x.type, TensorType) and 0 not in x.shape for x in values)
-    return op.traits.vocabulary and op.traits.pure and len(op.results) == 1 and sized
+    return op.traits.vocabulary and op.traits.pure and len(op.results) == 1 and sized and not is_compressed(op.result)
 
 
 class _Plan:

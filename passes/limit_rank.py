@@ -170,7 +170,7 @@ def limit_rank(context: Context) -> None:
     if max_rank is None or all(_rank(op.operands) <= max_rank for op in context.module.ops()):
         return
 
-    @rule(on=lambda op: op.traits.vocabulary and op.operands and not op.regions)
+    @rule(on=lambda op: op.traits.vocabulary and op.operands and not (op.regions or op.traits.weight))
     def merge_axes(op: Op) -> list[Value] | None:
         if _rank([*op.operands, *op.results]) <= max_rank:
             return None

@@ -2,9 +2,8 @@ import functools
 
 from irt import Context, Module, Op, Promise, Value, define_pass, ops, require, rule
 from irt.analysis import is_permutable
-from irt.dialects.mil import compressed
 from irt.shapes import Ints, Shape, estimate, exact_quotient, inverse_permutation, is_swap, padded_to
-from irt.toolkit import attention_of_matmuls, choose_layouts
+from irt.toolkit import attention_of_matmuls, choose_layouts, is_compressed, reshape_weight, transpose_weight
 
 _MAX_WIDENING = 12
 """A layer that widens more, as a language model's head does, ends a region: its result costs too much to transpose."""
@@ -111,8 +110,8 @@ def transposed_layer(op: Op) -> Value | None:
     if not _reads_channels_first(op) or weight.rank != 2:
         return None
     if not op.attrs["transpose_b"]:
-        require(ops.is_known(weight) and weight.only_user, "its weight would be stored again")
-        weight = ops.constant(ops.known_weight(_swapped(weight)))
+        require(weight.only_user, "its weight would be stored again")
+        weight = transpose_weight(weight, (1, 0))
     return ops.linear(_swapped(x), weight)
 
 
@@ -133,9 +132,8 @@ def _in_layout(op: Op, perm: Ints) -> list[Value]:
     if perm[-1] == x.rank - 1:
         return [ops.linear(x, weight, *bias)]
     require(perm[1] == x.rank - 1, "a convolution needs its channels on axis 1")
-    if weight.op and not weight.weight:
-        return [ops.conv(x, compressed.with_unit_axes(weight.op, 2, x.rank - 2), *bias)]
-    return [ops.conv(x, ops.reshape(weight, (*weight.shape, *[1] * (x.rank - 2))), *bias)]
+    reshape = reshape_weight if is_compressed(weight) else ops.reshape
+    return [ops.conv(x, reshape(weight, (*weight.shape, *[1] * (x.rank - 2))), *bias)]
 
 
 def _through_heads(context: Context) -> None:
@@ -160,7 +158,7 @@ def linear_to_conv(context: Context) -> None:
     """Run regions of linear layers channels first, as 1x1 convolutions with norms along the channels.
 
     A region changes as a whole, and only if fewer elements are then transposed. In that layout attention's heads are a
-    mere reshape away. A compressed weight stays compressed, for which this pass has to know MIL's forms of them.
+    mere reshape away. A compressed weight stays compressed.
     """
     choose_layouts(context, _is_permutable, _in_layout)
     if not any(map(_hides_a_region, context.module.ops())):

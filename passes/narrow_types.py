@@ -2,7 +2,15 @@ from irt import Context, Function, Op, Promise, Value, define_pass, ops
 from irt.analysis import Ranges
 from irt.analysis.widths import LARGEST_ID, Widths
 from irt.ir import F16, F32, I32, U32, DType, TensorType
-from irt.toolkit import carrier, compute_in_int32, emulate_bitcast, fold_moves, note_passed_as, wrap_around
+from irt.toolkit import (
+    carrier,
+    compute_in_int32,
+    emulate_bitcast,
+    fold_moves,
+    is_compressed,
+    note_passed_as,
+    wrap_around,
+)
 
 
 def _in_signed_order(x: Value) -> Value:
@@ -56,12 +64,12 @@ class _Narrowing:
         """What an op of the dialect gives, such as a classifier's label, is right as it is."""
         if not isinstance(x.type, TensorType) or carrier(x.type.dtype, self.limits) is x.type.dtype:
             return False
-        return x.op is None or x.op.traits.vocabulary
+        return x.op is None or (x.op.traits.vocabulary and not is_compressed(x))
 
     def touched(self) -> list[Op]:
         # Constants are carried where they are used: a compressed weight takes its own as they are.
         graph = self.function.body.walk(opaque=False)
-        ours = (op for op in graph if (op.traits.vocabulary or op.is_terminator) and op.name != "constant")
+        ours = (op for op in graph if (op.traits.vocabulary or op.is_terminator) and not op.traits.weight)
         return [op for op in ours if any(map(self.is_lacked, (*op.operands, *op.results)))]
 
     def run(self) -> None:

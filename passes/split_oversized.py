@@ -2,8 +2,8 @@ import math
 
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
 from irt.analysis.chips import chip_named
-from irt.dialects.mil import compressed
 from irt.shapes import estimate
+from irt.toolkit import block_size, is_compressed, slice_weight
 
 _ALIGNMENT = 64
 _MAX_LINEAR_RANK = 4
@@ -11,10 +11,8 @@ _MAX_LINEAR_RANK = 4
 
 def _rows(weight: Value, axis: int, start: int, stop: int) -> Value:
     """Part of a weight, as a weight of its own: the Neural Engine cannot slice what it cannot hold."""
-    if weight.is_weight and not weight.weight:
-        assert weight.op is not None
-        require(axis == 0, "its compressed weight would have to be cut across its rows")
-        return compressed.rows(weight.op, start, stop)
+    if is_compressed(weight):
+        return slice_weight(weight, axis, start, stop)
     part = ops.slice_axis(weight, axis, start, stop)
     return ops.constant(ops.known_weight(part)) if ops.is_known(weight) else part
 
@@ -34,7 +32,7 @@ def split_outputs(op: Op, context: Context) -> Value | None:
         weight_axis = op.attrs["layout"].kernel[0]
     else:
         weight_axis = weight.rank - 2 if op.attrs.get("transpose_b", True) else weight.rank - 1
-    unit = math.lcm(_ALIGNMENT, compressed.block_rows(weight.op)) if weight.op and not weight.weight else _ALIGNMENT
+    unit = math.lcm(_ALIGNMENT, block_size(weight, weight_axis))
     require(unit <= limit, "its weight is compressed in blocks that are oversized themselves")
     step = math.ceil(outputs / math.ceil(outputs / (limit // unit * unit)) / unit) * unit
     cuts = [(start, min(start + step, outputs)) for start in range(0, outputs, step)]
@@ -56,8 +54,8 @@ def lower_rank(op: Op) -> Value | None:
 def split_oversized(context: Context) -> None:
     """Split a linear layer or convolution whose outputs exceed the limit of `--chip` into parts that do not.
 
-    Only the concatenation of the parts is then oversized. A compressed weight stays compressed, for which this pass
-    has to know MIL's forms of them. A weight that something else reads too, as a tied embedding is, is stored again.
-    A linear layer of too high a rank has its leading axes merged.
+    Only the concatenation of the parts is then oversized. A compressed weight stays compressed. A weight that
+    something else reads too, as a tied embedding is, is stored again. A linear layer of too high a rank has its
+    leading axes merged.
     """
     context.apply(lower_rank, split_outputs)

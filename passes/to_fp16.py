@@ -8,6 +8,7 @@ from irt.analysis.precision import EPSILON, LARGEST, VANISHING, is_float
 from irt.errors import unknown_name
 from irt.ir import F16, F32, SMALL, Array, DerivedWeight, DType, TensorType, Weight
 from irt.shapes import estimate
+from irt.toolkit import fold_moves
 
 
 def _saturated(values: Array) -> Array:
@@ -46,6 +47,8 @@ def _computed_in(op: Op, dtype: DType) -> list[Value]:
         attrs |= {name: EPSILON for name in ("epsilon", "low") if _is_epsilon(attrs.get(name))}
         if op.name in ("add", "maximum") and _is_epsilon(op.operands[1].scalar):
             operands[1] = ops.constant(EPSILON, F16)
+    if op.traits.weight:
+        operands = list(map(fold_moves, operands))  # Its parts must stay weights.
     if op.traits.vocabulary:
         results = ops.rebuild_all(op, *operands, **attrs)
     else:
@@ -58,7 +61,8 @@ def _width(op: Op) -> DType | None:
     """The float type that `op` computes in, if it could compute in another."""
     if not (op.traits.any_float or (op.traits.vocabulary and op.traits.pure)) or op.name in ("constant", "bitcast"):
         return None
-    if any(isinstance(each, Weight) and each.type.dtype.is_float and not each.known for each in op.attrs.values()):
+    held = [*op.attrs.values(), *(x.weight for x in op.operands if op.traits.weight)]
+    if any(isinstance(each, Weight) and each.type.dtype.is_float and not each.known for each in held):
         return None
     if op.name == "cast":
         source, result = op.operands[0], op.result

@@ -2,11 +2,14 @@ from collections.abc import Iterator
 
 from irt import Settings, define_pipeline
 
+SPELL_OUT = "decompose{kinds=lstm,gru,rnn,resize,grid_sample,quantize,dequantize}"
+"""XLA and IREE would do so anyway, and this lets the passes tune the parts."""
+
 
 @define_pipeline
 def xla(settings: Settings) -> Iterator[str]:
     """Convert to StableHLO, and rewrite what XLA runs slowly."""
-    yield from ("convert{to=stablehlo}", "cleanup", "gather-one-hot", "drop-repeats", "hoist-slices")
+    yield from ("convert{to=stablehlo}", SPELL_OUT, "cleanup", "gather-one-hot", "drop-repeats", "hoist-slices")
     if settings.device == "cpu":
         yield from ("decompose{kinds=linear,average_pool}", "fuse-gelu", "fuse-conv", "channels-last")
         yield from ("winograd", "conv-as-matmul", "flatten-pixels", "expand-depthwise", "expand-pools")

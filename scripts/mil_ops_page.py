@@ -19,7 +19,8 @@ StableHLO. An unsupported one stops a run or a conversion with an error that giv
 Passes see a supported op in one of two ways.
 
 - **Viewed**: as [vocabulary](architecture.md#one-vocabulary) ops. A form of it that would take several MIL ops to write
-  back, such as a reflecting `pad` or a slice with run-time bounds, stays whole.
+  back, such as a reflecting `pad` or a slice with run-time bounds, stays whole. So does a resize or a recurrent layer
+  that would be written back as another op.
 - **Whole**: as the MIL op itself, until the model leaves MIL.
 
 ## Leaving MIL
@@ -29,8 +30,10 @@ Passes see a supported op in one of two ways.
 | A state `s` | An input `s` and one more output, `s_next`. |
 | A list | A tensor with a row for each element. Its length is dynamic if it may grow at a run-time index |
 | `classify` | The int32 position of the best class, and the tensor of probabilities |
-| `constexpr_*` | A dense constant, decompressed when its values are needed |
-| `lstm`, `gru`, `rnn` | A loop, or straight code for up to four steps |
+| `constexpr_*` | In StableHLO and linalg, a dense constant that is computed when its values are needed |
+| `lstm`, `gru`, `rnn` | That op for each direction. It is spelt out as a loop, or as up to four straight steps |
+| `upsample_*`, `resize*` | `resize` |
+| `resample`, `affine`, `crop_resize` | `grid_sample` |
 
 Some forms need static sizes, which `--input-shape` gives: `same` padding or `ceil_mode` with a stride, and the
 axes that a norm's parameters or a kernel run along.

@@ -25,7 +25,7 @@ VANISHING = EPSILON / 2
 _COMPRESSING = ("softmax", "layer_norm", "rms_norm", "group_norm", "log", "sqrt", "rsqrt")
 """Their results are modest however large their operands are, though no range shows it."""
 _PASS_SCORES_ON = ("add", "subtract", "multiply", "where", "maximum", "minimum", "cast")
-_QUANTISING = ("mil.quantize", "mil.dequantize")
+_QUANTISING = ("quantize", "dequantize")
 _LEAST_SCORE_FACTOR = 0.01
 """A `MASK` that is scaled by less no longer hides anything."""
 _EXACT_INTEGERS = 2 / F16.epsilon

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import operator
+from contextlib import suppress
 
 from irt.dialects.dialect import DIALECTS
 from irt.dialects.viewing import view
-from irt.ir import Module
+from irt.errors import Decline
+from irt.ir import Module, substitute
 from irt.rewrite.calls import erase_unused_functions, inline_calls
 
 
@@ -20,6 +22,17 @@ def expand(module: Module, target: str | None = None) -> None:
     while inline_calls(module, lambda call, callee: True):
         view(module, keep, expand=True)
     erase_unused_functions(module)
+    if not (keep and keep.keeps_compressed_weights):
+        _expand_weights(module)
+
+
+def _expand_weights(module: Module) -> None:
+    for op in [op for op in module.ops() if op.traits.vocabulary and op.traits.weight and op.operands]:
+        from irt.toolkit import expand_weight  # Most modules have none, and start-up time counts.
+
+        with suppress(Decline):  # A part that could not be expanded is reported as any such op is.
+            dense = expand_weight(op.result)
+            substitute(op, [dense], [dense.op])
 
 
 def convert(module: Module, target: str) -> None:

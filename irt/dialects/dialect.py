@@ -56,6 +56,8 @@ class Dialect:
     """Whether modules of other dialects hold some of its ops, so that these do not decide a module's dialect."""
     refines_sizes = True
     """Whether an op that has no view stays valid when a `?` in its result's type becomes a number."""
+    keeps_compressed_weights = False
+    """Whether a module that is converted to it keeps its compressed weights. If not, they become lazy constants."""
     harmless_attributes: tuple[str, ...] = ()
     """Attributes that look like annotations, but need not keep an op from being viewed."""
 

@@ -29,15 +29,7 @@ def cost(op: Op, meaning: list[Op]) -> Cost:
     """The cost of an op of any dialect, given its entry in `meanings`."""
     kind = meaning[0].name if op.name == "linalg.generic" and len(meaning) == 1 else bare_name(op)
     moved = _bytes_moved(op, kind)
-    return Cost(sum(flops(step) * _repeats(step, op) for step in meaning), moved, moved if kind in _SHUFFLES else 0)
-
-
-def _repeats(step: Op, op: Op) -> int:
-    """A recurrent op may expand into a loop over its sequence."""
-    if bare_name(op) not in ("lstm", "gru", "rnn") or not (step.block and (loop := step.block.owner)):
-        return 1
-    in_own_loop = loop.name == "while_loop" and loop.location == step.location
-    return max(op.operands[op.attrs["params"].index("x")].shape[0], 1) if in_own_loop else 1
+    return Cost(sum(map(flops, meaning)), moved, moved if kind in _SHUFFLES else 0)
 
 
 def _bytes_moved(op: Op, kind: str) -> int:

@@ -130,6 +130,8 @@ from irt.ops.neural import (
     spread_over,
 )
 from irt.ops.parameters import Axes, Axis, PerAxis
+from irt.ops.quantization import dequantize, palette_lookup, quantize
+from irt.ops.recurrent import Activation, gru, lstm, rnn
 from irt.ops.reduction import (
     REDUCTIONS,
     Combiner,
@@ -149,6 +151,7 @@ from irt.ops.reduction import (
     reduce_window,
 )
 from irt.ops.relayout import anchor_of, batched, layout_operands, on_parts, regrouped, transposed
+from irt.ops.resizing import Alignment, grid_sample, resize
 from irt.ops.shape import (
     along,
     arange,
@@ -187,23 +190,24 @@ from irt.ops.sizes import (
 )
 
 __all__ = [
-    "DEFINITIONS", "ELEMENTWISE", "GATHERS", "REDUCTION", "REDUCTIONS", "Axes", "Axis", "AxisKind", "AxisSignature",
-    "Bounds", "Combiner", "Definition", "Equation", "ErrorFlow", "Layout", "Padding", "PerAxis", "Size", "abs", "acos",
-    "acosh", "add", "align_axes", "along", "anchor_of", "arange", "argmax", "argmin", "argsort", "as_dim", "as_einsum",
-    "as_values", "asin", "asinh", "assume_shape", "atan", "atan2", "atanh", "attention", "average_pool", "barrier",
-    "batch_norm", "batched", "bind_size", "bitcast", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xor",
-    "bounded_indices", "broadcast_like", "broadcast_to", "case", "cast", "cbrt", "ceil", "chosen_branch",
-    "clamped_starts", "clip", "combiner_of", "computed_if_small", "concat", "constant", "conv", "conv_in_layout", "cos",
-    "cosh", "cumsum", "decompose", "decomposition_block", "derived", "divide", "dynamic_arange", "dynamic_broadcast",
-    "dynamic_reshape", "dynamic_slice", "dynamic_update_slice", "einsum", "elements", "elu", "equal", "erf", "erfc",
-    "error_flow", "evaluate", "exp", "expand_dims", "expect", "expm1", "flip", "floor", "floor_divide", "flops", "fmod",
-    "folded", "full", "fused", "gather", "gather_along_axis", "gather_nd", "gelu", "greater", "greater_equal",
-    "group_norm", "hard_sigmoid", "highest", "indexed_axes", "iota", "is_finite", "is_known", "known_numbers",
-    "known_weight", "layer_norm", "layout_operands", "leaky_relu", "less", "less_equal", "linear", "log", "log1p",
-    "log_softmax", "logsumexp", "lowest", "matmul", "maximum", "measure", "minimum", "mod", "move_axis", "multiply",
-    "negative", "neutral", "not_equal", "on_parts", "pad", "power", "read_state", "rebuild", "rebuild_all",
-    "reduce_max", "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "reduce_window", "regrouped", "relu",
-    "reshape", "rms_norm", "round_away", "round_even", "rsqrt", "scatter_nd", "shift_left", "shift_right_arithmetic",
+    "DEFINITIONS", "ELEMENTWISE", "GATHERS", "REDUCTION", "REDUCTIONS", "Activation", "Alignment", "Axes", "Axis",
+    "AxisKind", "AxisSignature", "Bounds", "Combiner", "Definition", "Equation", "ErrorFlow", "Layout", "Padding",
+    "PerAxis", "Size", "abs", "acos", "acosh", "add", "align_axes", "along", "anchor_of", "arange", "argmax", "argmin",
+    "argsort", "as_dim", "as_einsum", "as_values", "asin", "asinh", "assume_shape", "atan", "atan2", "atanh",
+    "attention", "average_pool", "barrier", "batch_norm", "batched", "bind_size", "bitcast", "bitwise_and",
+    "bitwise_not", "bitwise_or", "bitwise_xor", "bounded_indices", "broadcast_like", "broadcast_to", "case", "cast",
+    "cbrt", "ceil", "chosen_branch", "clamped_starts", "clip", "combiner_of", "computed_if_small", "concat", "constant",
+    "conv", "conv_in_layout", "cos", "cosh", "cumsum", "decompose", "decomposition_block", "dequantize", "derived",
+    "divide", "dynamic_arange", "dynamic_broadcast", "dynamic_reshape", "dynamic_slice", "dynamic_update_slice",
+    "einsum", "elements", "elu", "equal", "erf", "erfc", "error_flow", "evaluate", "exp", "expand_dims", "expect",
+    "expm1", "flip", "floor", "floor_divide", "flops", "fmod", "folded", "full", "fused", "gather", "gather_along_axis",
+    "gather_nd", "gelu", "greater", "greater_equal", "grid_sample", "group_norm", "gru", "hard_sigmoid", "highest",
+    "indexed_axes", "iota", "is_finite", "is_known", "known_numbers", "known_weight", "layer_norm", "layout_operands",
+    "leaky_relu", "less", "less_equal", "linear", "log", "log1p", "log_softmax", "logsumexp", "lowest", "lstm",
+    "matmul", "maximum", "measure", "minimum", "mod", "move_axis", "multiply", "negative", "neutral", "not_equal",
+    "on_parts", "pad", "palette_lookup", "power", "quantize", "read_state", "rebuild", "rebuild_all", "reduce_max",
+    "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "reduce_window", "regrouped", "relu", "reshape", "resize",
+    "rms_norm", "rnn", "round_away", "round_even", "rsqrt", "scatter_nd", "shift_left", "shift_right_arithmetic",
     "shift_right_logical", "sigmoid", "sign", "signature", "silu", "sin", "sinh", "size_of", "size_value", "slice",
     "slice_axis", "softmax", "softplus", "spread_over", "sqrt", "squeeze", "stretch", "subtract", "tan", "tanh",
     "terms_summed", "tile", "to_dim", "to_rank", "to_value", "top_k", "transpose", "transposed", "vector", "where",

@@ -13,7 +13,7 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, get_args, get_type_hints
+from typing import Any, Generic, Literal, ParamSpec, TypedDict, TypeVar, Unpack, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -52,7 +52,7 @@ MOVEMENT = replace(PURE, movement=True, selects=True, keeps_low_bits=True)
 EFFECT = Traits(vocabulary=True)
 _CONSTANT = replace(PURE, weight=True)
 _LARGEST_READ = 1 << 20
-"""A float constant with more elements than this is a weight, whose range is not worth reading it for."""
+"""A constant of floats or bytes with more elements than this is a weight, whose range is not worth reading it for."""
 
 
 class ErrorFlow(enum.IntEnum):
@@ -200,10 +200,15 @@ class Definition(Generic[P, R]):
 
     def normalise(self, name: str, attribute: Any, rank: int) -> Any:
         """An attribute as ops hold it: hashable, and with axes that count from the front."""
-        if self.attribute_types[name] is Axis:
+        kind = self.attribute_types[name]
+        if kind is Axis:
             return normal_axis(attribute, rank)
-        if self.attribute_types[name] is Axes:
+        if kind is Axes:
             return normal_axes(attribute, rank)
+        if attribute is None and name in self.per_axis_attributes:
+            return (self.per_axis_attributes[name].idle,) * rank
+        if get_origin(kind) is Literal and attribute not in get_args(kind):
+            raise InvalidOp(f"the {name} of {self.name} is one of {get_args(kind)}, not {attribute!r}")
         return _hashable(attribute)
 
     def decomposes(self, decomposition: Callable[..., Any]) -> Callable[..., Any]:
@@ -235,7 +240,10 @@ def primitive(
 def fused(
     traits: Traits = PURE, composite: bool = False, **facts: Unpack[Facts]
 ) -> Callable[[Callable[P, R]], Definition[P, R]]:
-    """Define an op by its decomposition. Parameters annotated `Value` are operands; the others must be hashable."""
+    """Define an op by its decomposition. Parameters annotated `Value` are operands; the others must be hashable.
+
+    With the trait `weight`, the op is a compressed weight wherever all its operands are weights.
+    """
     expect(isinstance(traits, Traits), "@ops.fused() needs its parentheses")
 
     def define(decomposition: Callable[P, R]) -> Definition[P, R]:
@@ -261,7 +269,10 @@ def _construct_fused(definition: Definition[..., Any], given: list[Any], attrs: 
     attrs = {name: definition.normalise(name, item, operands[0].rank) for name, item in attrs.items()}
     key = definition, tuple([value.tensor for value in operands]), tuple(attrs.items())
     types = [value.type for value in _traced(*key).block.results]
-    op = Op(definition.name, operands, types, attrs, traits=_derived_traits(*key))
+    traits = _derived_traits(*key)
+    if traits.weight and not all(x.is_weight for x in operands):
+        traits = replace(traits, weight=False)
+    op = Op(definition.name, operands, types, attrs, traits=traits)
     return (_fold_constants(op) or op.result) if len(types) == 1 else tuple(op.results)
 
 
@@ -279,7 +290,7 @@ def _traced(definition: Definition[..., Any], types: tuple[TensorType, ...], att
 def _derived_traits(definition: Definition[..., Any], types: tuple[TensorType, ...], attrs: _Attributes) -> Traits:
     traced = _traced(definition, types, attrs)
     traits = traced.traits(definition.traits)
-    if traits.elementwise or not traced.is_elementwise:
+    if traits.elementwise or definition.axes or not traced.is_elementwise:
         return traits
     try:  # A decomposition that looks at its operand's shape takes other steps, or fails, on scalars.
         on_scalars = _traced(definition, tuple([TensorType((), type.dtype) for type in types]), attrs)
@@ -341,7 +352,7 @@ def _constant_axes(op: Op) -> AxisSignature:
 
 def _constant_bounds(op: Op, ranges: RangeLookup) -> Range:
     weight, dtype = op.attrs["value"], op.result.dtype
-    too_large = dtype.is_float and weight.size > _LARGEST_READ and weight.splat is None
+    too_large = (dtype.is_float or dtype.bits <= 8) and weight.size > _LARGEST_READ and weight.splat is None
     if not weight.known or not weight.size or too_large or dtype.kind in ("complex", "string"):
         return UNBOUNDED
     values = weight.array() if weight.splat is None else weight.splat
@@ -425,7 +436,7 @@ def _fold_constants(op: Op) -> Value | None:
             return None
         weights.append(weight)
     type = op.result.tensor
-    if not weights:
+    if not weights or op.traits.weight:
         return None
     if op.traits.movement and len(weights) == 1 and weights[0].splat is not None:
         is_spelt_so = op.name == "broadcast_to" and not op.operands[0].rank and not type.is_static

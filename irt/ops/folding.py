@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from irt.errors import require
-from irt.ir import DEFINITIONS, ArrayWeight, DerivedWeight, Op, Value, Weight, attribute_key
+from irt.ir import DEFINITIONS, Array, ArrayWeight, DerivedWeight, Op, Value, Weight, attribute_key, floating_ops
 from irt.ir.weights import Slicer
+from irt.ops.definition import constant
 from irt.ops.evaluation import evaluate
 from irt.shapes import fixed, reshape_groups, with_size
 
@@ -41,6 +42,16 @@ def derived(op: Op, sources: Sequence[Weight]) -> Weight:
     require(not op.sizes(), "its value depends on a size that is known only at run time")
     weight = _Folded(op, sources)
     return _computed(weight) if weight.steps > _MAX_PENDING_STEPS else weight
+
+
+def precomputed(x: Value) -> Value:
+    """For a decomposition's table, which it makes of sizes and numbers alone: a constant, unless a size is symbolic."""
+    steps, arrays = floating_ops([x.op]), dict[Value, Array]()
+    if any(step.sizes() for step in steps):
+        return x
+    for step in steps:
+        arrays[step.result] = evaluate(step, [arrays[operand] for operand in step.operands])[0]
+    return constant(arrays[x], x.dtype)
 
 
 def computed_if_small(weight: Weight) -> Weight:

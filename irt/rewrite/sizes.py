@@ -28,7 +28,7 @@ def folded_again(op: Op) -> list[Value] | None:
         raise InvalidOp(f"{op.name}: {error.cause}", op.location) from None
     new = values[0].op
     same = new and new.block is None and (new.name, new.operands, new.attrs) == (op.name, op.operands, op.attrs)
-    return None if same and values[0].type == op.result.type else values
+    return None if same and (values[0].type, values[0].is_weight) == (op.result.type, op.traits.weight) else values
 
 
 def has_symbolic_sizes(block: Block) -> bool:

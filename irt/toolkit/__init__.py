@@ -4,6 +4,14 @@ from irt.rewrite.calls import erase_unused_functions
 from irt.rewrite.sizes import insert_copy, replace_with_sizes, unify_sizes
 from irt.toolkit.affine import Affine, absorbing
 from irt.toolkit.attention import Attention, attention_of_matmuls, attentions_ending_in
+from irt.toolkit.compressed import (
+    block_size,
+    expand_weight,
+    is_compressed,
+    reshape_weight,
+    slice_weight,
+    transpose_weight,
+)
 from irt.toolkit.curves import Candidate, Curve, fuse_curves
 from irt.toolkit.inlining import inline_helpers, inline_where
 from irt.toolkit.integers import compute_in_int32, emulate_bitcast, sign_bit, wrap_around
@@ -40,11 +48,12 @@ from irt.toolkit.windows import conv_taps, is_channels_last, padded_input, summe
 __all__ = [
     "Affine", "Attention", "Candidate", "Curve", "Numbering", "Scores", "absorbing", "add_zero", "align_across_reshape",
     "align_operand", "align_with_result", "align_with_source", "attention_of_matmuls", "attentions_ending_in",
-    "broadcast_numbering", "build_norm", "carrier", "choose_layouts", "compute_in_int32", "computed_as", "conv_taps",
-    "divides_by", "emulate_bitcast", "erase_unused_functions", "fold_moves", "fold_to_constant", "fuse_curves",
-    "inline_helpers", "inline_where", "insert_copy", "is_channels_last", "is_fixed", "is_move", "is_own_weight",
-    "is_parameter", "mean", "mean_square", "merge_moves", "merge_repeats", "needless_widening", "norm_as_affine",
-    "note_passed_as", "number_elements", "numbering_after", "over_root", "padded_input", "read_scores",
-    "replace_with_sizes", "replay", "runs_by_axis", "scale_and_shift", "sign_bit", "source_of", "standardised",
-    "summed_epsilons", "summed_padding", "taps", "transpose_of_unit_axes", "unify_sizes", "wrap_around",
+    "block_size", "broadcast_numbering", "build_norm", "carrier", "choose_layouts", "compute_in_int32", "computed_as",
+    "conv_taps", "divides_by", "emulate_bitcast", "erase_unused_functions", "expand_weight", "fold_moves",
+    "fold_to_constant", "fuse_curves", "inline_helpers", "inline_where", "insert_copy", "is_channels_last",
+    "is_compressed", "is_fixed", "is_move", "is_own_weight", "is_parameter", "mean", "mean_square", "merge_moves",
+    "merge_repeats", "needless_widening", "norm_as_affine", "note_passed_as", "number_elements", "numbering_after",
+    "over_root", "padded_input", "read_scores", "replace_with_sizes", "replay", "reshape_weight", "runs_by_axis",
+    "scale_and_shift", "sign_bit", "slice_weight", "source_of", "standardised", "summed_epsilons", "summed_padding",
+    "taps", "transpose_of_unit_axes", "transpose_weight", "unify_sizes", "wrap_around",
 ]  # fmt: skip

@@ -67,6 +67,16 @@ EXAMPLES = [
     ([CUBE, *["3xf32"] * 4], lambda *xs: ops.batch_norm(*xs, epsilon=1e-5)),
     ([CUBE, "2x5x4xf32", "2x5x6xf32", "3x5xf32"], lambda *xs: ops.attention(*xs, scale=0.5)),
     ([CUBE, "1x5x4xf32", "1x5x6xf32", "2x1x5xi1"], lambda *xs: ops.attention(*xs, scale=0.5)),
+    *(([CUBE], lambda x, how=how: ops.resize(x, (2, 3, 7), method=how)) for how in ("nearest", "linear", "cubic")),
+    ([CUBE], lambda x: ops.resize(x, (2, 2, 4), antialias=True)),
+    (["2x3x4x5xf32", "2x3x4x2xf32"], ops.grid_sample),
+    ([CUBE, "3x2xf32", "2x4xf32", "2x2xf32"], ops.rnn),
+    (["5x3x4xf32", "3x2xf32", "6x4xf32", "6x2xf32"], ops.gru),
+    ([CUBE, "3x2xf32", "3x2xf32", "8x4xf32", "8x2xf32"], ops.lstm),
+    ([CUBE, "3x1xf32"], lambda *xs: ops.quantize(*xs, dtype=I8)),
+    (["2x3x4xi8", "3x2xf32", "i8"], ops.dequantize),
+    (["2x3x4xui2", "3x2x4x1xf32"], ops.palette_lookup),
+    (["2x3x4xui2", "4x2xf32"], lambda *xs: ops.palette_lookup(*xs, 1)),
 ]
 
 for name, definition in ops.DEFINITIONS.items():

@@ -210,7 +210,8 @@ NAMES = frozenset((*_MEANINGS, *_CASTS, *_COMPARISONS, "arith.constant"))
 def _literal(text: str, dtype: DType) -> Any:
     if dtype.is_float and text.startswith("0x"):
         return np.array(int(text, 16), f"u{dtype.numpy.itemsize}").view(dtype.numpy)
-    return float(text) if dtype.is_float else int(text)
+    # A signless literal may be spelt as unsigned, as in `255 : i8`.
+    return float(text) if dtype.is_float else np.uint64(int(text) % (1 << 64)).astype(dtype.numpy)
 
 
 def _constant(attribute: Any, dtype: DType) -> Value:

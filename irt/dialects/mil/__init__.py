@@ -16,7 +16,12 @@ from irt.shapes import Shape
 class Mil(Dialect):
     name = "mil"
     namespaces = ("mil",)
-    legalizers = ("mil-interface", "narrow-types", "stabilise-ties", "bound-indices", "limit-rank", "mil-joint-ops")
+    keeps_compressed_weights = True
+    legalizers = (
+        "mil-interface",
+        "decompose-unsupported{kinds=quantize,dequantize,palette_lookup,grid_sample}",  # Their parts need legalising.
+        *("narrow-types", "stabilise-ties", "bound-indices", "limit-rank", "mil-joint-ops"),
+    )
     repeated_legalizers = ("bound-indices", "limit-rank")
     shape_ranges = form.SHAPE_RANGES
     harmless_attributes = (form.OP_NAME,)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -118,6 +118,13 @@ def _argument(item: Any) -> form.Argument:
     if symbolic_sizes([tuple(item) if isinstance(item, list) else item]):
         return ops.to_value(item) if isinstance(item, SymDim) else ops.vector(item)
     return ArrayWeight(item, STRING if isinstance(first, str) else BOOL if isinstance(first, bool) else I32)
+
+
+def spelt(options: Mapping[str, str], option: str, what: str) -> str:
+    """MIL's name for an option of the vocabulary. `options` gives what each of MIL's names means."""
+    names = {meaning: name for name, meaning in options.items()}
+    require(option in names, f"Core ML has no {option} {what}")
+    return names[option]
 
 
 def number(value: float, dtype: DType) -> Weight:

@@ -9,8 +9,11 @@ from irt.dialects.mil import (  # noqa: F401 (each fills the table)
     build_indexing,
     build_integers,
     build_neural,
+    build_recurrent,
     build_reduction,
+    build_resizing,
     build_shape,
+    build_weights,
     form,
     schema,
 )
@@ -19,7 +22,7 @@ from irt.errors import Decline, InvalidOp, require
 from irt.ir import BOOL, I32, Function, Op, Replacement, TensorType, Value, replacement_parts
 from irt.toolkit.integers import compute_in_int32, wrap_around
 
-_ANY_TYPE = ("constant", "cast", "top_k", "measure")
+_ANY_TYPE = ("constant", "cast", "top_k", "measure", "dequantize", "quantize", "palette_lookup", "grid_sample")
 
 
 def _is_narrow(value: Value) -> bool:
@@ -62,7 +65,7 @@ def _without_elements(op: Op) -> Replacement:
 
 
 def build(op: Op, mil: Writer) -> Replacement:
-    if op.name != "constant":
+    if not op.traits.weight:
         types = [value.type for value in (*op.operands, *op.results) if isinstance(value.type, TensorType)]
         if any(0 in type.shape for type in types):
             return _without_elements(op)
@@ -82,7 +85,7 @@ def build(op: Op, mil: Writer) -> Replacement:
 def why_unsupported(op: Op, function: Function) -> str | None:
     """Why `op` would be built of other ops in `function`; None if MIL has one for it."""
     mil = Writer(form.opset(function))
-    if any(schema.is_too_high(value.type) for value in (*op.operands, *op.results)):
+    if not op.traits.weight and any(schema.is_too_high(value.type) for value in (*op.operands, *op.results)):
         return "Core ML has no tensors of so high a rank"
     if op.name not in DIRECT or _does_narrow_arithmetic(op):
         return f"Core ML has no {op.name} of {op.operands[0].dtype}"
@@ -90,5 +93,5 @@ def why_unsupported(op: Op, function: Function) -> str | None:
         _, roots = replacement_parts(DIRECT[op.name](op, mil))
     except (Decline, InvalidOp) as declined:
         return declined.cause
-    is_direct = all(root and root.name.startswith(("mil.", "constant")) for root in roots)
+    is_direct = all(root and (root.name.startswith("mil.") or root.traits.weight) for root in roots)
     return None if is_direct else f"in iOS {mil.opset}, Core ML has no one op for this {op.name}"

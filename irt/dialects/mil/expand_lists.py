@@ -12,14 +12,13 @@ from irt import ops
 from irt.dialects.mil import form
 from irt.dialects.mil.positions import (
     counting,
-    row_of,
-    with_row,
 )
 from irt.dialects.mil.schema import MIL_DTYPES
 from irt.dialects.mil.view_binding import Site, expands
 from irt.errors import require
 from irt.ir import DYNAMIC, ArrayWeight, Function, OpaqueType, TensorType, Value, Weight, without_names
 from irt.ops import Size
+from irt.ops.recurrent import row_of, with_row
 
 _LIST = re.compile(r"!mil\.list<(?:tensor<(\w+), \[([\d?, ]*)\]>|(\w+)), [\d?]+>")
 _WRITES = ("mil.list_write", "mil.list_scatter")

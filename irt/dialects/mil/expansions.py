@@ -8,10 +8,7 @@ from typing import Any, NoReturn
 from irt import ops
 from irt.dialects.mil import (  # noqa: F401 (each fills the table)
     expand_blocks,
-    expand_recurrent,
-    expand_resizing,
     expand_suppression,
-    expand_weights,
     form,
     views,
 )

@@ -58,13 +58,3 @@ def counting(length: Size) -> Value:
     """0, 1, ..., `length` - 1."""
     length = ops.to_dim(length)
     return ops.constant(range(length), I32) if isinstance(length, int) and length <= SMALL else ops.arange(length, I32)
-
-
-def row_of(x: Value, position: Value) -> Value:
-    """What `x` holds at the scalar `position` of its first axis."""
-    return ops.squeeze(ops.dynamic_slice(x, position, *[ops.to_value(0)] * (x.rank - 1), sizes=(1, *x.shape[1:])), 0)
-
-
-def with_row(x: Value, position: Value, row: Value) -> Value:
-    """`x` with `row` at the scalar `position` of its first axis."""
-    return ops.dynamic_update_slice(x, ops.expand_dims(row, 0), position, *[ops.to_value(0)] * row.rank)

@@ -13,8 +13,22 @@ from typing import Any, NamedTuple, TypeVar
 from irt import ops
 from irt.dialects.dialect import Table
 from irt.dialects.mil import form
+from irt.dialects.mil.build_writer import DIRECT, Writer
 from irt.errors import Decline, require
-from irt.ir import BOOL, F32, SMALL, Array, Function, Op, Replacement, Shape, Value, Weight, replacement_parts
+from irt.ir import (
+    BOOL,
+    F32,
+    SMALL,
+    Array,
+    Function,
+    Op,
+    Replacement,
+    Shape,
+    Value,
+    Weight,
+    floating_ops,
+    replacement_parts,
+)
 
 Meaning = TypeVar("Meaning", bound=Callable[..., Replacement])
 T = TypeVar("T")
@@ -51,6 +65,13 @@ class Site(NamedTuple):
             constant = all(value.weight and value.weight.is_small for value in self.op.operands)
             small = all(result.tensor.is_static and result.size <= SMALL for result in self.op.results)
             require(constant and small and not self.op.regions, "it stays one op while the model stays in MIL")
+
+    def if_written_back(self, result: Value) -> Value:
+        """`result`. Unless it would be written as this op and no other, the op waits until the module leaves MIL."""
+        if not self.leaving and (new := result.op) and not result.weight:
+            _, roots = replacement_parts(DIRECT[new.name](new, Writer(self.opset)))
+            self.keep_whole([op.name for op in floating_ops(roots) if not op.traits.weight] != [self.op.name])
+        return result
 
 
 def views(*names: str, mixed: bool = False) -> Callable[[Meaning], Meaning]:

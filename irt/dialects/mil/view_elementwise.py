@@ -6,7 +6,6 @@ from irt import ops
 from irt.dialects.mil.op_names import BINARY, DEFAULT_EPSILONS, UNARY
 from irt.dialects.mil.schema import MIL_DTYPES
 from irt.dialects.mil.view_binding import Site, choose, expands, views
-from irt.errors import require
 from irt.ir import BOOL, F32, Value
 
 
@@ -131,26 +130,3 @@ def prelu(x: Value, alpha: Value) -> Value:
 @expands("softplus_parametric", mixed=True)
 def softplus_parametric(x: Value, alpha: Value, beta: Value) -> Value:
     return ops.softplus(x * ops.along(beta, 1, x.rank)) * ops.along(alpha, 1, x.rank)
-
-
-def _per_channel(parameter: Value | None, x: Value, axis: int | None) -> Value:
-    if parameter is None:
-        return ops.constant(0, F32)
-    require(axis is not None or parameter.size == 1, "it has a scale or zero point for each channel, but no axis")
-    parameter = ops.cast(parameter, F32)
-    return ops.reshape(parameter, ()) if axis is None or parameter.size == 1 else ops.along(parameter, axis, x.rank)
-
-
-@expands("quantize")
-def quantize(
-    input: Value, scale: Value, output_dtype: str, zero_point: Value | None = None, axis: int | None = None
-) -> Value:
-    dtype = choose(MIL_DTYPES, output_dtype)
-    steps = ops.round_even(ops.cast(input, F32) / _per_channel(scale, input, axis))
-    return ops.cast(ops.clip(steps + _per_channel(zero_point, input, axis), *dtype.limits), dtype)
-
-
-@expands("dequantize")
-def dequantize(input: Value, scale: Value, zero_point: Value | None = None, axis: int | None = None) -> Value:
-    steps = ops.cast(input, F32) - _per_channel(zero_point, input, axis)
-    return ops.cast(steps * _per_channel(scale, input, axis), scale.dtype)

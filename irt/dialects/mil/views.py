@@ -9,9 +9,12 @@ from irt.dialects.mil import (  # noqa: F401 (each fills the tables)
     view_elementwise,
     view_indexing,
     view_neural,
+    view_recurrent,
     view_reduction,
+    view_resizing,
     view_shape,
     view_slicing,
+    view_weights,
     view_windows,
 )
 from irt.dialects.mil.view_binding import VIEWS

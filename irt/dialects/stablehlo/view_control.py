@@ -18,7 +18,7 @@ from irt.dialects.stablehlo.spelling import (
 from irt.dialects.stablehlo.view_dynamic import is_from_jax
 from irt.dialects.viewing import view_block
 from irt.errors import Decline, require
-from irt.ir import Op, Replacement, Value
+from irt.ir import DTYPES, DType, Op, Replacement, Value
 
 
 @VIEWS("stablehlo.while")
@@ -62,8 +62,9 @@ def _composite(op: Op) -> Replacement:
     if definition is None or not definition.composite:
         raise Decline(f"irt does not know '{name}'")
     try:
-        return ops.as_values(definition(*op.operands, **attrs))
-    except TypeError:
+        types = {key: DTYPES[attrs[key]] for key, kind in definition.attribute_types.items() if kind is DType}
+        return ops.as_values(definition(*op.operands, **attrs | types))
+    except (TypeError, KeyError):
         raise Decline(f"its operands or attributes are not those of '{name}'") from None
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from irt import ops
 from irt.dialects.mil import form, schema
+from irt.dialects.mil.bidirectional import merge_directions
 from irt.dialects.mil.build_elementwise import fits_uint16
 from irt.dialects.mil.build_reduction import top_k
 from irt.dialects.mil.build_writer import Writer
@@ -67,8 +68,12 @@ def _needs_an_op(piece: Value) -> bool:
 
 @define_pass(Promise.EXACT, dialect="mil")
 def mil_joint_ops(context: Context) -> None:
-    """Write as one MIL op what is several in the vocabulary: slices that tile an axis, and a top-k with its cast."""
+    """Write as one MIL op what is several in the vocabulary.
+
+    That is so of slices that tile an axis, a top-k with its cast, and the two directions of an LSTM.
+    """
     for function in context.module.functions:
         mil = Writer(form.opset(function))
+        merge_directions(function, mil, context)
         _merge_slices(function, mil, context)
         _merge_index_casts(function, mil, context)

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from irt import ops
 from irt.dialects.stablehlo import DIALECT
 from irt.dialects.stablehlo.spelling import COMPOSITE_PREFIX, hlo_op
-from irt.ir import Function, Module, Op, Replacement, Symbol, attribute_key
+from irt.ir import DType, Function, Module, Op, Replacement, Symbol, attribute_key
 from irt.rewrite.driver import Context
 from irt.rewrite.passes import Promise, define_pass
 from irt.rewrite.rules import rule
@@ -20,8 +20,7 @@ class _Composites:
         self._symbols: dict[Hashable, Symbol] = {}
 
     def wrap(self, op: Op) -> Op:
-        # A portable artifact takes lists, not dense arrays, among a composite's attributes.
-        attrs = {name: _as_list(item) for name, item in op.attrs.items()}
+        attrs = {name: _portable(item) for name, item in op.attrs.items()}
         key = op.name, attribute_key(attrs), *[operand.type for operand in op.operands]
         if key not in self._symbols:
             self._symbols[key] = self._define(op)
@@ -39,8 +38,11 @@ class _Composites:
         return Symbol(name)
 
 
-def _as_list(attribute: object) -> object:
-    return list(map(_as_list, attribute)) if isinstance(attribute, tuple) else attribute
+def _portable(attribute: object) -> object:
+    """A portable artifact takes lists, not dense arrays, among a composite's attributes. A type goes by its name."""
+    if isinstance(attribute, DType):
+        return attribute.name
+    return list(map(_portable, attribute)) if isinstance(attribute, tuple) else attribute
 
 
 def _is_fused(op: Op) -> bool:

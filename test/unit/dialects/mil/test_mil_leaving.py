@@ -108,10 +108,10 @@ def compressed(data):
     return program(f"() {{ tensor<fp32, [2]> y = constexpr_affine_dequantize()[{arguments}]; }} -> (y)")
 
 
-def test_a_compressed_weight_stays_whole_then_becomes_a_recipe():
+def test_a_compressed_weight_stays_compressed_then_becomes_a_recipe():
     module = compressed("[3, 4]")
     dialects.view(module)
-    assert only_op(module, "mil.constexpr_affine_dequantize").result.is_weight
+    assert only_op(module, "dequantize").result.is_weight
     dialects.expand(module)
     assert isinstance(weight := module.main.outputs[0].weight, DerivedWeight)
     assert weight.array().tolist() == [4, 6]
