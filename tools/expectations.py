@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-_EXPECTED = re.compile(r"expected-(error|remark)\s*(?:@(above|below|[+-]\d+))?\s*\{\{(.*?)\}\}")
+_EXPECTED = re.compile(r"(\w+)-(error|remark)\s*(?:@(above|below|[+-]\d+))?\s*\{\{(.*?)\}\}")
 _LINE = re.compile(r":(\d+)(?::\d+)?(?!\d)")
 
 
@@ -21,10 +21,12 @@ class Diagnostic(NamedTuple):
         return Diagnostic(kind, int(line[1]) if line else 0, text)
 
 
-def _expected(source: str, first_line: int) -> Iterator[Diagnostic]:
+def _expected(source: str, first_line: int, dialect: str | None) -> Iterator[Diagnostic]:
     lines = source.splitlines()
     for index, line in enumerate(lines):
-        for kind, place, text in _EXPECTED.findall(line):
+        for prefix, kind, place, text in _EXPECTED.findall(line):
+            if prefix not in ("expected", dialect):
+                continue
             target = index
             if place in ("above", "below"):
                 while 0 <= target < len(lines) and _EXPECTED.search(lines[target]):
@@ -34,10 +36,15 @@ def _expected(source: str, first_line: int) -> Iterator[Diagnostic]:
             yield Diagnostic(kind, first_line + target, text)
 
 
-def mismatches(source: str, first_line: int, name: str, produced: Iterable[Diagnostic]) -> Iterator[str]:
-    """A message for each diagnostic that was expected and not produced, or the reverse."""
+def mismatches(
+    source: str, first_line: int, name: str, produced: Iterable[Diagnostic], dialect: str | None
+) -> Iterator[str]:
+    """A message for each diagnostic that was expected and not produced, or the reverse.
+
+    A comment that has a dialect in the place of `expected`, as `mil-remark` does, counts only for that `dialect`.
+    """
     unexpected = list(dict.fromkeys(produced))
-    for wanted in _expected(source, first_line):
+    for wanted in _expected(source, first_line, dialect):
         found = next((each for each in unexpected if each[:2] == wanted[:2] and wanted.text in each.text), None)
         if found:
             unexpected.remove(found)

@@ -13,7 +13,7 @@ import irt
 from irt import formats
 from irt.dialects import view
 from irt.formats import atomic
-from irt.ops.printing import listing
+from irt.ops.printing import function_lines, listing
 from irt.rewrite.passes import Pass
 from irt.tables import table
 
@@ -57,11 +57,15 @@ class _Job:
         self.steps = irt.parse_pipeline(args.steps, self.settings)
         self.report = irt.Report()
         self.stage = f"reading {args.input}"
+        self.snapshots: list[irt.Module] = []
+        """For --print-changed: the viewed module before the first step and after the last."""
 
     def transform(self, module: irt.Module) -> irt.Module:
         args, start = self.args, time.perf_counter()
         cli.specialised(module, args)
+        module = self._written_and_read(module) if args.through else module
         self._add_conversion(module)
+        self.snapshots = []
         self.report = irt.Report(explain=self._explained(), count=args.stats)
         self._observe(None, module)
         try:
@@ -81,6 +85,12 @@ class _Job:
             rows = [(run.name, f"{run.seconds:.3f}") for run in self.report.all_passes]
             cli.tell(table([("pass", "seconds"), *rows, ("total", f"{time.perf_counter() - start:.3f}")]))
         return module
+
+    def _written_and_read(self, module: irt.Module) -> irt.Module:
+        """The dialect's text has locations, so that remarks still point into the input."""
+        steps = irt.parse_pipeline(f"convert{{to={self.args.through}}}", self.settings)
+        converted = irt.transform(module, steps, self.settings, irt.Report(count=False))
+        return irt.loads(formats.dumps(converted, "mlir", debug_info=True), f"<{self.args.through}>")
 
     def _add_conversion(self, module: irt.Module) -> None:
         """Writing Core ML or the like converts. As a step, that obeys the flags, and --check and --stats see it."""
@@ -105,6 +115,9 @@ class _Job:
         self.stage = (
             f"pass {done + 1} of {len(self.steps)}: {self.steps[done]}" if done < len(self.steps) else "finishing"
         )
+        if self.args.print_changed and (step is None or (done == len(self.steps) and len(self.snapshots) == 1)):
+            self.snapshots.append(module.copy())
+            view(self.snapshots[-1])
         if step and self.args.mlir_print_ir_after_all:
             cli.tell(f"// -----// IR Dump After {step} //----- //\n{module}")
 
@@ -114,7 +127,7 @@ class _Job:
             sys.stdout.buffer.write(self._text(module))
         elif self.args.max_chunk_size is not None:
             self._write_chunks(irt.cut_into_chunks(module, self.args.max_chunk_size))
-        elif self.args.print_vocabulary or self.args.compiles:
+        elif self.args.print_vocabulary or self.args.print_changed or self.args.compiles:
             atomic.write(self.args.output, [self._text(module)])
         else:
             formats.save(module, self.args.output, self.args.emit, self.args.mlir_print_debuginfo)
@@ -127,6 +140,8 @@ class _Job:
             cli.tell(f"{path}: {', '.join(chunk.main.input_names)} -> {', '.join(chunk.main.output_names)}")
 
     def _text(self, module: irt.Module) -> bytes:
+        if self.args.print_changed:
+            return f"{self._changes()}\n".encode()
         if self.args.print_vocabulary:
             view(module)
             return f"{listing(module)}\n".encode()
@@ -134,8 +149,15 @@ class _Job:
             from irt.targets import iree
 
             return iree.compile(module, self.args.iree_target or "llvm-cpu", self.args.iree_flag)
-        default = "mil" if formats.output_format(module, "-").name == "mil" else "mlir"
+        own = formats.output_format(module, "-").name
+        default = own if own == "mil" or (own, module.dialect) == ("irt", "vocabulary") else "mlir"
         return formats.dumps(module, self.args.emit or default, self.args.mlir_print_debuginfo)
+
+    def _changes(self) -> str:
+        before, after = self.snapshots[0], self.snapshots[-1]
+        if self.report.rewrites or listing(after) != listing(before):
+            return listing(after)
+        return "\n".join(f"{function_lines(function)[0]}\n  // unchanged" for function in after.functions)
 
     def run_as_test(self) -> int:
         """Each part of the input is run even if an earlier one fails, as in mlir-opt."""
@@ -154,7 +176,7 @@ class _Job:
             if args.verify_diagnostics:
                 remarks = self.report.remarks + self.report.notes
                 produced += [Diagnostic.at("remark", remark.location, remark.message) for remark in remarks]
-                failures += mismatches(source.decode(errors="replace"), first_line, name, produced)
+                failures += mismatches(source.decode(errors="replace"), first_line, name, produced, args.through)
         for failure in failures:
             cli.tell(failure)
         if args.output == "-":

@@ -15,7 +15,7 @@ from . import cli
 HELP = """
 usage: irt-opt INPUT [-o OUTPUT] [--pipeline=NAME] [--PASS[=options]] [options]
 
-Run passes over a model: .mlir .mlirbc .mil .mlpackage .mlmodelc, or - (stdin).
+Run passes over a model: .mlir .mlirbc .mil .mlpackage .mlmodelc .irt, or - (stdin).
 
   irt-opt --pipeline=ane-friendly model.mlirbc -o model.mlpackage
   irt-opt --pipeline=xla model.mlirbc -o fast.mlirbc --stats --check
@@ -57,7 +57,7 @@ def _parser() -> cli.Parser:
     add = parser.add_argument
     add("input", nargs="?", help="the model, or - for standard input")
     add("-o", dest="output", default="-", help="where to write; standard output by default")
-    add("--emit", metavar="FORMAT", help="the output format: mlir, mlirbc, mil, mlpackage, vmfb or a plug-in's")
+    add("--emit", metavar="FORMAT", help="the output format: mlir, mlirbc, mil, mlpackage, vmfb, irt or a plug-in's")
     add("-p", "--pipeline", "--pass-pipeline", dest="steps", action="append", default=[], metavar="'a,b{k=v}'",
         help="pipelines and passes; these and --PASS flags run in the order given")  # fmt: skip
     add("--list-passes", action="store_true", help="list the passes and pipelines with their options")
@@ -80,8 +80,10 @@ def _parser() -> cli.Parser:
     add("--iree-flag", action="append", default=[], metavar="FLAG", help="a flag for iree-compile, after an = sign")
     add("--split-input-file", action="store_true", help="treat each part between '// -----' lines as an input")
     add("--verify-diagnostics", action="store_true", help="compare errors and remarks with expected-* comments")
+    add("--through", metavar="DIALECT", help="write the input in this dialect and read it back, before any pass")
     add("--dump-pass-pipeline", action="store_true", help="show the passes that the pipeline stands for")
     add("--print-vocabulary", action="store_true", help="write the result as passes see it, and not as a model")
+    add("--print-changed", action="store_true", help="write the listing as the last pass leaves it, or 'unchanged'")
     add("--mlir-print-ir-after-all", action="store_true", help="show the module after each pass")
     add("--mlir-print-debuginfo", action="store_true", help="print locations")
     add("--mlir-timing", action="store_true", help="show the time of each pass")

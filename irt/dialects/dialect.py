@@ -51,7 +51,7 @@ class Dialect:
 
     name: str
     namespaces: tuple[str, ...]
-    """What stands before the dot in the names of its ops."""
+    """What stands before the dot in the names of its ops. With none, a module stays viewed until it is written."""
     lends_ops = False
     """Whether modules of other dialects hold some of its ops, so that these do not decide a module's dialect."""
     refines_sizes = True

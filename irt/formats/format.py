@@ -48,6 +48,8 @@ class Format:
     """For a format that is only read: the one in which a module from it is saved by default."""
     streamed_as: str | None = None
     """For a format that is a folder: the one that stands for it on standard output."""
+    is_viewed = False
+    """Whether it holds the viewed form, so that a module is given to it as it is."""
 
     def recognises(self, source: Source) -> bool:
         """Whether the contents are of this format. It should look at the first bytes only."""

@@ -55,7 +55,11 @@ def _read(source: Source) -> Module:
 def dumps(module: Module, format: str = "mlir", debug_info: bool = False) -> bytes:
     """The bytes of a one-file format. `debug_info` adds locations to MLIR text; bytecode always has them."""
     chosen = FORMATS[format]
-    return b"".join(chosen.chunks(written(module, chosen.dialect), debug_info))
+    return b"".join(chosen.chunks(_prepared(module, chosen), debug_info))
+
+
+def _prepared(module: Module, format: Format) -> Module:
+    return module if format.is_viewed else written(module, format.dialect)
 
 
 def output_format(module: Module, path: str | os.PathLike[str], format: str | None = None) -> Format:
@@ -84,4 +88,4 @@ def save(module: Module, path: str | os.PathLike[str], format: str | None = None
     path, chosen = Path(path), output_format(module, path, format)
     if path.is_file() and holds_weights(map_file(path)):
         raise Error("this file holds weights, so a model will not replace it", str(path))
-    chosen.write(written(module, chosen.dialect), path, debug_info)
+    chosen.write(_prepared(module, chosen), path, debug_info)

@@ -109,11 +109,11 @@ def run_steps(
     report: Report,
     observe: Observer | None = None,
 ) -> Module:
-    """Run `steps`, which use up `module`, and return the result in the dialect form."""
+    """Run `steps`, which use up `module`, and return the result in the dialect form, if its dialect has one."""
     manager = PassManager(module, settings, report, observe)
     for step in steps:
         manager.run(step)
-    return manager.lower()
+    return manager.lower() if DIALECTS[manager.module.dialect].namespaces else manager.module
 
 
 def written(module: Module, dialect: str | None = None) -> Module:

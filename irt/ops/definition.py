@@ -164,6 +164,10 @@ class Definition(Generic[P, R]):
         """The operands of `op` that say where to read or write."""
         return [x for x, kind in zip(op.operands, self._operand_types) if kind is Positions] + self.starts(op)
 
+    def is_position(self, index: int) -> bool:
+        """Whether the operand at `index` is one of the `positions`."""
+        return self._operand_types[min(index, len(self._operand_types) - 1)] in (Positions, Start)
+
     def attributes_by_axis(self, op: Op) -> tuple[dict[str, Any], dict[int, tuple[Any, ...]]]:
         """The attributes of `op` that are not about axes, and the entries of the others for each axis that it works."""
         about_axes = (Axis, Axes, ResultShape)

@@ -17,7 +17,7 @@ from irt.dialects import DIALECTS
 from irt.rewrite.passes import DEFINED
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("benchmarks/*.md")]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(python|sh|irt)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
 @pytest.fixture
@@ -37,13 +37,15 @@ def scratch_checkout(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
 def test_code_in_the_manual(page, scratch_checkout):
-    """Each `python` block, and each tool or example in an `sh` block. A block that starts with a file name is saved."""
+    """Each `python` or `irt` block, and each tool or example in an `sh` block. One that starts with a name is saved."""
     namespace = {"__name__": "manual"}
     for language, code in BLOCK.findall(page.read_text()):
         if named := re.match(r"# (\w+\.py)\n", code):
             Path(named[1]).write_text(code)
         if language == "python":
             exec(compile(code, page.name, "exec"), namespace)
+        if language == "irt":
+            assert irt.run(irt.loads(code))
         for script in re.findall(r"^python (examples/.*)", code * (language == "sh"), re.MULTILINE):
             subprocess.run([sys.executable, *shlex.split(script)], check=True)
         for tool, arguments in re.findall(r"^(?:scripts/in-venv )?irt-(\w+) (.*)", code * (language == "sh"), re.M):
@@ -61,7 +63,7 @@ def test_the_custom_pass_passes_its_lit_tests():
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     command = ["lit", "--verbose", ROOT / "examples" / "custom_pass"]
     finished = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PATH": path})
-    assert "Passed: 2 (100.00%)" in finished.stdout, finished.stdout
+    assert "Passed: 3 (100.00%)" in finished.stdout, finished.stdout
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
