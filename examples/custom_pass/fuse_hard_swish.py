@@ -1,9 +1,9 @@
-from irt import Context, Promise, Rewrite, Value, define_pass, ops, rule
+from irt import Context, Promise, Rewrite, Value, define_pass, either, ops, rule
 
 
 @rule
 def hard_swish(x: Value) -> Rewrite:
-    relu6 = ops.minimum(ops.maximum(x + 3, 0), 6)
+    relu6 = either(ops.minimum(ops.maximum(x + 3, 0), 6), ops.clip(x + 3, 0, 6))
     return Rewrite(x * (relu6 / 6), to=x * ops.hard_sigmoid(x, 1 / 6, 0.5))
 
 

@@ -45,7 +45,7 @@ def test_code_in_the_manual(page, scratch_checkout):
         if language == "python":
             exec(compile(code, page.name, "exec"), namespace)
         if language == "irt":
-            assert irt.run(irt.loads(code))
+            irt.optimize(irt.loads(code), check=True)
         for script in re.findall(r"^python (examples/.*)", code * (language == "sh"), re.MULTILINE):
             subprocess.run([sys.executable, *shlex.split(script)], check=True)
         for tool, arguments in re.findall(r"^(?:scripts/in-venv )?irt-(\w+) (.*)", code * (language == "sh"), re.M):

@@ -92,8 +92,8 @@ def test_random_weights_differ_from_each_other_and_not_between_runs():
 def test_a_weight_that_is_not_printed_is_unknown():
     module = irt.loads(listing(irt.loads("main(x: <9xf32>):\n  return x * random(<9xf32>)")))
     with pytest.raises(irt.UnknownWeightError, match="does not give the values"):
-        irt.run(module)
-    assert irt.run(irt.optimize(module, random_weights=0))
+        irt.run(module, {"v0": np.ones(9)}, "numpy")
+    assert irt.run(irt.optimize(module, random_weights=0), {"v0": np.ones(9)}, "numpy")["output0"].any()
 
 
 def test_only_ops_that_nothing_names_stay_dead():
@@ -113,7 +113,7 @@ def test_a_fused_op_from_a_plugin(tmp_path, capfd, monkeypatch):
 @pytest.mark.parametrize(
     ("body", "line", "cause"),
     [
-        ("y = tahn(x)", 2, "unknown op 'tahn'; did you mean 'tanh'"),
+        ("y = sofmax(x)", 2, "unknown op 'sofmax'; did you mean 'softmax'"),
         ("y = tanh(z)", 2, "unknown name 'z'"),
         ("y: <3xf32> = tanh(x)", 2, "'y' is a tensor<2xf32>, not a tensor<3xf32>"),
         ("y = random(<2xf33>)", 2, "unknown element type 'f33'"),
