@@ -132,8 +132,9 @@ def implied_type(op_name: str, operands: Sequence[Any], position: int) -> DType:
         return BOOL
     definition = DEFINITIONS.get(op_name)
     if definition and definition.traits.pure and not definition.is_position(position):
+        fitting = ("float", "complex", "int", "uint") if kind in "iu" else ("float", "complex")
         for other, x in enumerate(operands):
-            if isinstance(x, Value) and x.dtype is not BOOL and not definition.is_position(other):
+            if isinstance(x, Value) and x.dtype.kind in fitting and not definition.is_position(other):
                 return x.dtype
     return I32 if kind in "iu" else DTYPES["complex<f32>"] if kind == "c" else F32
 

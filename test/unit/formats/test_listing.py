@@ -118,7 +118,7 @@ def test_a_fused_op_from_a_plugin(tmp_path, capfd, monkeypatch):
         ("y: <3xf32> = tanh(x)", 2, "'y' is a tensor<2xf32>, not a tensor<3xf32>"),
         ("y = random(<2xf33>)", 2, "unknown element type 'f33'"),
         ("y = x + cast(x, f16)", 2, "one element type"),
-        ("y = cast(x, i32) * 0.5", 2, "i32 cannot hold 0.5"),
+        ("y = constant(0.5, i32)", 2, "i32 cannot hold 0.5"),
         ("y = softmax(x)", 2, "missing a required argument: 'axis'"),
         ("y = x +", 2, "invalid syntax"),
         ("y = tanh(x", 2, "never closed"),
