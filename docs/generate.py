@@ -6,6 +6,7 @@ import inspect
 import itertools
 import re
 import shlex
+import sys
 import tempfile
 from pathlib import Path
 
@@ -15,10 +16,13 @@ from irt.rewrite.passes import Pass
 from irt.tools import opt
 
 DOCS = Path(__file__).parent
-LIT = DOCS.parent / "test" / "lit"
+sys.path.append(str(DOCS.parent / "test" / "support"))
+
+from lit_cases import first_cases, runs_of  # noqa: E402
+
 NOTICE = "<!-- Written by docs/generate.py. -->"
 MAX_LINES, MAX_COLUMNS = 16, 116
-TEST_FLAGS = ("--split-input-file", "--check", "--explain", "--verify-diagnostics", "--stats", "--print", "--mlir")
+TEST_FLAGS = ("--split-input", "--through", "--check", "--explain", "--verify", "--stats", "--print", "--mlir")
 
 
 def shortened(listing):
@@ -27,19 +31,23 @@ def shortened(listing):
 
 
 def example(name):
-    """The first case of the pass's lit tests, as `--print-vocabulary` shows it before and after."""
-    files = sorted((LIT / name).glob("*.m*"), key=lambda file: (file.stem != "stablehlo", file.stem != "mil", file))
-    case = re.split(r"(?m)^// -----$", files[0].read_text())[0]
-    words = shlex.split(re.search(r"RUN: irt-opt ([^|\n]*)", case)[1])
-    flags = [word for word in words if word != "%s" and not word.startswith(TEST_FLAGS)]
-    lines = []
+    """The first case of the pass's lit tests, before and after, in the first dialect in which it changes."""
     with tempfile.TemporaryDirectory() as folder:
-        source, result = Path(folder, files[0].name), Path(folder, "listing")
-        source.write_text(case)
-        for title, chosen in (("before", []), (f"after {shlex.join(flags)}", flags)):
-            assert opt.main([str(source), *chosen, "--print-vocabulary", "-o", str(result)]) == 0
-            lines += [f"# {title}", *shortened(result.read_text())]
-    return "\n".join(["```", *lines, "```"])
+
+        def listing(source, *flags):
+            assert opt.main([str(source), *flags, "-o", f"{folder}/listing"]) == 0
+            return Path(folder, "listing").read_text()
+
+        for _, source, words in runs_of(first_cases(name, 1), Path(folder)):
+            through = [word for word in words if word.startswith("--through")]
+            flags = [word for word in words if not word.startswith(TEST_FLAGS)]
+            before = listing(source, *through, "--print-vocabulary")
+            shown = "--print-changed" if "--print-changed" in words else "--print-vocabulary"
+            after = listing(source, *through, *flags, shown)
+            if after != before and "// unchanged" not in after:
+                lines = ["# before", *shortened(before), f"# after {shlex.join(flags)}", *shortened(after)]
+                return "\n".join(["```", *lines, "```"])
+    raise AssertionError(f"the first lit case of {name} must show it at work")
 
 
 def entry(defined):
@@ -49,8 +57,7 @@ def entry(defined):
     if not isinstance(defined, Pass):
         steps = dict.fromkeys(step.name for step in irt.parse_pipeline(defined.name))
         facts.append(f"It uses {', '.join(f'[{name}](#{name})' for name in steps)}.")
-    examples = [example(defined.name)] if (LIT / defined.name).is_dir() else []
-    return "\n\n".join([f"### {defined.name}", defined.doc, " ".join(facts), *examples])
+    return "\n\n".join([f"### {defined.name}", defined.doc, " ".join(facts), example(defined.name)])
 
 
 def passes_page():

@@ -118,7 +118,7 @@ def batch_reductions(context: Context, *, max_size: int = 8192, min_count: int =
                 totals.append(ops.REDUCTIONS[combine](_batched(chains), 0))
             else:
                 totals += [chain.term for chain in chains]
-        require(len(totals) < len(terms), f"no {min_count} of its terms reduce small tensors in the same way")
+        require(len(totals) < len(terms), f"no {min_count} of its terms reduce small tensors of fixed sizes alike")
         total = functools.reduce(ops.DEFINITIONS[combine], (ops.reshape(x, ()) for x in totals))
         return ops.reshape(total, op.result.shape)
 

@@ -42,8 +42,9 @@ def known_rows(op: Op) -> Value | None:
     for each in range(rows.ndim):
         rows = first if (rows == (first := rows.take([0], each))).all() else rows
     start, stop = int(rows.flat[0]), int(rows.flat[0]) + rows.size
-    if not (start >= 0 and at_most(stop, table.shape[axis]) and np.array_equal(rows.ravel(), np.arange(start, stop))):
+    if start < 0 or not np.array_equal(rows.ravel(), np.arange(start, stop)):
         return None
+    require(at_most(stop, table.shape[axis]), f"the table may have fewer than {stop} rows")
     shape = (*table.shape[:axis], *rows.shape, *table.shape[axis + 1 :])
     found = ops.reshape(ops.slice_axis(table, axis, start, stop), shape)
     return ops.broadcast_to(found, op.result.shape)

@@ -43,6 +43,8 @@ def _order(on_cpu: dict[Op, bool], start_on_cpu: bool) -> list[Op]:
 def _reorder(function: Function, context: Context) -> None:
     body, predicted = function.body, placement.predict(function, chip_named(context.settings.chip))
     on_cpu = {op: predicted[op] is not None for op in body if op in predicted}
+    if on_cpu and all(on_cpu.values()):
+        context.remark(function.op, "every op is predicted to run on the CPU, so there is nothing to group")
     # The present order wins no tie: sizes are computed afresh where they are first needed, and so would wander.
     orders = [_order(on_cpu, True), _order(on_cpu, False), list(on_cpu)]
     best = min(orders, key=lambda order: placement.hand_overs(map(on_cpu.get, order)))

@@ -31,10 +31,14 @@ def narrow_weights(context: Context) -> None:
         weight = op.result.weight if op.name == "constant" else None
         if not (weight and weight.known and weight.splat is None and weight.type.dtype is F32):
             continue
-        if weight.type.size > SMALL and all(_is_read_bound(user, op.result) for user in op.result.users):
-            values = weight.array()
-            for dtype in (BF16, F16):
-                if _holds(dtype, values.flat[:SMALL]) and _holds(dtype, values):
-                    narrow = ops.cast(ops.constant(weight), dtype)
-                    context.replace(op, ops.cast(ops.constant(ops.known_weight(narrow)), F32))
-                    break
+        if weight.type.size <= SMALL:
+            continue
+        if busy := next((user for user in op.result.users if not _is_read_bound(user, op.result)), None):
+            context.remark(busy, f"it is no lookup, nor a product that is expected to have at most {_MAX_ROWS} rows")
+            continue
+        values = weight.array()
+        for dtype in (BF16, F16):
+            if _holds(dtype, values.flat[:SMALL]) and _holds(dtype, values):
+                narrow = ops.cast(ops.constant(weight), dtype)
+                context.replace(op, ops.cast(ops.constant(ops.known_weight(narrow)), F32))
+                break

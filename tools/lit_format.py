@@ -17,21 +17,20 @@ def dialects_of(test: str) -> list[str]:
     return (listed and listed[1].replace(",", " ").split()) or list(DIALECTS)
 
 
-class EachDialect(ShTest):  # type: ignore[misc]
-    """lit's own format, but a test that says `%dialect` is run with each dialect in that place, until one fails.
+def prefixes_of(test: str, dialect: str) -> str:
+    """FileCheck's prefixes for one run: for `mil`, they are `CHECK`, `MIL`, `NON-STABLEHLO` and `NON-LINALG`."""
+    return ",".join(["CHECK", *(each if each == dialect else f"NON-{each}" for each in dialects_of(test))]).upper()
 
-    FileCheck then reads the prefixes of that dialect beside `CHECK`: for `mil`, they are `MIL`, `NON-STABLEHLO` and
-    `NON-LINALG`.
-    """
+
+class EachDialect(ShTest):  # type: ignore[misc]
+    """lit's own format, but a test that says `%dialect` is run with each dialect in that place, until one fails."""
 
     def execute(self, test: Any, lit_config: Any) -> Any:
         source = Path(test.getSourcePath()).read_text()
         if "%dialect" not in source:
             return super().execute(test, lit_config)
-        dialects = dialects_of(source)
-        for dialect in dialects:
-            prefixes = ["CHECK", *(each if each == dialect else f"NON-{each}" for each in dialects)]
-            checker = f"FileCheck --check-prefixes={','.join(prefixes).upper()}"
+        for dialect in dialects_of(source):
+            checker = f"FileCheck --check-prefixes={prefixes_of(source, dialect)}"
             run = ShTest(extra_substitutions=[("%dialect", dialect), (r"\bFileCheck\b", checker)])
             if (result := run.execute(test, lit_config)).code.isFailure:
                 break

@@ -58,6 +58,7 @@ class Scope:
         self._weight_numbers = weight_numbers
         self._functions: dict[str, Callable[..., Any]] = {name: getattr(ops, name) for name in _HELPERS}
         self._functions |= {"constant": literal, "dense": self._dense, "random": self._random, "unknown": self._unknown}
+        self._functions |= {"channels_last": ops.Layout.channels_last}
         self._functions |= {"_type": self.type, "_dtype": DTYPES.__getitem__, "_call": call}
 
     def type(self, text: str) -> Type:

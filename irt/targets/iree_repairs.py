@@ -6,10 +6,13 @@ from collections.abc import Callable, Sequence
 
 from irt import ops
 from irt.dialects.stablehlo.spelling import hlo, read_layout, read_padding, read_struct, spell_padding, struct
+from irt.errors import Decline, require
 from irt.ir import DYNAMIC, I32, I64, Op, Replacement, Value
 from irt.rewrite.driver import Context
 from irt.rewrite.passes import Promise, define_pass
 from irt.shapes import Dim, Ints, with_size
+
+_SCATTER_LEFT = "it needs fixed sizes for a margin, so on IREE every index of this scatter must be in bounds"
 
 
 def _with_operands(op: Op, operands: Sequence[Value]) -> Op:
@@ -52,13 +55,13 @@ def _scatter(op: Op) -> Replacement | None:
     (vector_axis,), axes = numbers.get("index_vector_dim", (0,)), numbers.get("scatter_dims_to_operand_dims", ())
     targets, given, updates = op.operands[:count], op.operands[count], op.operands[count + 1 :]
     x, indices = targets[0], _signed(given)
-    if not axes or not x.tensor.is_static:
+    if not axes:
         return None
+    require(x.tensor.is_static, _SCATTER_LEFT)
     single = numbers.get("inserted_window_dims", ()) + numbers.get("input_batching_dims", ())
     sizes = (updates[0].shape[axis] for axis in numbers.get("update_window_dims", ()))
     window = [1 if axis in single else next(sizes) for axis in range(x.rank)]
-    if DYNAMIC in window:
-        return None
+    require(DYNAMIC not in window, _SCATTER_LEFT)
     clamped = _clamped(indices, x, axes, window, vector_axis)
     valid = ops.equal(clamped, indices)
     valid = ops.reduce_min(valid, vector_axis) if vector_axis < indices.rank else valid
@@ -89,7 +92,7 @@ def _convolution(op: Op) -> Replacement | None:
     """IREE fails on an axis that has one window and, because of the stride, some elements left over."""
     (x, kernel), attrs, layout = op.operands, op.attrs, read_layout(op.attrs["dimension_numbers"])
     padding, stops = read_padding(op, x.rank - 2), list(x.shape)
-    if not x.tensor.is_static or max(attrs.get("lhs_dilation") or (1,)) > 1:
+    if max(attrs.get("lhs_dilation") or (1,)) > 1:
         return None
     for index, (axis, (low, high)) in enumerate(zip(layout.input[2:], padding)):
         extent = (kernel.shape[layout.kernel[index + 2]] - 1) * (attrs.get("rhs_dilation") or [1] * x.rank)[index] + 1
@@ -98,6 +101,7 @@ def _convolution(op: Op) -> Replacement | None:
             padding[index] = low, extent - low - stops[axis]
     if (tuple(stops), padding) == (x.shape, read_padding(op, x.rank - 2)):
         return None
+    require(x.tensor.is_static, "it needs fixed sizes to cut off the elements that its one window leaves over")
     new = _with_operands(op, [ops.slice(x, [0] * x.rank, stops), kernel])
     new.attrs.pop("padding", None)
     new.attrs |= {"padding": spelt} if (spelt := spell_padding(padding)) else {}
@@ -126,5 +130,10 @@ def iree_repairs(context: Context) -> None:
     """
     module = context.module
     for op in [op for op in module.body.walk() if op.name in _REPAIRS]:
-        if (replacement := _REPAIRS[op.name](op)) is not None and context.replace(op, replacement):
+        try:
+            replacement = _REPAIRS[op.name](op)
+        except Decline as declined:
+            context.remark(op, declined.cause)
+            continue
+        if replacement is not None and context.replace(op, replacement):
             module.viewed = True  # It holds vocabulary ops now, and so has to be built.

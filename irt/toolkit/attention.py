@@ -65,10 +65,13 @@ class Attention(NamedTuple):
 
 
 def attentions_ending_in(product: Op) -> Iterator[Attention]:
-    """Each way to read a `matmul` or `einsum` as the end of attention. Scores that sum two products give two."""
+    """Each way to read a `matmul` or `einsum` as the end of attention. Scores that sum two products give two.
+
+    After the last, it declines if a broadcast that depends on the sizes at run time hides another.
+    """
     a, b = product.operands
     pending = [(x, list[Op]()) for x in (b, a) if a is not b]
-    seen = set()
+    seen, is_hidden = set(), False
     while pending:
         x, later = pending.pop()
         if (op := x.op) is None or x in seen or len(later) > _MAX_STEPS:
@@ -81,6 +84,9 @@ def attentions_ending_in(product: Op) -> Iterator[Attention]:
             pending += [(operand, [op, *later]) for operand in reversed(op.operands) if operand.shape == x.shape]
         elif is_move(op) or (op.name == "softmax" and not has_softmax):
             pending.append((op.operands[0], [op, *later]))
+        elif op.name == "stretch":
+            is_hidden |= has_softmax or bool(op.operands[0].producer("softmax"))
+    require(not is_hidden, "its scores may broadcast, since two symbolic sizes are not known to be equal")
 
 
 def attention_of_matmuls(product: Op) -> Attention | None:
