@@ -37,4 +37,6 @@ def forward_loop_invariants(context: Context) -> None:
     JAX passes weights into a loop as such operands. Afterwards they are constants there too, so `Const` matches them.
     """
     if context.apply(invariant_operands):
-        context.touch(op for loop in context.module.ops() if loop.name == "while_loop" for op in loop.walk())
+        context.touch(
+            op for op in context.module.ops() if any(x.op and x.op.block is not op.block for x in op.operands)
+        )

@@ -118,7 +118,7 @@ def monotonic(image: Range = UNBOUNDED, even: bool = False) -> RangeRule:
             return image.or_nan()
         low, high = with_rounding(Range(float(min(ends)), float(max(ends))), op.result.dtype, _ULPS)
         # Some libraries flush what is smaller than the least normal float to zero, and NumPy's steps may underflow.
-        tiny = op.result.dtype.smallest_normal
+        tiny = op.result.dtype.smallest_normal if op.result.dtype.is_float else 0
         low, high = 0.0 if 0 < low < tiny else low, 0.0 if -tiny < high < 0 else high
         return Range(max(low, image.low), min(high, image.high))
 

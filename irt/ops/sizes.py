@@ -77,7 +77,7 @@ def to_dim(size: Size) -> Dim:
 
 def as_dim(x: Value) -> Dim | None:
     """The size that the one element of `x` is, if it is computed from shapes and constants alone."""
-    if x.size != 1 or not x.dtype.is_integer:
+    if x.size != 1 or not x.dtype.is_integer or not (x.weight or _reads_a_shape(x)):
         return None
     found: Dim | None = _symbolic_elements(x).item()
     return found
@@ -113,14 +113,30 @@ def _symbolic_elements(x: Value) -> Array:
     pending = [x]
     while pending:
         value = pending.pop()
-        op = value.op
-        follows = op and _holds_sizes(value) and (op.traits.movement or op.traits.elementwise)
-        operands = op.operands if op and follows and all(map(_holds_sizes, op.operands)) else []
+        operands = _followed(value)
         if missing := [operand for operand in operands if operand not in known]:
             pending += [value, *missing]
         elif value not in known:
-            known[value] = np.broadcast_to(_step(op, known) if op and operands else _leaf(value), fixed(value.shape))
+            found, shape = _step(value.op, known) if value.op and operands else _leaf(value), fixed(value.shape)
+            known[value] = found if found.shape == shape else np.broadcast_to(found, shape)
     return known[x]
+
+
+def _followed(x: Value) -> list[Value]:
+    """The operands that the elements of `x` are worked out from."""
+    follows = (op := x.op) and (op.traits.movement or op.traits.elementwise) and _holds_sizes(x)
+    return op.operands if op and follows and all(map(_holds_sizes, op.operands)) else []
+
+
+def _reads_a_shape(x: Value) -> bool:
+    pending, seen = [x], {x}
+    while pending:
+        if (value := pending.pop()).producer("measure", "size_value"):
+            return True
+        new = [operand for operand in _followed(value) if operand not in seen]
+        seen.update(new)
+        pending += new
+    return False
 
 
 def _boxed(item: object) -> Array:

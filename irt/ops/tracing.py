@@ -24,6 +24,7 @@ class Traced:
         self.block = block
         self.steps = [op for op in block if not op.is_terminator]
         self._work = [op for op in self.steps if op.name != "constant"]
+        self._meanings: dict[Hashable, Hashable] = {}
 
     @property
     def is_elementwise(self) -> bool:
@@ -73,7 +74,12 @@ class Traced:
         A decomposition is Python, which may look at ranks and sizes. So the op is known to mean the same on other
         axes only once its meaning there is found to be equal.
         """
-        factors, names = self._factors, dict(names)
+        if (key := frozenset(names.items())) not in self._meanings:
+            self._meanings[key] = self._meaning(dict(names))
+        return self._meanings[key]
+
+    def _meaning(self, names: dict[Factor, Hashable]) -> Hashable:
+        factors = self._factors
         require(not factors.repeated, "it sets an axis against itself")
         numbers: dict[Value, Hashable] = {x: number for number, x in enumerate(self.block.arguments)}
         steps: list[Hashable] = []
