@@ -8,6 +8,19 @@ import importlib
 import sys
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from irt.checking.subject import as_original, as_pairs
+
+
+def through_interface(case: Any) -> SimpleNamespace:
+    """`case` for a model that takes and gives complex numbers as pairs of reals."""
+    return SimpleNamespace(
+        module=case.module,
+        inputs=list(map(as_pairs, case.inputs)),
+        check=lambda outputs: case.check(list(map(as_original, outputs, case.expected))),
+    )
 
 
 def main() -> int:
@@ -21,7 +34,7 @@ def main() -> int:
 
     counts: Counter[tuple[bool, str]] = Counter()
     for case in suite.cases(arguments.corpus):
-        verdict, reason = conversion.outcome(case, arguments.opset)
+        verdict, reason = conversion.outcome(through_interface(case), arguments.opset)
         counts[case.has_coreml_types, verdict] += 1
         if verdict == "wrong" or (verdict == "refused" and arguments.verbose):
             print(f"{verdict} {case.name}: {reason}")

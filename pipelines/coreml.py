@@ -14,9 +14,10 @@ def coreml(settings: Settings, *, precision: Literal["fp16", "keep"] = "fp16", a
 
     `precision=keep` leaves float types as they are. `attention=false` leaves attention as matmuls and a softmax.
     """
-    yield from ("convert{to=mil}", "forward-loop-invariants")
+    yield from ("convert{to=mil}", "forward-loop-invariants", "lower-complex")
     yield from ("cse", "share-weights", "decompose{kinds=einsum}", "channels-first")
-    yield from ("fold-ranges", "canonicalize", FOLD, "sink-reshapes{goal=cancel}", "sink-transposes", "cse")
+    yield from ("fold-ranges", "canonicalize", FOLD, "frames-to-conv")
+    yield from ("sink-reshapes{goal=cancel}", "sink-transposes", "cse")
     yield f"fuse{{attention={str(attention).lower()}}}"
     yield from TIDY
     if precision == "fp16":

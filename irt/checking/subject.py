@@ -11,7 +11,7 @@ import numpy as np
 from irt import ops
 from irt.dialects import expanded, view
 from irt.inputs import held_tensor
-from irt.ir import Array, DType, Function, Module, Op, Shape, TensorType
+from irt.ir import Array, Function, Module, Op, Shape, TensorType
 from irt.manager import written
 from irt.shapes import all_fixed, estimate, fixed
 from irt.targets import Executable
@@ -31,7 +31,7 @@ class Subject:
         tensors = [value.type for value in values if isinstance(value.type, TensorType)]
         self.is_small = sum(estimate(tensor.size) for tensor in tensors) <= _SMALL_ELEMENTS
         self.retries = 24 if self.is_small else 6
-        self.floats = {_real(tensor.dtype) for tensor in tensors if tensor.dtype.kind in ("float", "complex")}
+        self.floats = {tensor.dtype.as_real for tensor in tensors if tensor.dtype.as_real.is_float}
 
     @functools.cached_property
     def _compiled(self) -> Executable:
@@ -67,12 +67,26 @@ class Subject:
         return found[0] if found else None
 
     def _fitted(self, inputs: Sequence[Array]) -> list[Array]:
-        """Conversion may narrow the type of an input, or change its rank."""
+        """Conversion may narrow the type of an input, change its rank, or make pairs of its complex numbers."""
         types = map(held_tensor, self.function.inputs, self.function.input_names)
         with np.errstate(all="ignore"):
             return [
-                with_axes(array, shape).astype(dtype.numpy, copy=False) for array, (shape, dtype) in zip(inputs, types)
+                with_axes(array if dtype.is_complex else as_pairs(array), shape).astype(dtype.numpy, copy=False)
+                for array, (shape, dtype) in zip(inputs, types)
             ]
+
+
+def as_pairs(array: Array) -> Array:
+    """`array` as Core ML takes it: the parts of complex numbers lie along a new last axis."""
+    return np.stack([array.real, array.imag], -1) if np.iscomplexobj(array) else array
+
+
+def as_original(result: Array, original: Array) -> Array:
+    """The `result` of a converted model, in the form that the `original` has, if only Core ML's interface differs."""
+    if not np.iscomplexobj(original) or np.iscomplexobj(result):
+        return with_axes(result, original.shape)
+    pairs = with_axes(result, (*original.shape, 2))
+    return np.ascontiguousarray(pairs, np.float64).view(np.complex128)[..., 0] if pairs.shape[-1:] == (2,) else result
 
 
 def with_axes(array: Array, shape: Shape) -> Array:
@@ -82,7 +96,3 @@ def with_axes(array: Array, shape: Shape) -> Array:
     return (
         array.reshape(fixed(shape)) if beyond_core_ml and all_fixed(shape) and array.size == math.prod(shape) else array
     )
-
-
-def _real(dtype: DType) -> DType:
-    return DType.of(f"float{dtype.bits // 2}") if dtype.kind == "complex" else dtype

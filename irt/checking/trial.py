@@ -19,7 +19,7 @@ from irt.analysis.closeness import (
     is_inexact,
     relative_l2,
 )
-from irt.checking.subject import Subject, with_axes
+from irt.checking.subject import Subject, as_original
 from irt.ir import Array, Op
 from irt.rewrite.passes import Promise
 from irt.targets.numpy import Evaluate, evaluate_wide, widest
@@ -44,7 +44,7 @@ class Trial:
         arrays = [as_wide(array) for array in subject.run(self.inputs, evaluate)]
         if subject.module.dialect == self.before.module.dialect:
             return arrays
-        return [with_axes(new, old.shape) for new, old in zip(arrays, self.original)]
+        return list(map(as_original, arrays, self.original))
 
     @functools.cached_property
     def original(self) -> list[Array]:

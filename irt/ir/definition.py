@@ -26,6 +26,8 @@ class Traits:
     """It copies elements and computes nothing."""
     selects: bool = False
     """Each element of its first result is an element of an operand, as with `maximum` and every movement."""
+    linear: bool = False
+    """It only copies, adds and negates the elements of its operands, apart from positions and conditions."""
     comparison: bool = False
     contraction: bool = False
     """It sums products, as a matmul does, and so is where the time goes."""

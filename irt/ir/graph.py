@@ -79,9 +79,12 @@ class Value:
 
     @property
     def scalar(self) -> Any:
-        """The Python number that every element is known to equal, or None."""
+        """The real Python number that every element is known to equal, or None."""
         weight = self.weight
-        return None if weight is None or weight.splat is None else weight.splat.item()
+        number = None if weight is None or weight.splat is None else weight.splat.item()
+        if isinstance(number, complex):
+            return None if number.imag else number.real
+        return number
 
     @property
     def is_weight(self) -> bool:

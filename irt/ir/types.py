@@ -60,6 +60,20 @@ class DType:
     def is_integer(self) -> bool:
         return self.kind in ("int", "uint")
 
+    @property
+    def is_complex(self) -> bool:
+        return self.kind == "complex"
+
+    @property
+    def as_real(self) -> DType:
+        """The type of the parts of a complex number. Any other type is its own."""
+        return DTYPES[f"f{self.bits // 2}"] if self.is_complex else self
+
+    @property
+    def as_complex(self) -> DType:
+        """The narrowest complex type that holds these floats. A complex type is its own."""
+        return DTYPES[f"complex<f{max(self.as_real.bits, 32)}>"]
+
     @cached_property
     def limits(self) -> tuple[Any, Any]:
         """The least and the greatest finite value."""

@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from irt.ir import BOOL, DTYPES, STRING, Array, ArrayWeight, DType, TensorType, Weight
+from irt.ir import BOOL, STRING, Array, ArrayWeight, DType, TensorType, Weight
 from irt.mlir import syntax
 from irt.shapes import fixed
 
@@ -47,7 +47,7 @@ def read_elements(literal: str, type: TensorType) -> Weight:
         return _filled(np.array([syntax.unquote(item) for item in re.findall(syntax.STRING, literal)], str), type)
     if literal.startswith('"0x'):
         return read_raw(bytes.fromhex(literal[3:-1]), type)
-    part = DTYPES[f"f{type.dtype.bits // 2}"] if type.dtype.kind == "complex" else type.dtype
+    part = type.dtype.as_real
     return read_raw(b"".join(_number(item, part) for item in re.findall(r"[^][(), ]+", literal)), type)
 
 

@@ -1,6 +1,7 @@
 """The vocabulary: the tensor operations that passes are written in, with NumPy's meaning."""
 
 from irt.ir import DEFINITIONS
+from irt.ops.complex_numbers import complex, conj, from_pairs, imag, real, to_pairs
 from irt.ops.contraction import (
     Equation,
     Layout,
@@ -97,6 +98,7 @@ from irt.ops.elementwise import (
 from irt.ops.evaluation import chosen_branch, evaluate
 from irt.ops.facts import error_flow, flops
 from irt.ops.folding import computed_if_small, derived, folded, is_known, known_weight
+from irt.ops.fourier import fft, irfft, rfft
 from irt.ops.indexing import (
     GATHERS,
     Bounds,
@@ -196,20 +198,21 @@ __all__ = [
     "argsort", "as_dim", "as_einsum", "as_values", "asin", "asinh", "assume_shape", "atan", "atan2", "atanh",
     "attention", "average_pool", "barrier", "batch_norm", "batched", "bind_size", "bitcast", "bitwise_and",
     "bitwise_not", "bitwise_or", "bitwise_xor", "bounded_indices", "broadcast_like", "broadcast_to", "case", "cast",
-    "cbrt", "ceil", "chosen_branch", "clamped_starts", "clip", "combiner_of", "computed_if_small", "concat", "constant",
-    "conv", "conv_in_layout", "cos", "cosh", "cumsum", "decompose", "decomposition_block", "dequantize", "derived",
-    "divide", "dynamic_arange", "dynamic_broadcast", "dynamic_reshape", "dynamic_slice", "dynamic_update_slice",
-    "einsum", "elements", "elu", "equal", "erf", "erfc", "error_flow", "evaluate", "exp", "expand_dims", "expect",
-    "expm1", "flip", "floor", "floor_divide", "flops", "fmod", "folded", "full", "fused", "gather", "gather_along_axis",
-    "gather_nd", "gelu", "greater", "greater_equal", "grid_sample", "group_norm", "gru", "hard_sigmoid", "highest",
-    "indexed_axes", "iota", "is_finite", "is_known", "known_numbers", "known_weight", "layer_norm", "layout_operands",
-    "leaky_relu", "less", "less_equal", "linear", "log", "log1p", "log_softmax", "logsumexp", "lowest", "lstm",
-    "matmul", "maximum", "measure", "minimum", "mod", "move_axis", "multiply", "negative", "neutral", "not_equal",
-    "on_parts", "pad", "palette_lookup", "power", "quantize", "read_state", "rebuild", "rebuild_all", "reduce_max",
-    "reduce_mean", "reduce_min", "reduce_prod", "reduce_sum", "reduce_window", "regrouped", "relu", "reshape", "resize",
-    "rms_norm", "rnn", "round_away", "round_even", "rsqrt", "scatter_nd", "shift_left", "shift_right_arithmetic",
-    "shift_right_logical", "sigmoid", "sign", "signature", "silu", "sin", "sinh", "size_of", "size_value", "slice",
-    "slice_axis", "softmax", "softplus", "spread_over", "sqrt", "squeeze", "stretch", "subtract", "tan", "tanh",
-    "terms_summed", "tile", "to_dim", "to_rank", "to_value", "top_k", "transpose", "transposed", "vector", "where",
-    "while_loop", "widen", "write_state",
+    "cbrt", "ceil", "chosen_branch", "clamped_starts", "clip", "combiner_of", "complex", "computed_if_small", "concat",
+    "conj", "constant", "conv", "conv_in_layout", "cos", "cosh", "cumsum", "decompose", "decomposition_block",
+    "dequantize", "derived", "divide", "dynamic_arange", "dynamic_broadcast", "dynamic_reshape", "dynamic_slice",
+    "dynamic_update_slice", "einsum", "elements", "elu", "equal", "erf", "erfc", "error_flow", "evaluate", "exp",
+    "expand_dims", "expect", "expm1", "fft", "flip", "floor", "floor_divide", "flops", "fmod", "folded", "from_pairs",
+    "full", "fused", "gather", "gather_along_axis", "gather_nd", "gelu", "greater", "greater_equal", "grid_sample",
+    "group_norm", "gru", "hard_sigmoid", "highest", "imag", "indexed_axes", "iota", "irfft", "is_finite", "is_known",
+    "known_numbers", "known_weight", "layer_norm", "layout_operands", "leaky_relu", "less", "less_equal", "linear",
+    "log", "log1p", "log_softmax", "logsumexp", "lowest", "lstm", "matmul", "maximum", "measure", "minimum", "mod",
+    "move_axis", "multiply", "negative", "neutral", "not_equal", "on_parts", "pad", "palette_lookup", "power",
+    "quantize", "read_state", "real", "rebuild", "rebuild_all", "reduce_max", "reduce_mean", "reduce_min",
+    "reduce_prod", "reduce_sum", "reduce_window", "regrouped", "relu", "reshape", "resize", "rfft", "rms_norm", "rnn",
+    "round_away", "round_even", "rsqrt", "scatter_nd", "shift_left", "shift_right_arithmetic", "shift_right_logical",
+    "sigmoid", "sign", "signature", "silu", "sin", "sinh", "size_of", "size_value", "slice", "slice_axis", "softmax",
+    "softplus", "spread_over", "sqrt", "squeeze", "stretch", "subtract", "tan", "tanh", "terms_summed", "tile",
+    "to_dim", "to_pairs", "to_rank", "to_value", "top_k", "transpose", "transposed", "vector", "where", "while_loop",
+    "widen", "write_state",
 ]  # fmt: skip

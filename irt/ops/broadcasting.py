@@ -107,4 +107,4 @@ def _is_constant(x: Value) -> bool:
 
 
 def _same_number(a: Any, b: Any) -> bool:
-    return bool(a == b and not isinstance(a, complex) and math.copysign(1, a) == math.copysign(1, b))
+    return bool(a == b and math.copysign(1, a) == math.copysign(1, b))

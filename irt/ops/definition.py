@@ -48,7 +48,7 @@ ELEMENTWISE = replace(PURE, elementwise=True)
 """For `fused`: the traits of an elementwise op. They are derived where the decomposition shows them."""
 REDUCTION = replace(PURE, reduction=True)
 """For `fused`: the traits of an op that reduces its `axes` to size 1."""
-MOVEMENT = replace(PURE, movement=True, selects=True, keeps_low_bits=True)
+MOVEMENT = replace(PURE, movement=True, selects=True, linear=True, keeps_low_bits=True)
 EFFECT = Traits(vocabulary=True)
 _CONSTANT = replace(PURE, weight=True)
 _LARGEST_READ = 1 << 20

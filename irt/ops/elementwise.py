@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from irt.ir import BOOL, F32, DType, Operand, Traits, Value
+from irt.ir import BOOL, DEFINITIONS, F32, DType, Operand, Traits, Value
 from irt.ops import arithmetic_bounds as rules
 from irt.ops import kernels
 from irt.ops.bounds import UNBOUNDED, Range, RangeRule, always, magnitudes, monotonic
@@ -29,15 +29,15 @@ from irt.shapes import Dim, broadcast_shapes, dims, may_equal
 
 def lowest(dtype: DType) -> Any:
     """What `maximum` ignores."""
-    return -np.inf if dtype.is_float else dtype.limits[0]
+    return -np.inf if dtype.as_real.is_float else dtype.limits[0]
 
 
 def highest(dtype: DType) -> Any:
     """What `minimum` ignores."""
-    return np.inf if dtype.is_float else dtype.limits[1]
+    return np.inf if dtype.as_real.is_float else dtype.limits[1]
 
 
-_SUM = replace(ELEMENTWISE, keeps_low_bits=True, rising=True)
+_SUM = replace(ELEMENTWISE, keeps_low_bits=True, rising=True, linear=True)
 _BITWISE = replace(ELEMENTWISE, keeps_low_bits=True)
 _CHOICE = replace(ELEMENTWISE, selects=True, rising=True, commutative=True)
 _COMPARISON = replace(ELEMENTWISE, comparison=True)
@@ -137,13 +137,21 @@ is_finite = unary(
 )  # fmt: skip
 
 negative = unary(
-    "negative", np.negative, _BITWISE, on_sizes=operator.neg,
+    "negative", np.negative, replace(_BITWISE, linear=True), on_sizes=operator.neg,
     bounds=lambda op, ranges: Range(*(-end for end in reversed(ranges[op.operands[0]]))), error_flow=ErrorFlow.COPIED,
 )  # fmt: skip
-abs = unary(
-    "abs", np.abs, on_sizes=lambda a: dims.maximum(a, -a),
-    bounds=lambda op, ranges: magnitudes(ranges[op.operands[0]]), error_flow=ErrorFlow.COPIED,
-)  # fmt: skip
+
+
+@primitive(
+    np.abs,
+    ELEMENTWISE,
+    bounds=lambda op, ranges: magnitudes(ranges[op.operands[0]]),
+    error_flow=ErrorFlow.COPIED,
+    on_sizes=lambda a: dims.maximum(a, -a),
+)
+def abs(x: Value) -> Value:
+    """The magnitude, which is real for a complex number too."""
+    return create_elementwise(abs, [x], x.dtype.as_real)
 
 
 def _rising(
@@ -212,7 +220,7 @@ def _chosen(condition: bool | None, x: Dim | None, y: Dim | None) -> Dim | None:
     return None if condition is None and x != y else x if condition else y
 
 
-@primitive(np.where, replace(_BITWISE, selects=True), bounds=rules.where, on_sizes=_chosen)
+@primitive(np.where, replace(_BITWISE, selects=True, linear=True), bounds=rules.where, on_sizes=_chosen)
 def where(condition: Value, x: Operand, y: Operand) -> Value:
     """`x` where `condition` holds, else `y`."""
     expect(condition.dtype is BOOL, "the condition must be boolean")
@@ -233,9 +241,14 @@ def where(condition: Value, x: Operand, y: Operand) -> Value:
     on_sizes=lambda size, dtype: size + 0 if dtype.kind == "int" or (dtype.kind == "uint" and size >= 0) else None,
 )
 def cast(x: Value, dtype: DType) -> Value:
-    """`x` as `dtype`. Integers wrap; a float becomes an integer by rounding towards zero, and saturates."""
+    """`x` as `dtype`. Integers wrap; a float becomes an integer by rounding towards zero, and saturates.
+
+    A complex number loses its imaginary part on the way to any other kind.
+    """
     if x.dtype is dtype:
         return x
+    if x.dtype.is_complex and not dtype.is_complex:
+        return cast(DEFINITIONS["real"](x), dtype)
     if (spread := x.producer("broadcast_to")) and spread.operands[0].producer("cast"):
         return broadcast_to(cast(spread.operands[0], dtype), x.shape)
     if (inner := x.producer("cast")) and x.dtype.holds((source := inner.operands[0]).dtype):

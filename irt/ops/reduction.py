@@ -139,7 +139,7 @@ def _cumsum_bounds(op: Op, ranges: RangeLookup) -> Range:
 
 @primitive(
     _cumsum,
-    replace(PURE, keeps_low_bits=True),
+    replace(PURE, keeps_low_bits=True, linear=True),
     axes=along_axes(AxisKind.SCANNED),
     bounds=_cumsum_bounds,
     error_flow=ErrorFlow.SUMMED,

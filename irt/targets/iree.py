@@ -45,7 +45,7 @@ def compile(module: Module, target: str = "llvm-cpu", flags: Sequence[str] = ())
     from iree.compiler.tools.binaries import find_tool
 
     if module.dialect != "linalg":
-        module = PassManager(written(module, "stablehlo").copy()).apply("iree-repairs")
+        module = PassManager(written(module, "stablehlo").copy()).apply("iree-complex,iree-repairs")
     module = written(module)
     require_known_weights(module, parameters=False)
     module = _with_stated_names(module)

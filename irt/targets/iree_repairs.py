@@ -77,7 +77,12 @@ def _scatter(op: Op) -> Replacement | None:
     new.attrs.pop("indices_are_sorted", None)
     for result, target in zip(new.results, padded):
         result.type = target.type
-    return [ops.slice(result, [0] * x.rank, x.shape) for result in new.results]
+    return [_as_declared(ops.slice(grown, [0] * x.rank, x.shape), old) for grown, old in zip(new.results, op.results)]
+
+
+def _as_declared(x: Value, result: Value) -> Value:
+    """The type of a `result` may still have a `?` where the shapes of the inputs have been given."""
+    return x if x.type == result.type else hlo("convert", [x], result.type)
 
 
 def _current_windows(scatter: Op, indices: Value, window: Sequence[Dim]) -> Value:

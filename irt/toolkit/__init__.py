@@ -4,6 +4,7 @@ from irt.rewrite.calls import erase_unused_functions
 from irt.rewrite.sizes import insert_copy, replace_with_sizes, unify_sizes
 from irt.toolkit.affine import Affine, absorbing
 from irt.toolkit.attention import Attention, attention_of_matmuls, attentions_ending_in
+from irt.toolkit.complex_numbers import is_complex, touches_complex
 from irt.toolkit.compressed import (
     block_size,
     expand_weight,
@@ -51,9 +52,10 @@ __all__ = [
     "block_size", "broadcast_numbering", "build_norm", "carrier", "choose_layouts", "compute_in_int32", "computed_as",
     "conv_taps", "divides_by", "emulate_bitcast", "erase_unused_functions", "expand_weight", "fold_moves",
     "fold_to_constant", "fuse_curves", "inline_helpers", "inline_where", "insert_copy", "is_channels_last",
-    "is_compressed", "is_fixed", "is_move", "is_own_weight", "is_parameter", "mean", "mean_square", "merge_moves",
-    "merge_repeats", "needless_widening", "norm_as_affine", "note_passed_as", "number_elements", "numbering_after",
-    "over_root", "padded_input", "read_scores", "replace_with_sizes", "replay", "reshape_weight", "runs_by_axis",
-    "scale_and_shift", "sign_bit", "slice_weight", "source_of", "standardised", "summed_epsilons", "summed_padding",
-    "taps", "transpose_of_unit_axes", "transpose_weight", "unify_sizes", "wrap_around",
+    "is_complex", "is_compressed", "is_fixed", "is_move", "is_own_weight", "is_parameter", "mean", "mean_square",
+    "merge_moves", "merge_repeats", "needless_widening", "norm_as_affine", "note_passed_as", "number_elements",
+    "numbering_after", "over_root", "padded_input", "read_scores", "replace_with_sizes", "replay", "reshape_weight",
+    "runs_by_axis", "scale_and_shift", "sign_bit", "slice_weight", "source_of", "standardised", "summed_epsilons",
+    "summed_padding", "taps", "touches_complex", "transpose_of_unit_axes", "transpose_weight", "unify_sizes",
+    "wrap_around",
 ]  # fmt: skip

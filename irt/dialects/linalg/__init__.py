@@ -15,7 +15,7 @@ _OF_STRUCTURED_OPS = {
     *("indexing_maps", "iterator_types", "operandSegmentSizes", "doc", "linalg.memoized_indexing_maps"),
     *("cast", "kind", "dilations", "strides", "dimension", "dimensions", "permutation"),
 }
-_COMPILED_BY_IREE = ("stablehlo.fft", "stablehlo.popcnt", "stablehlo.reduce_precision", "stablehlo.rng_bit_generator")
+_COMPILED_BY_IREE = ("stablehlo.popcnt", "stablehlo.reduce_precision", "stablehlo.rng_bit_generator")
 """Ops that the vocabulary lacks, and that IREE lowers where it finds them among linalg's."""
 _INVERSES = {
     "tensor.bitcast": "tensor.bitcast",
@@ -32,7 +32,7 @@ class Linalg(Dialect):
     )
     lends_ops = True
     refines_sizes = False
-    legalizers = ("states-to-outputs", "bound-indices", "decompose-unsupported")
+    legalizers = ("states-to-outputs", "lower-complex", "bound-indices", "decompose-unsupported")
 
     @functools.cached_property
     def views(self) -> Table:

@@ -55,6 +55,8 @@ SIGNED_OPS = {
     "abs": "math.absi",
 }
 UNSIGNED_OPS = {"divide": "arith.divui", "fmod": "arith.remui", "maximum": "arith.maxui", "minimum": "arith.minui"}
+COMPLEX_OPS = {"complex": "complex.create", "real": "complex.re", "imag": "complex.im"}
+"""All that `lower-complex` leaves, at the interface."""
 
 COMBINERS: dict[str, ops.Combiner] = {
     **dict.fromkeys(("arith.addf", "arith.addi"), "add"),
@@ -147,7 +149,7 @@ def _reinterpreted(x: Value, dtype: DType) -> Value:
 
 
 _MEANINGS: dict[str, Meaning] = {
-    **{spelling: ops.DEFINITIONS[name] for name, spelling in FLOAT_OPS.items()},
+    **{spelling: ops.DEFINITIONS[name] for name, spelling in (FLOAT_OPS | COMPLEX_OPS).items()},
     **{spelling: _signless(name) for name, spelling in SIGNLESS_OPS.items()},
     **{spelling: _read_as(signed, ops.DEFINITIONS[name]) for name, spelling in SIGNED_OPS.items()},
     **{spelling: _read_as(unsigned, ops.DEFINITIONS[name]) for name, spelling in UNSIGNED_OPS.items()},

@@ -161,7 +161,7 @@ _SPELT_OUT: dict[str, Callable[..., Value | None]] = {
 
 NAMES = {
     *(*arithmetic.FLOAT_OPS, *arithmetic.SIGNLESS_OPS, *arithmetic.FLOAT_PREDICATES, *_SPELT_OUT),
-    *("where", "cast", "bitcast"),
+    *(*arithmetic.COMPLEX_OPS, "where", "cast", "bitcast"),
 } - {"erfc"}  # IREE cannot compile math.erfc, so that is decomposed.
 
 
@@ -174,4 +174,6 @@ def compute(body: Body, op: Op, operands: list[Value]) -> Value:
         return body.cast(operands[0], source, target)
     if op.name == "bitcast":
         return body.op("arith.bitcast", target, *operands)
+    if op.name in arithmetic.COMPLEX_OPS:
+        return body.op(arithmetic.COMPLEX_OPS[op.name], target, *operands)
     return body.apply(op.name, source, *operands)

@@ -19,6 +19,7 @@ class Mil(Dialect):
     keeps_compressed_weights = True
     legalizers = (
         "mil-interface",
+        "lower-complex",
         "decompose-unsupported{kinds=quantize,dequantize,palette_lookup,grid_sample}",  # Their parts need legalising.
         *("narrow-types", "stabilise-ties", "bound-indices", "limit-rank", "mil-joint-ops"),
     )

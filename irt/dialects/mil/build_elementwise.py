@@ -197,6 +197,11 @@ def is_finite(op: Op, mil: Writer) -> Value:
     return ops.less_equal(ops.abs(x), x.dtype.limits[1])
 
 
+@builds(ops.complex, ops.real, ops.imag)
+def complex_border(op: Op, mil: Writer) -> Value:
+    raise Decline("Core ML has no complex numbers, and the op next to it cannot do without them")
+
+
 @builds(ops.negative)
 def negative(op: Op, mil: Writer) -> Value:
     (x,) = op.operands

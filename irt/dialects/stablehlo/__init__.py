@@ -20,7 +20,7 @@ from irt.dialects.stablehlo.spelling import (
 from irt.ir import Function, Module, Op, Traits, Weight, erase_dead
 from irt.rewrite.calls import erase_unused_functions
 
-_JOBS = ("elementwise", "shape", "contraction", "reduction", "indexing", "control")
+_JOBS = ("elementwise", "shape", "contraction", "reduction", "indexing", "fourier", "control")
 _VIEWING = [f"view_{job}" for job in (*_JOBS, "dynamic")]
 
 _EFFECTS = {*COMMUNICATION, "rng", "after_all", "create_token", "optimization_barrier", "composite", "return"}

@@ -6,13 +6,13 @@ import math
 
 from irt import ops
 from irt.dialects.stablehlo.spelling import EXPANSIONS, read_number
-from irt.dialects.stablehlo.view_elementwise import require_arithmetic
+from irt.dialects.stablehlo.view_elementwise import require_real
 from irt.errors import require
 from irt.ir import BOOL, DTYPES, DType, Op, Value
 
 
 def _unsigned(x: Value) -> Value:
-    require_arithmetic(x.dtype)
+    require_real(x.dtype)
     require(x.dtype is not BOOL, "a boolean has no layout of bits")
     return ops.bitcast(x, DTYPES[f"ui{x.dtype.bits}"])
 
@@ -44,7 +44,7 @@ def _count_leading_zeros(op: Op) -> Value:
 def _bitcast_across_widths(op: Op) -> Value:
     """The narrow elements of a wide one lie along a last axis, the least significant first."""
     x, dtype = _unsigned(op.operands[0]), op.result.dtype
-    require_arithmetic(dtype)
+    require_real(dtype)
     require(dtype is not BOOL, "a boolean has no layout of bits")
     target = DTYPES[f"ui{dtype.bits}"]
     narrow, wide = sorted((x.dtype, target), key=lambda each: each.bits)

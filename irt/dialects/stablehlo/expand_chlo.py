@@ -7,7 +7,7 @@ import functools
 from irt import ops
 from irt.dialects.stablehlo import bodies
 from irt.dialects.stablehlo.spelling import EXPANSIONS, read_number
-from irt.dialects.stablehlo.view_elementwise import require_arithmetic
+from irt.dialects.stablehlo.view_elementwise import require_real
 from irt.ir import Block, DType, Op, Value
 
 _SPECIAL_FUNCTIONS = "bessel_i1e digamma erf_inv lgamma next_after polygamma zeta is_inf is_neg_inf is_pos_inf"
@@ -37,7 +37,7 @@ def _formula(name: str, arity: int, dtype: DType, result: DType) -> Block:
 @EXPANSIONS(*(f"chlo.{name}" for name in _SPECIAL_FUNCTIONS.split()))
 def _special_function(op: Op) -> Value:
     dtype = op.operands[0].dtype
-    require_arithmetic(dtype)
+    require_real(dtype)
     formula = _formula(op.name, len(op.operands), dtype, op.result.dtype)
     return ops.broadcast_like(bodies.apply(formula, *op.operands)[0], op.operands[0])
 

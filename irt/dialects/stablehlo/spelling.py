@@ -30,7 +30,7 @@ COMMUNICATION = (
 )
 
 _SAME_NAME = "add subtract multiply divide power atan2 maximum minimum abs sign floor ceil sqrt rsqrt cbrt log tan tanh"
-_SAME_NAME += " is_finite shift_left shift_right_logical shift_right_arithmetic"
+_SAME_NAME += " complex real imag is_finite shift_left shift_right_logical shift_right_arithmetic"
 _OTHER_NAME = {
     "fmod": "remainder", "bitwise_and": "and", "bitwise_or": "or", "bitwise_xor": "xor", "bitwise_not": "not",
     "negative": "negate", "round_even": "round_nearest_even", "round_away": "round_nearest_afz", "exp": "exponential",

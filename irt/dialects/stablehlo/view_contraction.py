@@ -124,7 +124,6 @@ def _product(op: Op) -> Value:
 @EXPANSIONS(*_PRODUCTS)
 def _product_of_any_types(op: Op) -> Value:
     a, b, dtype = op.operands[0], op.operands[1], op.result.dtype
-    require("complex" not in (a.dtype.kind, b.dtype.kind, dtype.kind), "irt does not compute in complex numbers")
     inside = a.dtype if _narrows(op) else I32 if dtype is BOOL else dtype
     return ops.cast(_PRODUCTS[op.name](op, ops.cast(a, inside), ops.cast(b, inside)), dtype)
 

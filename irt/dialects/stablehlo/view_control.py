@@ -101,7 +101,6 @@ def _get_tuple_element(op: Op) -> Value:
 
 
 _REASONS = {
-    "irt does not compute in complex numbers": "complex real imag fft",
     "irt has no linear solvers": "cholesky triangular_solve",
     "its random numbers are the compiler's own": "rng rng_bit_generator",
     "it needs several devices or a host": " ".join(COMMUNICATION),

@@ -8,7 +8,8 @@ from irt.dialects.stablehlo.view_shape import aligned
 from irt.errors import require
 from irt.ir import BOOL, DTYPES, DType, Op, Value, Weight
 
-_DEFINITIONS = {spelt: ops.DEFINITIONS[name] for name, spelt in ELEMENTWISE_NAMES.items()} | {"chlo.tan": ops.tan}
+_DEFINITIONS = {spelt: ops.DEFINITIONS[name] for name, spelt in ELEMENTWISE_NAMES.items()}
+_DEFINITIONS |= {"chlo.tan": ops.tan, "chlo.conj": ops.conj}
 _DEFINITIONS |= {
     spelt.replace("stablehlo.", "chlo.broadcast_"): definition
     for spelt, definition in _DEFINITIONS.items()
@@ -23,8 +24,18 @@ _ON_BOOLEANS |= {ops.multiply: ops.bitwise_and, ops.minimum: ops.bitwise_and}
 def require_arithmetic(*dtypes: DType) -> None:
     """Decline the element types that the vocabulary only stores and moves."""
     for dtype in dtypes:
-        if dtype.kind == "complex" or (dtype.bits < 8 and dtype is not BOOL):
-            require(False, f"irt does not compute in {dtype}")
+        require(dtype.bits >= 8 or dtype is BOOL, f"irt does not compute in {dtype}")
+
+
+def require_real(*dtypes: DType) -> None:
+    """For an op that goes by the order or the bits of its operands."""
+    require_arithmetic(*dtypes)
+    require(not any(dtype.is_complex for dtype in dtypes), "irt does not order complex numbers, or read their bits")
+
+
+def require_combinable(combine: ops.Combiner | None, dtype: DType) -> None:
+    """For a reduction or a scatter."""
+    (require_real if combine in ("maximum", "minimum") else require_arithmetic)(dtype)
 
 
 def _operands(op: Op) -> list[Value]:
@@ -38,7 +49,7 @@ def _operands(op: Op) -> list[Value]:
 def _elementwise(name: str, operands: list[Value]) -> Value:
     """What the dialect op `name` gives on `operands`."""
     definition, dtype = _DEFINITIONS[name], operands[0].dtype
-    require_arithmetic(dtype)
+    (require_real if definition.traits.selects else require_arithmetic)(dtype)
     result: Value = (_ON_BOOLEANS.get(definition, definition) if dtype is BOOL else definition)(*operands)
     return result
 
@@ -68,7 +79,7 @@ def _square(op: Op) -> Value:
 @VIEWS("stablehlo.compare", "chlo.broadcast_compare")
 def _compare(op: Op) -> Value:
     x, y = _operands(op)
-    require_arithmetic(x.dtype)
+    (require_arithmetic if read_enum(op.attrs["comparison_direction"]) in ("EQ", "NE") else require_real)(x.dtype)
     total = "compare_type" in op.attrs and read_enum(op.attrs["compare_type"]) == "TOTALORDER"
     require(not total, "a total order tells apart zeros and NaNs by their bits")
     return _compared(op, x, y)
@@ -76,7 +87,7 @@ def _compare(op: Op) -> Value:
 
 @EXPANSIONS("stablehlo.compare")
 def _compare_in_total_order(op: Op) -> Value:
-    require_arithmetic(op.operands[0].dtype)
+    require_real(op.operands[0].dtype)
     return _compared(op, *map(_ordered_bits, op.operands))
 
 
@@ -99,7 +110,7 @@ def _select(op: Op) -> Value:
 @VIEWS("stablehlo.clamp")
 def _clamp(op: Op) -> Value:
     low, x, high = op.operands
-    require_arithmetic(x.dtype)
+    require_real(x.dtype)
     if low.scalar is not None and high.scalar is not None and low.scalar <= high.scalar and x.dtype is not BOOL:
         return ops.clip(x, low.scalar, high.scalar)
     return ops.minimum(ops.maximum(x, low), high)
@@ -108,13 +119,12 @@ def _clamp(op: Op) -> Value:
 @VIEWS("stablehlo.convert")
 def _convert(op: Op) -> Value:
     require_arithmetic(op.result.dtype)
-    require(op.operands[0].dtype.kind != "complex", "irt does not compute in complex numbers")
     return ops.cast(op.operands[0], op.result.dtype)
 
 
 @VIEWS("stablehlo.bitcast_convert")
 def _bitcast(op: Op) -> Value:
-    require_arithmetic(op.operands[0].dtype, op.result.dtype)
+    require_real(op.operands[0].dtype, op.result.dtype)
     return ops.bitcast(op.operands[0], op.result.dtype)
 
 

@@ -12,7 +12,7 @@ from irt import ops
 from irt.dialects.stablehlo import bodies
 from irt.dialects.stablehlo.spelling import EXPANSIONS, GATHER_FIELDS, SCATTER_FIELDS, VIEWS, read_struct
 from irt.dialects.stablehlo.view_dynamic import run_along, sizes_in_vector
-from irt.dialects.stablehlo.view_elementwise import require_arithmetic
+from irt.dialects.stablehlo.view_elementwise import require_combinable
 from irt.dialects.stablehlo.view_shape import iota_axis, uniform
 from irt.errors import require
 from irt.ir import BOOL, I32, I64, Op, Value, floating_ops
@@ -213,7 +213,7 @@ def _scatter(op: Op) -> Value:
     require(len(op.results) == 1, "it scatters into several tensors at once")
     access, updates = _Access.of(op, "scatter_dimension_numbers", SCATTER_FIELDS), op.operands[2]
     x = access.x
-    require_arithmetic(x.dtype)
+    require_combinable(bodies.combiner(op.regions[0]), x.dtype)
     require(x.dtype is op.result.dtype, "it combines in a wider type than its operand's")
     extents = dict(zip(access.labels, updates.shape))
     sizes = [extents.get(axis, 1) for axis in range(x.rank)]

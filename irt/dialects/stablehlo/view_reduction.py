@@ -5,7 +5,7 @@ from __future__ import annotations
 from irt import ops
 from irt.dialects.stablehlo import bodies
 from irt.dialects.stablehlo.spelling import VIEWS, read_padding
-from irt.dialects.stablehlo.view_elementwise import require_arithmetic
+from irt.dialects.stablehlo.view_elementwise import require_combinable, require_real
 from irt.dialects.stablehlo.view_shape import iota_axis, uniform
 from irt.errors import Decline, require
 from irt.ir import Op, Value
@@ -16,7 +16,7 @@ def plain_combiner(op: Op) -> ops.Combiner:
     """The combiner of a reduction that starts from its neutral element."""
     if (combine := bodies.combiner(op.regions[0])) is None:
         raise Decline("its body is not a sum, product, maximum or minimum")
-    require_arithmetic(op.result.dtype)
+    require_combinable(combine, op.result.dtype)
     require(op.operands[1].scalar == ops.neutral(combine, op.result.dtype), "it does not start from a neutral value")
     return combine
 
@@ -31,7 +31,7 @@ def extreme_and_position(op: Op) -> list[Value]:
     """The results of the two-operand reduction that an argmax or argmin is exported as."""
     require(len(op.results) == 2 and len(op.attrs["dimensions"]) == 1, "it is no argmax or argmin")
     (x, positions, start, first), (axis,) = op.operands, op.attrs["dimensions"]
-    require_arithmetic(x.dtype)
+    require_real(x.dtype)
     require(_counts_along(positions, axis), "its second operand does not count along the axis")
     greatest = bodies.picks_greatest(op.regions[0])
     combine: ops.Combiner = "maximum" if greatest else "minimum"

@@ -132,10 +132,10 @@ def test_a_state_is_checked():
 
 
 def test_what_numpy_lacks_is_checked_on_xla():
-    text = """func.func @spectrum(%x: tensor<8xf32>) -> tensor<5xcomplex<f32>> {
-      %0 = stablehlo.OP %x, %x : tensor<8xf32>
-      %1 = stablehlo.fft %0, type = RFFT, length = [8] : (tensor<8xf32>) -> tensor<5xcomplex<f32>>
-      return %1 : tensor<5xcomplex<f32>>
+    text = """func.func @factor(%x: tensor<8x1x1xf32>) -> tensor<8x1x1xf32> {
+      %0 = stablehlo.OP %x, %x : tensor<8x1x1xf32>
+      %1 = stablehlo.cholesky %0, lower = true : tensor<8x1x1xf32>
+      return %1 : tensor<8x1x1xf32>
     }"""
     least, greatest, doubled = (irt.loads(text.replace("OP", name)) for name in ("minimum", "maximum", "add"))
     assert checking.check(least, greatest, EXACT).passed

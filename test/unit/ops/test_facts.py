@@ -30,7 +30,14 @@ def build(types, call):
     return ops.as_values(call(*(Value(tensor(each)) for each in types)))[0].op
 
 
-OPS = [build(*example) for example in EXAMPLES]
+COMPLEX = "2x3x4xcomplex<f32>"
+ON_COMPLEX_NUMBERS = [
+    *(([COMPLEX], op) for op in (ops.real, ops.imag, ops.conj, ops.abs)),
+    *(([COMPLEX], lambda z, inverse=inverse: ops.fft(z, (0, 2), inverse)) for inverse in (True, False)),
+    *((["2x3x4xf32"], lambda x, axes=axes: ops.rfft(x, axes)) for axes in (1, (0, 2))),
+    *(([COMPLEX], lambda z, axes=axes: ops.irfft(z, 7, axes)) for axes in (2, (1, 2))),
+]
+OPS = [op for example in EXAMPLES + ON_COMPLEX_NUMBERS if (op := build(*example))]  # `real` of a float is no op.
 every_op = pytest.mark.parametrize("op", OPS, ids=lambda op: op.name)
 
 

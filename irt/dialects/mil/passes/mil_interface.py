@@ -9,9 +9,10 @@ from typing import Any
 from irt import ops
 from irt.dialects.mil import form, schema
 from irt.dialects.mil.names import Names
-from irt.ir import ENTRY, F16, F32, I32, NAME, DType, Function, Shape, StateType, TensorType, Value
+from irt.ir import ENTRY, F16, F32, I32, NAME, DType, Function, Shape, StateType, TensorType, Value, erase_dead
 from irt.rewrite.driver import Context
 from irt.rewrite.passes import Promise, define_pass
+from irt.toolkit.complex_numbers import is_complex
 from irt.toolkit.interface import carrier, note_passed_as
 
 
@@ -46,6 +47,19 @@ def _result_name(attrs: dict[str, Any]) -> str | None:
         return _plain(attrs[NAME])
     name = _plain(re.sub(r"^result\b", "", str(attrs.get("jax.result_info", ""))))
     return name if re.search(r"[^\d_]", name) else None
+
+
+def _pass_complex_as_pairs(function: Function, context: Context) -> None:
+    for name, x in zip((*function.input_names, *function.output_names), (*function.inputs, *function.outputs)):
+        if is_complex(x):
+            note = f"Core ML has no complex numbers, so '{name}' has a last axis of 2: the real and the imaginary part"
+            function.module.notes.append(note)
+    for position, x in enumerate(function.inputs):
+        if is_complex(x):
+            context.touch(function.retype_input(position, TensorType((*x.shape, 2), x.dtype.as_real), ops.from_pairs))
+    outputs = list(function.outputs)
+    function.body.set_results([ops.to_pairs(x) if is_complex(x) else x for x in outputs])
+    erase_dead(outputs)
 
 
 def _with_fewer_axes(shape: Shape) -> Shape:
@@ -94,7 +108,10 @@ def _check_types(function: Function, context: Context) -> None:
 
 @define_pass(Promise.EXACT, dialect="mil")
 def mil_interface(context: Context) -> None:
-    """Fit the functions of a model from another dialect to Core ML: their names, attributes and ranks."""
+    """Fit the functions of a model from another dialect to Core ML: their names, attributes and ranks.
+
+    A complex input or output becomes a real one with a last axis of 2.
+    """
     module = context.module
     if not module.converted:
         return
@@ -108,5 +125,6 @@ def mil_interface(context: Context) -> None:
     for function in kept:
         if context.record(function.op, "mil-interface"):
             _rename(function)
+            _pass_complex_as_pairs(function, context)
             _lower_ranks(function, context)
             _check_types(function, context)

@@ -45,7 +45,10 @@ def test_jax_export_with_symbolic_sizes(tmp_path):
 
 
 def test_a_sample_of_the_op_suite(corpus):
-    outcomes = {case.name: (case.has_coreml_types, *outcome(case)) for case in op_suite.cases(corpus, every=9)}
+    cases = (
+        case for case in op_suite.cases(corpus, every=9) if not any(map(np.iscomplexobj, case.inputs + case.expected))
+    )
+    outcomes = {case.name: (case.has_coreml_types, *outcome(case)) for case in cases}
     assert not {name: reason for name, (_, verdict, reason) in outcomes.items() if verdict == "wrong"}
     verdicts = [verdict for has_types, verdict, _ in outcomes.values() if has_types]
     assert verdicts.count("right") >= 0.9 * len(verdicts)

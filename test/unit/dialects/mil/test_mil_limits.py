@@ -102,7 +102,7 @@ def test_flexible_shapes(tmp_path):
         (lambda x: ops.cast(ops.cast(x, DTYPES["f8E5M2"]), F32), F32, "cannot round"),
         (lambda x: ops.bitcast(x, U16), DTYPES["bf16"], "bits of bf16"),
         (lambda x: ops.slice_axis(x, 0, 0, 0), F32, "empty"),
-        (lambda x: x + x, DTYPES["complex<f32>"], "complex"),
+        (ops.erf, DTYPES["complex<f32>"], "complex"),
     ],
 )
 def test_what_would_be_wrong_is_refused(function, dtype, reason):
@@ -126,11 +126,11 @@ def test_different_parts_of_an_unknown_weight_stay_different():
 
 
 def test_all_refusals_come_in_one_error():
-    module = traced(lambda x, y: (x * x, y + y), TensorType((4,), I64), TensorType((4,), DTYPES["complex<f32>"]))
+    module = traced(lambda x, y: (x * x, ops.erf(y)), TensorType((4,), I64), TensorType((4,), DTYPES["complex<f32>"]))
     with pytest.raises(UnsupportedError) as error:
         converted(module)
     assert "may not fit in i32" in error.value.cause
-    assert "add at" in error.value.cause
+    assert "erf at" in error.value.cause
 
 
 def test_the_interface_gets_legal_names_and_notes():

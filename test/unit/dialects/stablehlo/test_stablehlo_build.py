@@ -38,7 +38,8 @@ def elementwise(x, i, t):
     for name in [*ELEMENTWISE_NAMES, *DIRECTIONS]:
         definition = ops.DEFINITIONS[name]
         pair = (i, scalar(i)) if name.startswith(("bitwise", "shift")) else (x + (name == "acosh"), row(x))
-        yield definition(*pair[: len(definition.signature.parameters)])
+        result = definition(*pair[: len(definition.signature.parameters)])
+        yield ops.to_pairs(result * result) if result.dtype.is_complex else result
     yield from (ops.where(ops.less(row(x), 0.5), x, 2), ops.cast(x * 9, I16), ops.bitcast(x, I32), ops.mod(-i, i + 1))
 
 
