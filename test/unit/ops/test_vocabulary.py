@@ -235,6 +235,7 @@ def test_ranges_that_are_easy_to_get_wrong():
     x, n = Value(tensor("2xf32")), Value(tensor("2xi32"))
     ranges = Ranges({x: Range(0.05, 0.1), n: Range(-5, 4)})
     assert ranges[ops.where(ops.less(n, 0), n + 5, n)] == (0, 4)
+    assert ranges[ops.sign(n)] == (-1, 1)
     assert ranges[ops.greater_equal(x, 0.1)] == (False, True)
     assert not ranges[ops.cast(x, DTYPES["complex<f32>"])].is_finite
     assert Range(0, 2048).fits(F16) and not Range(0, 2049).fits(F16)
