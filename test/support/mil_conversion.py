@@ -6,7 +6,7 @@ from irt import dialects, ops, targets
 from irt.dialects.mil import form
 from irt.dialects.mil.verifier import verify
 from irt.errors import UnsupportedError
-from irt.ir import F32, Block, DType, Function, Module, TensorType
+from irt.ir import F32
 from irt.manager import PassManager
 
 RNG = np.random.default_rng(0)
@@ -50,16 +50,6 @@ def floats(*shape):
 
 def weight(*shape):
     return ops.constant(np.sin(np.arange(np.prod(shape)) + 1.0).reshape(shape), F32)
-
-
-def traced(function, *types):
-    """A viewed module, not of MIL, whose inputs have `types` or are like those arrays."""
-    types = [type if isinstance(type, TensorType) else TensorType(type.shape, DType.of(type.dtype)) for type in types]
-    module = Module("stablehlo")
-    body = Block.trace(types, lambda *inputs: ops.as_values(function(*inputs)), "func.return")
-    module.add(Function.create("main", body))
-    module.viewed = True
-    return module
 
 
 def names(module):

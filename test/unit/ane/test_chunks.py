@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from coreml_support import judged, program, read
-from mil_conversion import floats, traced
+from mil_conversion import floats
+from traced import traced
 
 import irt
 from irt import ops

@@ -4,7 +4,8 @@ import itertools
 
 import numpy as np
 import pytest
-from mil_conversion import converted, floats, run, traced, weight
+from mil_conversion import converted, floats, run, weight
+from traced import traced
 
 from irt import Value, manager, ops, targets
 from irt.errors import InvalidOp

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from traced import traced
 
 import irt
 from irt import Axis, Value, ops
 from irt.analysis import Range, Ranges
-from irt.ir import F32, Block, Function, TensorType
+from irt.ir import F32, TensorType
 from irt.manager import PassManager
 from irt.ops.printing import listing
 
@@ -39,9 +40,7 @@ def own():
 
 def after(pipeline, body, shape, dialect="stablehlo"):
     """The listing of `body` after `pipeline`, whose values are checked."""
-    module = irt.Module(dialect)
-    module.add(Function.create("main", Block.trace([TensorType(shape, F32)], lambda x: [body(x)], "func.return")))
-    module.viewed = module.converted = True
+    module = traced(body, TensorType(shape, F32), dialect=dialect)
     result = PassManager(module.copy()).apply(pipeline)
     inputs = {"arg0": np.random.default_rng(0).standard_normal(shape, np.float32)}
     for found, expected in zip(*(irt.run(each, inputs, "numpy").values() for each in (result, module))):

@@ -6,7 +6,8 @@ from collections import Counter
 import numpy as np
 import pytest
 from coreml_support import judged
-from mil_conversion import converted, floats, names, run, traced
+from mil_conversion import converted, floats, names, run
+from traced import traced
 
 import irt
 from irt import Decline, formats, ops, toolkit

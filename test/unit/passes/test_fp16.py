@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from coreml_support import judged
-from mil_conversion import floats, run, traced
+from mil_conversion import floats, run
+from traced import traced
 
 import irt
 from irt import ops

@@ -4,10 +4,11 @@ import random
 
 import numpy as np
 import pytest
+from traced import traced
 
 import irt
 from irt import ops
-from irt.ir import BOOL, F32, Block, Function, TensorType, Value, floating_ops
+from irt.ir import BOOL, F32, TensorType, Value, floating_ops
 from irt.toolkit import merge_moves
 
 
@@ -44,9 +45,7 @@ def test_shortest_keeps_the_order_of_elements():
 
 def fused_ops(shapes, body, pipeline):
     """The ops that each step of `pipeline` leaves of `body`. The values are checked."""
-    module = irt.Module("stablehlo")
-    module.viewed = True
-    module.add(Function.create("main", Block.trace(shapes, lambda *inputs: [body(*inputs)], "func.return")))
+    module = traced(body, *shapes)
     names = []
     steps = irt.parse_pipeline(pipeline)
     irt.transform(

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 import pytest
-from traced import outputs, traced
+from traced import outputs, reread, traced
 
 import irt
 from irt import Promise, UsageError, ops, plugins
@@ -71,7 +71,7 @@ def test_options_are_typed(text, options):
 )
 def test_a_mistake_in_a_pipeline_is_explained(text, cause):
     with pytest.raises(UsageError, match=cause):
-        irt.optimize(traced(ops.exp, "2xf32"), text)
+        irt.optimize(reread(traced(ops.exp, "2xf32")), text)
 
 
 def test_pipelines_nest_and_take_options_and_settings():
@@ -91,19 +91,19 @@ def test_faulty_definitions_are_named():
     with pytest.raises(UsageError, match="includes itself"):
         irt.parse_pipeline("endless")
     with pytest.raises(irt.RuleError, match="pass 'tuned' failed: ValueError: oops"):
-        irt.optimize(traced(ops.exp, "2xf32"), "tuned{label=oops}")
+        irt.optimize(reread(traced(ops.exp, "2xf32")), "tuned{label=oops}")
     with pytest.raises(UsageError, match="must declare what it promises"):
         irt.define_pass(lambda context: None)
 
 
 def test_native_passes_mix_with_python_ones():
-    module = traced(lambda x: ops.exp(x) / ops.reduce_sum(ops.exp(x), 0) + ops.sin(x) * ops.sin(x), "2xf32")
+    module = reread(traced(lambda x: ops.exp(x) / ops.reduce_sum(ops.exp(x), 0) + ops.sin(x) * ops.sin(x), "2xf32"))
     result = str(irt.optimize(module, "fuse-softmax,func.func(mlir.cse),symbol-dce,dce", check=True))
     assert (str(module).count("sine"), result.count("sine"), result.count('composite "irt.softmax"')) == (2, 1, 1)
 
 
 def notes_of(pipeline):
-    irt.optimize(traced(ops.exp, "2xf32"), pipeline, report=(report := irt.Report()))
+    irt.optimize(reread(traced(ops.exp, "2xf32")), pipeline, report=(report := irt.Report()))
     return [note.message for note in report.notes]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from repository import ROOT
-from traced import traced
+from traced import reread, traced
 
 import irt
 from irt import Const, Rewrite, Scalar, Value, ops, rule
@@ -83,7 +83,7 @@ def test_a_rule_fires_as_its_author_expects(mine, match, miss, dialect):
         context.apply(mine)
 
     for body, count in ((match, 1), (miss, 0)):
-        module, report = traced(body, "1x2x4x4xf32", dialect=dialect), irt.Report()
+        module, report = reread(traced(body, "1x2x4x4xf32", dialect=dialect)), irt.Report()
         irt.optimize(module, "fuse-activations,my-pass" if mine is leak else "my-pass", report=report, check=True)
         assert report.passes[-1].rewrites == count
 
@@ -112,7 +112,7 @@ def test_a_mistake_is_explained(message, tmp_path):
     (tmp_path / "mine.py").write_text(f"from irt import *\n{MISTAKES[message]}")
     with pytest.raises(irt.Error, match=message):
         irt.load_plugin(tmp_path / "mine.py")
-        irt.optimize(traced(lambda x: x * 2, "2xf32"), "mine")
+        irt.optimize(reread(traced(lambda x: x * 2, "2xf32")), "mine")
 
 
 def install(folder, entry_points):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from traced import traced
+from traced import reread, traced
 
 import irt
 from irt import ANY, Axis, Const, Rewrite, RuleError, Scalar, Value, bind, either, maybe_cast, near, ops, quotient, rule
@@ -44,7 +44,7 @@ def matches(pattern, body):
         return Rewrite(pattern(x=x, y=y, w=w, c=c, axis=axis), to=root_only)
 
     found = []
-    applied(traced(body, "3x3xf32", "3x3xf32"), probe)
+    applied(reread(traced(body, "3x3xf32", "3x3xf32")), probe)
     return any(found)
 
 
@@ -113,15 +113,15 @@ def test_a_shared_intermediate_declines_the_match_or_survives_it():
     def body(x):
         return x * (gate := ops.sigmoid(x)), gate
 
-    declined = applied(traced(body, "2xf32"), silu_rule())
+    declined = applied(reread(traced(body, "2xf32")), silu_rule())
     assert names(declined) == ["sigmoid", "multiply"]
     assert remarks(declined) == ["silu: the sigmoid inside the match is also used by func.return"]
-    assert names(applied(traced(body, "2xf32"), silu_rule(shared=True))) == ["sigmoid", "silu"]
+    assert names(applied(reread(traced(body, "2xf32")), silu_rule(shared=True))) == ["sigmoid", "silu"]
 
 
 @pytest.mark.parametrize(("dynamic", "left"), [(False, ["sigmoid", "multiply"]), (True, ["silu"])])
 def test_dynamic_shapes_are_only_for_rules_that_ask(dynamic, left):
-    assert names(applied(traced(lambda x: x * ops.sigmoid(x), "?xf32"), silu_rule(dynamic=dynamic))) == left
+    assert names(applied(reread(traced(lambda x: x * ops.sigmoid(x), "?xf32")), silu_rule(dynamic=dynamic))) == left
 
 
 def test_a_near_miss_is_explained():
@@ -129,7 +129,7 @@ def test_a_near_miss_is_explained():
     def chain(x: Value, y: Value) -> Rewrite:
         return Rewrite((ops.exp(x) - ops.sin(y)) / 6, to=x)
 
-    context = applied(traced(lambda x: (ops.exp(x) - ops.sin(x)) / 7, "2xf32"), chain)
+    context = applied(reread(traced(lambda x: (ops.exp(x) - ops.sin(x)) / 7, "2xf32")), chain)
     assert remarks(context) == ["chain: expected 6, found 7.0"]
 
 
@@ -139,13 +139,13 @@ def test_a_rule_that_declines_leaves_no_trace():
         ops.sin(op.operands[0])
         irt.require(False, "not today")
 
-    context = applied(traced(ops.exp, "2xf32"), hesitant)
+    context = applied(reread(traced(ops.exp, "2xf32")), hesitant)
     assert (names(context), remarks(context), context.report.rewrites) == (["exp"], ["hesitant: not today"], [])
     assert len(context.module.main.inputs[0].users) == 1
 
 
 def test_names_and_locations_are_kept():
-    module = traced(lambda x: ops.exp(x * ops.sigmoid(x)), "2xf32", dialect="mil")
+    module = reread(traced(lambda x: ops.exp(x * ops.sigmoid(x)), "2xf32", dialect="mil"))
     (product,) = (op for op in module.ops() if op.name == "mil.mul")
     before = product.result.name, product.location, module.main.output_names
     fused = next(applied(module, silu_rule()).module.ops())
@@ -173,7 +173,7 @@ def test_a_faulty_rule_is_named_at_its_op_and_changes_nothing(cause):
     def faulty(op):
         return FAULTS[cause](op)
 
-    module = traced(lambda x: (ops.sin(ops.exp(x)), ops.cos(x)), "2xf32")
+    module = reread(traced(lambda x: (ops.sin(ops.exp(x)), ops.cos(x)), "2xf32"))
     location = next(module.ops()).location
     with pytest.raises(RuleError, match=f"rule 'faulty' .*{cause}") as caught:
         applied(module, faulty)
@@ -190,7 +190,7 @@ def test_a_value_cannot_leave_its_branch():
         return op.operands[0].op.regions[0].results[0]
 
     with pytest.raises(RuleError, match="out of its reach"):
-        applied(traced(body, "i32", "2xf32"), nosy)
+        applied(reread(traced(body, "i32", "2xf32")), nosy)
 
 
 @pytest.mark.parametrize(
@@ -217,7 +217,7 @@ def test_rules_that_undo_each_other_are_named():
         return Rewrite(ops.cos(x), to=ops.sin(x))
 
     with pytest.raises(RuleError, match=r"does not converge: '(there|back)' and '(there|back)'"):
-        applied(traced(ops.sin, "2xf32"), there, back)
+        applied(reread(traced(ops.sin, "2xf32")), there, back)
 
 
 @pytest.mark.parametrize(
@@ -231,7 +231,7 @@ def test_rules_that_undo_each_other_are_named():
 )
 def test_a_malformed_pattern_is_explained(function, cause):
     with pytest.raises(RuleError, match=cause):
-        applied(traced(ops.exp, "2xf32"), rule(function))
+        applied(reread(traced(ops.exp, "2xf32")), rule(function))
 
 
 def test_a_long_chain_needs_no_recursion():
@@ -240,9 +240,7 @@ def test_a_long_chain_needs_no_recursion():
             x = ops.sin(x)
         return x
 
-    module = irt.Module("stablehlo")
-    module.viewed = True
-    module.add(irt.Function.create("main", irt.ir.Block.trace([irt.ir.TensorType((2,), F32)], lambda x: [body(x)])))
+    module = traced(body, "2xf32")
     context = applied(module, rule(on=ops.sin)(lambda op: ops.cos(op.operands[0])))
     assert context.ranges[module.main.outputs[0]].high >= 1
     assert len(context.report.rewrites) == 1200

@@ -4,9 +4,10 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from traced import traced
 
 from irt import dialects, formats, manager, ops, targets
-from irt.ir import BF16, BOOL, DYNAMIC, F16, F32, I8, I32, I64, U8, U32, Block, DType, Function, Module, TensorType
+from irt.ir import BF16, BOOL, DYNAMIC, F16, F32, I8, I32, I64, U8, U32, DType, TensorType
 from irt.manager import PassManager
 from irt.shapes import symbolic
 
@@ -21,15 +22,8 @@ def normal(*shape):
 ROWS, COLUMNS = symbolic("rows", low=1), symbolic("columns", low=1)
 
 
-def traced(body, types):
-    module = Module("linalg")
-    module.add(Function.create("main", Block.trace(types, body, "func.return")))
-    module.viewed = True
-    return module
-
-
 def built(body, *shapes):
-    module = manager.written(traced(lambda *values: [body(*values)], [TensorType(shape, F32) for shape in shapes]))
+    module = traced(body, *(TensorType(shape, F32) for shape in shapes), dialect="linalg")
     return formats.loads(formats.dumps(module, "mlir"))
 
 
@@ -177,7 +171,7 @@ def dynamic():
 def test_iree_computes_what_numpy_does(case):
     body, arrays = case()
     shapes = [(ROWS, *array.shape[1:]) if case is dynamic else array.shape for array in arrays]
-    module = traced(body, [TensorType(shape, DType.of(array.dtype)) for shape, array in zip(shapes, arrays)])
+    module = traced(body, *(TensorType(shape, DType.of(x.dtype)) for shape, x in zip(shapes, arrays)), dialect="linalg")
     inputs = {f"arg{i}": np.asarray(array) for i, array in enumerate(arrays)}
     expected = targets.run(module, inputs, "numpy")
     written = formats.loads(formats.dumps(manager.written(module), "mlir"))

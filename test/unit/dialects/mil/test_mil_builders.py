@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from coreml_support import judged, package
-from mil_conversion import RNG, assert_same_values, converted, floats, traced, weight
+from mil_conversion import RNG, assert_same_values, converted, floats, weight
+from traced import traced
 
 from irt import ops
 from irt.ir import BF16, F32, F64, I8, I32, I64, U16, U32

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from coreml_support import judged
 from mil_cases import CASES
-from mil_conversion import assert_same_values, converted, floats, names, traced, weight
+from mil_conversion import assert_same_values, converted, floats, names, weight
+from traced import traced
 
 import irt
 from irt import dialects, formats, manager, ops

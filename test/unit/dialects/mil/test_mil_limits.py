@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from coreml_support import judged, package
-from mil_conversion import assert_same_values, converted, floats, names, run, traced, weight
+from mil_conversion import assert_same_values, converted, floats, names, run, weight
+from traced import traced
 
 from irt import dialects, ops
 from irt.errors import UnsupportedError

@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from stablehlo_support import assert_same, op_counts, rebuilt, run
+from traced import traced
 
 from irt import dialects, formats, manager, ops
 from irt.dialects.stablehlo import DIALECT
 from irt.dialects.stablehlo.spelling import DIRECTIONS, ELEMENTWISE_NAMES
 from irt.errors import UnsupportedError
-from irt.ir import BOOL, F32, I16, I32, Block, DType, Function, Module, StateType, TensorType
+from irt.ir import BOOL, F32, I16, I32, StateType, TensorType
 from irt.manager import PassManager
 
 RANDOM = np.random.default_rng(1)
@@ -19,11 +20,7 @@ INPUTS = X, INDICES, TIED
 
 
 def module_of(compute, types=None):
-    types = types or [TensorType(array.shape, DType.of(array.dtype)) for array in INPUTS]
-    module = Module("stablehlo")
-    module.viewed = True
-    module.add(Function.create("main", Block.trace(types, lambda *xs: ops.as_values(compute(*xs)), "func.return")))
-    return module
+    return traced(compute, *(types or INPUTS))
 
 
 def row(x):
