@@ -442,6 +442,8 @@ def _fold_constants(op: Op) -> Value | None:
     type = op.result.tensor
     if not weights or op.traits.weight:
         return None
+    if op.name == "assume_shape":  # It may be all that tells the value of a size.
+        return None
     if op.traits.movement and len(weights) == 1 and weights[0].splat is not None:
         is_spelt_so = op.name == "broadcast_to" and not op.operands[0].rank and not type.is_static
         return None if is_spelt_so else full(type.shape, weights[0].splat, type.dtype)

@@ -1,4 +1,7 @@
-"""Spells the steps of a random graph in StableHLO, MIL and linalg, by hand, so that no table of irt is involved."""
+"""Spells the steps of a random graph in StableHLO, MIL and linalg, by hand, so that no table of irt is involved.
+
+A graph with symbolic sizes is spelt as a listing.
+"""
 
 import numpy as np
 
@@ -90,10 +93,10 @@ class StableHlo(Mlir):
         )
 
     def elementwise(self, out, *operands, name):
-        if name in ("less", "greater"):
-            direction = f"comparison_direction = #stablehlo<comparison_direction {name[0].upper()}T>"
-            return self.op(out, "compare", operands, direction)
+        if order := {"less": "LT", "greater": "GT", "equal": "EQ"}.get(name):
+            return self.op(out, "compare", operands, f"comparison_direction = #stablehlo<comparison_direction {order}>")
         names = {
+            "bitwise_and": "and",
             "exp": "exponential",
             "negative": "negate",
             "sigmoid": "logistic",
@@ -131,6 +134,14 @@ class StableHlo(Mlir):
         attrs += f", feature_group_count = {groups}, window_strides = array<i64: {stride}, {stride}>"
         self.op(out, "convolution", [x, kernel], attrs)
 
+    def pool(self, out, x, combine):
+        start, scalar = self.scalar(reduction_start(combine, x.dtype), x.dtype), tensor((), x.dtype)
+        body = f"%r = stablehlo.{combine} %a, %b : {scalar} stablehlo.return %r : {scalar}"
+        region = f"({{^bb0(%a: {scalar}, %b: {scalar}): {body}}})"
+        attrs = "{window_dimensions = array<i64: 1, 1, 2, 2>, window_strides = array<i64: 1, 1, 2, 2>}"
+        types = f"({type_of(x)}, {scalar}) -> {type_of(out)}"
+        self.define(out, f'"stablehlo.reduce_window"(%{x.name}, {start}) {region} {attrs} : {types}')
+
 
 def reduction_start(combine, dtype):
     if combine == "add":
@@ -142,7 +153,7 @@ def reduction_start(combine, dtype):
 FLOAT_ARITHMETIC = {"add": "addf", "subtract": "subf", "multiply": "mulf", "divide": "divf", "negative": "negf"}
 FLOAT_ARITHMETIC |= {"maximum": "maximumf", "minimum": "minimumf", "less": "cmpf olt,", "greater": "cmpf ogt,"}
 INTEGER_ARITHMETIC = {"add": "addi", "subtract": "subi", "multiply": "muli", "maximum": "maxsi", "minimum": "minsi"}
-INTEGER_ARITHMETIC |= {"less": "cmpi slt,", "greater": "cmpi sgt,"}
+INTEGER_ARITHMETIC |= {"less": "cmpi slt,", "greater": "cmpi sgt,", "equal": "cmpi eq,", "bitwise_and": "andi"}
 CONVERSIONS = {
     ("f32", "f16"): "truncf",
     ("f16", "f32"): "extf",
@@ -261,6 +272,12 @@ class Linalg(Mlir):
     def conv(self, out, x, kernel, stride, groups):
         self.named(out, f"conv_2d_nchw_fchw {{strides = dense<{stride}> : vector<2xi64>}}", x, kernel)
 
+    def pool(self, out, x, combine):
+        window, start = tensor((2, 2), x.dtype), self.filled(out, reduction_start(combine, x.dtype))
+        ins = f"ins(%{x.name}, {self.temporary(f'tensor.empty() : {window}')} : {type_of(x)}, {window})"
+        name = f"linalg.pooling_nchw_{'sum' if combine == 'add' else 'max'} {{strides = dense<2> : vector<2xi64>}}"
+        self.define(out, f"{name} {ins} outs({start} : {type_of(out)}) -> {type_of(out)}")
+
 
 def dims(count):
     return [f"d{i}" for i in range(count)]
@@ -271,7 +288,7 @@ def scalar_op(name, operands):
     if name == "sigmoid":
         steps = f"%n = arith.negf %a : {element} %e = math.exp %n : {element} %one = arith.constant 1.0 : {element}"
         return f"{steps} %s = arith.addf %e, %one : {element} %r = arith.divf %one, %s : {element}"
-    table = (INTEGER_ARITHMETIC if element == "i32" else FLOAT_ARITHMETIC) | {"where": "select"}
+    table = (INTEGER_ARITHMETIC if element.startswith("i") else FLOAT_ARITHMETIC) | {"where": "select"}
     spelt = f"arith.{table[name]}" if name in table else "math." + {"abs": "absf", "power": "powf"}.get(name, name)
     return f"%r = {spelt} {arguments} : {element}"
 
@@ -337,6 +354,7 @@ class Mil:
 
     def elementwise(self, out, *operands, name):
         names = {"subtract": "sub", "multiply": "mul", "divide": "real_div", "power": "pow", "where": "select"}
+        names |= {"bitwise_and": "logical_and"}
         arguments = dict(zip(("cond", "a", "b") if name == "where" else "xy", operands))
         if name == "negative":
             return self.op(out, "mul", **arguments, y=np.array(-1, out.dtype))
@@ -367,6 +385,95 @@ class Mil:
             pad=[0] * 4,
             pad_type="valid",
         )
+
+    def pool(self, out, x, combine):
+        name = "avg_pool" if combine == "add" else "max_pool"
+        self.op(out, name, x=x, kernel_sizes=[2, 2], strides=[2, 2], pad=[0] * 4, pad_type="valid")
+
+
+SYMBOLS = {7: "a", 11: "b"}
+"""Primes that no fixed size of a listing has as a factor, and the symbols that they stand for."""
+
+
+def with_symbols(size, symbols):
+    """The factors of `size`, with the value in `symbols` for each prime that is a key of it."""
+    factors = []
+    for prime, symbol in symbols.items():
+        while size % prime == 0:
+            factors, size = [*factors, symbol], size // prime
+    return [size, *factors]
+
+
+def spelt_size(size):
+    return "*".join(map(str, with_symbols(size, SYMBOLS)))
+
+
+def spelt_shape(sizes):
+    return f"[{listed(map(spelt_size, sizes))}]"
+
+
+class Listing:
+    explicit_broadcasts = False
+    native = ()
+
+    def __init__(self):
+        self.lines = []
+
+    def binding(self, node):
+        return f"{node.name}: <{''.join(f'[{spelt_size(size)}]x' for size in node.shape)}{MLIR_TYPES[node.dtype]}>"
+
+    def text(self, inputs, outputs):
+        body = "\n  ".join([*self.lines, f"return {listed(node.name for node in outputs)}"])
+        return f"main({listed(map(self.binding, inputs))}):\n  {body}\n"
+
+    def op(self, out, name, *arguments):
+        self.lines.append(f"{self.binding(out)} = {name}({listed(getattr(x, 'name', x) for x in arguments)})")
+
+    def constant(self, out, array):
+        self.op(out, "constant", array.tolist(), MLIR_TYPES[out.dtype])
+
+    def size(self, out, size):
+        self.op(out, "constant", spelt_size(size), MLIR_TYPES[out.dtype])
+
+    def reshape(self, out, x):
+        self.op(out, "reshape", x, spelt_shape(out.shape))
+
+    def transpose(self, out, x, perm):
+        self.op(out, "transpose", x, perm)
+
+    def broadcast(self, out, x):
+        self.op(out, "broadcast_to", x, spelt_shape(out.shape))
+
+    def slice(self, out, x, starts, stops, steps):
+        self.op(out, "slice", x, starts, [-1 if stop == size else stop for stop, size in zip(stops, x.shape)], steps)
+
+    def concat(self, out, a, b, axis):
+        self.op(out, "concat", a, b, f"axis={axis}")
+
+    def pad(self, out, x, low, high, value):
+        self.op(out, "pad", x, value, low, high)
+
+    def elementwise(self, out, *operands, name):
+        self.op(out, name, *operands)
+
+    def cast(self, out, x):
+        self.op(out, "cast", x, MLIR_TYPES[out.dtype])
+
+    def reduce(self, out, x, combine, axes):
+        name = {"add": "sum", "maximum": "max", "minimum": "min"}[combine]
+        self.op(out, "squeeze", f"reduce_{name}({x.name}, {axes})", axes)
+
+    def gather(self, out, x, indices, axis):
+        self.op(out, "gather", x, indices, axis)
+
+    def matmul(self, out, a, b):
+        self.op(out, "matmul", a, b)
+
+    def conv(self, out, x, kernel, stride, groups):
+        self.op(out, "conv", x, kernel, f"strides={[stride] * 2}", f"groups={groups}")
+
+    def pool(self, out, x, combine):
+        self.op(out, "reduce_window", x, repr(combine), (1, 1, 2, 2), (1, 1, 2, 2))
 
 
 WRITERS = {"stablehlo": StableHlo, "mil": Mil, "linalg": Linalg}

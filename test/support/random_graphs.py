@@ -8,6 +8,7 @@ import numpy as np
 from random_graph_nodes import Builder, Unfit, erf
 
 SIZES = (1, 2, 2, 3, 3, 4, 4, 6, 8)
+OTHER_SIZES = ((2, 3), (1, 5), (5, 2), (3, 1), (4, 6), (6, 10), (7, 9))
 RECIPES = []
 
 
@@ -17,30 +18,42 @@ def recipe(weight):
 
 
 class RandomGraph(Builder):
-    """`text` is the graph, `arrays` its inputs, and `outputs` the nodes that it returns."""
+    """`text` is the graph. `samples` has the nodes of its inputs and its outputs, at each size that it is run at."""
 
     def __init__(self, seed, dialect):
         super().__init__(dialect)
         self.random, self.numbers = random.Random(seed), np.random.default_rng(seed)
         self.choice = self.random.choice
-        self.pool = [
-            self.fresh(
-                self.random.choices(SIZES, k=self.choice([1, 2, 3, 3, 4, 4])),
-                self.choice(["float32"] * 3 + ["float16"]),
-            )
-        ]
-        for _ in range(self.random.randint(3, 10)):
+        shape = self.random.choices(SIZES, k=self.choice([1, 2, 3, 3, 4, 4]))
+        if self.symbols:  # Mostly a batch and a length, and sometimes any two axes.
+            shape = [*self.symbols, *(min(size, 6) for size in shape[:2])]
+            shape = shape if self.chance(0.7) else self.random.sample(shape, len(shape))
+        self.pool = [self.fresh(shape, self.choice(["float32"] * 3 + ["float16"]))]
+        # Two recipes go by the seed, and their results are returned, so that a few seeds in a row take in every one.
+        distinct, returned = list(dict.fromkeys(RECIPES)), []
+        due = [distinct[(2 * seed + offset) % len(distinct)] for offset in range(2)]
+        recipes = due + self.random.choices(RECIPES, k=self.random.randint(2, 8))
+        for extend in self.random.sample(recipes, len(recipes)):
             with suppress(Unfit):
-                out = self.choice(RECIPES)(self, self.pool[-1] if self.chance(0.75) else self.choice(self.pool))
-                if np.abs(out.wide).max() < 60:
+                out = extend(self, self.pool[-1] if self.chance(0.75) else self.choice(self.pool))
+                if np.abs(out.wide).max() < 60 and out.rank <= 5:
                     self.pool.append(out)
-        inner = [node for node in self.nodes if node.rank and node.dtype != "bool" and node not in self.inputs]
+                    returned += [out] if extend in due and out not in self.inputs else []
+        inner = [node for node in self.nodes if 0 < node.rank <= 5 and node.dtype != "bool" and node not in self.inputs]
         last = self.apply("tanh", self.pool[0]) if self.pool[-1] in self.inputs else self.pool[-1]
-        self.outputs = [last, *self.random.sample(inner, min(len(inner), self.choice([0, 0, 1, 2])))]
-        self.outputs = list(dict.fromkeys(self.outputs)) if dialect == "mil" else self.outputs
-        self.text = self.writer.text(self.inputs, self.outputs)
-        self.arrays = [node.wide.astype(node.dtype) for node in self.inputs]
+        outputs = [
+            *dict.fromkeys([last, *returned]),
+            *self.random.sample(inner, min(len(inner), self.choice([0, 0, 1, 2]))),
+        ]
+        outputs = list(dict.fromkeys(outputs)) if dialect == "mil" else outputs
+        self.text = self.writer.text(self.inputs, outputs)
+        self.samples = [(self.inputs, outputs)]
         self.has_fp16 = any(node.dtype == "float16" for node in self.nodes)
+        for sizes in self.random.sample(OTHER_SIZES, len(OTHER_SIZES)) if self.symbols else ():
+            with suppress(Unfit):
+                again = self.computed_again(*sizes)
+                self.samples.append(([again[x] for x in self.inputs], [again[x] for x in outputs]))
+                break
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -67,6 +80,8 @@ class RandomGraph(Builder):
         shape = [size if self.chance(0.6) else 1 for size in x.shape][self.random.randrange(x.rank) :]
         alike = [node for node in self.pool if (node.shape, node.dtype) == (x.shape, x.dtype)] or [x]
         kind = self.random.randrange(4)
+        if kind == 3:
+            shape = [1 if self.is_symbolic(size) else size for size in shape]
         if kind == 0:
             return self.choice([0.0, 1.0, -1.0, 2.0, 0.5, 0.1, 1e-5])
         return (
@@ -101,7 +116,10 @@ class RandomGraph(Builder):
                 "reduce_mean", lambda a: a.mean(tuple(axes), keepdims=True), x, axes=axes, keep_dims=True
             )
         count = math.prod(x.shape[axis] for axis in axes)
-        total, count = self.reduce(x, "add", axes), float(self.or_miss(count, count + 1))
+        total = self.reduce(x, "add", axes)
+        if self.is_symbolic(count):
+            return self.apply("divide", total, self.or_miss(self.size(count, x.dtype), float(count)))
+        count = float(self.or_miss(count, count + 1))
         return self.apply("divide", total, count) if self.chance(0.6) else self.times(total, 1 / count)
 
 
@@ -331,6 +349,8 @@ def conv(g, x):
     shape = (groups * g.choice([1, 2, 3]), x.shape[1] // groups, *window)
     out = g.conv(x, g.weight(shape, x.dtype, math.prod(shape[1:]) ** -0.5), g.choice([1, 1, 2]), groups)
     out = affine(g, out, [1]) if g.chance(0.7) else binary(g, out)
+    if g.chance(0.5) and min(out.shape[2:]) > 1:
+        out = g.pooled(out, g.choice(["add", "maximum"])) if g.chance(0.7) else g.mean(out, [2, 3])
     return g.transpose(out, [0, 2, 3, 1]) if g.chance(0.3) else out
 
 
@@ -351,6 +371,83 @@ def attention(g, x):
     scores = g.times(g.matmul(query, key), scale) if g.chance(0.6) else g.matmul(g.times(query, scale), key)
     if g.chance(0.3):
         scores = g.plus(scores, g.constant(np.triu(np.full((rows, length), -1e4), 1), x.dtype))
+    elif g.chance(0.3):
+        scores = g.plus(scores, g.fresh((rows, length), x.dtype))
     elif g.chance(0.4):  # Some rows may be hidden whole.
         scores = g.apply("where", g.apply("greater", g.fresh((rows, length), x.dtype), 0.0), scores, -1e4)
     return g.matmul(softmax(g, scores, scores.rank - g.or_miss(1, 2)), memory())
+
+
+@recipe(1)
+def image_stem(g, x):
+    """Convolutions and their pools, on an image of a few channels."""
+    x = g.fresh((x.shape[0], 3, 6, 10), x.dtype)
+    x = g.pooled(g.conv(x, g.weight((2, 3, 3, 3), x.dtype, 0.2), 1, 1), "maximum")
+    if g.dialect != "linalg":
+        x = g.conv(g.pad(x, [0, 0, 1, 0], [0, 0, 0, 0]), g.weight((2, 1, 2, 1), x.dtype), 1, 2)
+    x = g.pooled(g.conv(x, g.weight((2, 2, 1, 1), x.dtype), 1, 1), "add")
+    return g.mean(x, [2, 3])
+
+
+@recipe(1)
+def last_position(g, x):
+    out = g.choice([unary, binary, linear, softmax, norm, activation])(g, x)
+    axis = int(np.argmax([0 if g.is_symbolic(size) else size for size in out.shape]))
+    return g.slice(out, axis, out.shape[axis] - 1, out.shape[axis])
+
+
+@recipe(1)
+def total_norm(g, x):
+    terms = [g.square(g.fresh((2, 3), x.dtype)) for _ in range(3)]
+    first, second, third = (g.reduce(term, g.or_miss("add", "maximum"), [0, 1]) for term in terms)
+    return g.apply("divide", x, g.plus(g.apply("sqrt", g.plus(g.plus(first, second), third)), 1.0))
+
+
+@recipe(1)
+def masked(g, x):
+    """Two tests, as a select or as the arithmetic that makes an additive mask."""
+    both = g.apply("bitwise_and", *(g.apply("greater", g.fresh(x.shape, x.dtype), -0.5) for _ in "ab"))
+    if g.chance(0.3):
+        return g.apply("where", both, x, 0.0)
+    return g.plus(x, g.times(g.apply("subtract", 1.0, g.cast(both, x.dtype)), -8.0))
+
+
+@recipe(1)
+def embedding(g, x):
+    """Rows of a large table that bf16 holds, which is scaled first. The first rows are read too."""
+    table = g.constant(np.round(g.numbers.standard_normal((40, 32)) * 8) / 8, "float32")
+    table = g.times(table, 0.5) if g.chance(0.5) else table
+    ids = g.input(g.numbers.integers(-3, 44, (x.shape[0], 3), np.int32))
+    ids = g.apply("minimum", g.apply("maximum", g.apply("maximum", ids, 0), g.or_miss(-1, 2)), 39)
+    return g.plus(g.gather(table, ids, 0), g.gather(table, g.constant(g.or_miss([0, 1, 2], [0, 2, 1]), "int32"), 0))
+
+
+@recipe(1)
+def one_hot(g, x):
+    ids = g.input(g.numbers.integers(-1, 6, (x.shape[0], 1), np.int32))
+    hot = g.apply("equal", ids, g.constant(np.arange(5) + g.or_miss(0, 1), "int32"))
+    return g.matmul(g.cast(hot, x.dtype), g.weight((5, 4), x.dtype))
+
+
+@recipe(1)
+def strided_length(g, x):
+    """Integers that pass through floats, as PyTorch computes the length after a convolution."""
+    lengths = g.cast(g.input(g.numbers.integers(0, 40, x.shape[-1:], np.int32)), x.dtype)
+    halved = g.apply("floor", g.plus(g.times(lengths, g.or_miss(0.5, 1.5)), 1.0))
+    return g.plus(x, g.cast(g.cast(halved, "int32"), x.dtype))
+
+
+@recipe(1)
+def shuffle(g, x):
+    """Tiles of an image, which pass through rank 6."""
+    image = g.fresh((x.shape[0], 2, 4, 6), x.dtype)
+    moved = g.transpose(g.reshape(image, (x.shape[0], 2, 2, 2, 3, 2)), g.random.sample(range(6), 6))
+    return g.reshape(moved, (x.shape[0], 8, 6))
+
+
+@recipe(1)
+def gated(g, x):
+    """One projection, whose halves are the values and their gates."""
+    x = g.fresh((x.shape[0], 3, 4), x.dtype)
+    both = g.matmul(x, g.transpose(g.weight((6, 4), x.dtype, 0.5), [1, 0]))
+    return g.times(g.slice(both, 2, 0, 3), g.apply("sigmoid", g.slice(both, 2, 3, 6)))

@@ -1,12 +1,10 @@
-"""Every pass and pipeline keeps the values of random graphs.
+"""Every pass and pipeline keeps the values of random graphs, and every pass has something to do in some of them.
 
-IRT_FUZZ_COUNT graphs are made, from the seed IRT_FUZZ_SEED on, in each dialect in turn. With IRT_FUZZ_BACKEND, the
-results run on xla or iree instead of numpy. `pytest -s` shows how often a rewrite fired.
+IRT_FUZZ_COUNT graphs are made, from the seed IRT_FUZZ_SEED on, in each dialect in turn. Every other one has symbolic
+sizes, and is run at two sets of them. With IRT_FUZZ_BACKEND, the results run on xla or iree instead of numpy.
 """
 
-import inspect
 import os
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -15,78 +13,116 @@ from random_graphs import RandomGraph
 
 import irt
 from irt import checking, formats, targets
-from irt.dialects import view
+from irt.dialects import expanded, view
 from irt.manager.pipeline import parse_pipeline, weakest_promise
 from irt.manager.running import run_steps
+from irt.rewrite.passes import Pass
 from irt.rewrite.registry import available
 
+DEFAULT_SEEDS = range(24)
 FIRST = int(os.environ.get("IRT_FUZZ_SEED", "0"))
-COUNT = int(os.environ.get("IRT_FUZZ_COUNT", "12"))
+COUNT = int(os.environ.get("IRT_FUZZ_COUNT", len(DEFAULT_SEEDS)))
 BACKEND = os.environ.get("IRT_FUZZ_BACKEND", "numpy")
 OPTIONS = {
+    "batch-reductions": ["min-count=2"],
     "convert": [f"to={dialect}" for dialect in WRITERS],
     "decompose": ["kinds=softmax,layer_norm,gelu,relu,linear,reduce_mean"],
 }
-FIRE_ON_ANYTHING = ("fp16-interface", "to-fp16", "coreml", "ane-friendly")
-"""A change of precision alone does not count as a rewrite of the graph."""
+"""What a pass cannot do without, or needs in order to fire on graphs this small."""
+PREPARED = {
+    "channels-last": ["channels-first", "conv-as-matmul", "expand-pools", "flatten-pixels"],
+    "fuse-softmax": ["chunk-attention{queries=2}", "chunk-attention{per-head=true}"],
+    "fuse-linear,decompose{kinds=linear}": ["fold-transposes"],
+}
+"""The passes that are also run after another, which gives the graphs the form that they look for."""
+IDLE = {
+    "they have no calls, loops or states": "forward-loop-invariants inline states-to-outputs unroll-loops",
+    "they are real, and no signals": "frames-to-conv iree-complex lower-complex",
+    "they have only Core ML's types, and only finite values": "narrow-types simplify-guards",
+    "a tie would have two right answers": "gathered-maximum stabilise-ties",
+    "they are too small": "split-oversized winograd",
+}
+"""The passes that need not fire on these graphs, by the reason. Their lit tests compare values too."""
 
 
 @pytest.fixture(scope="module")
 def pipelines():
-    """Each of irt's own passes and pipelines, with OPTIONS if it cannot do without."""
+    """The steps of each of irt's own passes and pipelines."""
     texts = []
     for name, defined in available().items():
         if defined.function.__module__.startswith("irt."):
-            needs_options = inspect.Parameter.empty in defined.defaults.values()
-            texts += [f"{name}{{{options}}}" for options in OPTIONS[name]] if needs_options else [name]
+            texts += [f"{name}{{{options}}}" for options in OPTIONS[name]] if name in OPTIONS else [name]
+    texts += [f"{first},{then}" for first, passes in PREPARED.items() for then in passes]
     return {text: parse_pipeline(text) for text in texts}
 
 
-@pytest.fixture(scope="module")
-def fired():
-    yield (counts := Counter())
-    print(f"\n{counts.pop(None, 0)} of {COUNT} graphs had a rewrite fire; by pass or pipeline: {dict(counts)}")
+def made(seed):
+    """A graph, and its module as it is read from the dialect's text."""
+    dialect = list(WRITERS)[seed % len(WRITERS)]
+    if seed % 2 == 0:
+        return (graph := RandomGraph(seed, dialect)), irt.loads(graph.text)
+    graph = RandomGraph(seed, "listing")
+    return graph, irt.loads(formats.dumps(irt.optimize(irt.loads(graph.text), f"convert{{to={dialect}}}")))
 
 
 def transformed(module, steps, report):
     """The result, or None if the pass is not for this dialect."""
     if len(steps) == 1 and steps[0].definition.dialect not in (None, module.dialect):
         return None
+    if steps[0].name == "widen-floats" and not all(op.traits.vocabulary or op.is_terminator for op in module.ops()):
+        module = expanded(module)  # It refuses an op that has no view.
     return run_steps(module.copy(), steps, irt.Settings(), report)
 
 
 def assert_right(module, graph, is_lossy):
-    inputs = dict(zip(module.main.input_names, graph.arrays))
-    for actual, node in zip(targets.run(module, inputs, BACKEND, wide=False).values(), graph.outputs, strict=True):
-        assert actual.shape == node.shape
-        assert actual.dtype == node.dtype or (is_lossy and node.is_float and actual.dtype == np.float16)
-        # fp32 rounds 8,192 times more finely than the fp16 whose effect the graph has measured.
-        allowed = 10 * np.abs(node.half - node.wide).max() + 4e-3 * max(np.abs(node.wide).max(), 1)
-        allowed *= 0 if not node.is_float else 1 if graph.has_fp16 or is_lossy else 1 / 500
-        np.testing.assert_allclose(actual.astype(float), node.wide, rtol=0, atol=allowed, err_msg=node.name)
+    for inputs, outputs in graph.samples:
+        arrays = {name: node.wide.astype(node.dtype) for name, node in zip(module.main.input_names, inputs)}
+        for actual, node in zip(targets.run(module, arrays, BACKEND, wide=False).values(), outputs, strict=True):
+            assert actual.shape == node.shape
+            assert actual.dtype == node.dtype or (is_lossy and node.is_float and actual.dtype == np.float16)
+            # fp32 rounds 8,192 times more finely than the fp16 whose effect the graph has measured.
+            allowed = 10 * np.abs(node.half - node.wide).max() + 4e-3 * max(np.abs(node.wide).max(), 1)
+            allowed *= 0 if not node.is_float else 1 if graph.has_fp16 or is_lossy else 1 / 500
+            np.testing.assert_allclose(actual.astype(float), node.wide, rtol=0, atol=allowed, err_msg=node.name)
 
 
 @pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))
-def test_values_are_kept(seed, pipelines, fired):
-    graph = RandomGraph(seed, list(WRITERS)[seed % len(WRITERS)])
-    original = irt.loads(graph.text)
+def test_values_are_kept(seed, pipelines):
+    graph, original = made(seed)
     assert_right(original, graph, is_lossy=False)
-    seen, rewritten = set(), set()
+    assert_right(irt.loads(formats.dumps(original, "irt")), graph, is_lossy=False)
+    seen = set()
     view(viewed := original.copy())
     for text, steps in pipelines.items():
         report, promise = irt.Report(), weakest_promise(steps)
         try:
             result = transformed(viewed, steps, report)
-            if report.rewrites:
-                rewritten |= {text} if text in FIRE_ON_ANYTHING else {None, text}
             if result and (outcome := (result.dialect, *report.rewrites)) not in seen:
                 seen.add(outcome)
                 result = irt.loads(formats.dumps(result))  # Reading verifies it.
                 assert_right(result, graph, promise is irt.Promise.LOSSY)
                 # The check must not cry wolf either. Some graphs are beyond fp16, and it rightly says so.
-                if promise is not irt.Promise.LOSSY and (seed < 12 or seed % 16 == 0):
+                if promise is not irt.Promise.LOSSY and (seed < 12 or seed % 17 == 0):
                     assert checking.check(original, result, promise).failure is None
         except Exception as error:
             error.add_note(f"in {text}, of\n{graph.text}")
             raise
-    fired.update(rewritten)
+
+
+def test_the_default_graphs_with_symbols_are_run_at_two_sizes():
+    assert all(len(made(seed)[0].samples) == 1 + seed % 2 for seed in DEFAULT_SEEDS)
+
+
+def test_each_pass_fires(pipelines):
+    """By itself, in a pipeline, or to legalise a result."""
+    unfired = {name for name, defined in available().items() if isinstance(defined, Pass)}
+    unfired &= {step.name for steps in pipelines.values() for step in steps}
+    unfired -= set(" ".join(IDLE.values()).split())
+    for seed in DEFAULT_SEEDS:
+        view(module := made(seed)[1])
+        for steps in pipelines.values():
+            if steps[0].name == "convert" or unfired.intersection(step.name for step in steps):
+                result = transformed(module, steps, report := irt.Report())
+                unfired -= {run.name for run in report.all_passes if run.rewrites}
+                unfired -= {"convert"} if result and result.dialect != module.dialect else set()
+    assert not unfired, f"add a recipe to random_graphs.py for {sorted(unfired)}, or the reason to IDLE"

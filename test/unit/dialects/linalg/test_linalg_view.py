@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+import irt
 from irt import dialects, formats, manager, targets
 from irt.ir import DYNAMIC
 
@@ -318,3 +319,10 @@ def test_real_files_are_rebuilt_no_larger_and_convert(corpus, name):
     for kinds in (["tensor.expand_shape", "tensor.collapse_shape"], ["linalg.generic", "linalg.broadcast"]):
         assert sum(after[kind] for kind in kinds) <= sum(before[kind] for kind in kinds)
     assert all(op.startswith(("stablehlo.", "chlo.", "func.")) for op in names(manager.written(module, "stablehlo")))
+
+
+def test_a_size_that_only_an_empty_tensor_tells_is_known_once_the_inputs_are_fixed():
+    """The sum may broadcast, so linalg counts along a `tensor.empty` that is as long as the longer operand."""
+    module = irt.optimize(irt.loads("main(x: <[n]xf32>, y: <[m]xf32>):\n  return x + y"), "convert{to=linalg}")
+    (total,) = irt.run(module, {"x": np.float32([1, 2]), "y": np.float32([10])}, "numpy").values()
+    assert total.tolist() == [11, 12]
