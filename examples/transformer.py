@@ -1,4 +1,4 @@
-"""A small transformer in plain JAX, with seeded weights. Running this file prints transformer.mlir."""
+"""A small transformer in plain JAX, with seeded weights. Running this file prints the model in transformer.mlir."""
 
 import jax
 import jax.numpy as jnp
@@ -56,4 +56,4 @@ def transformer(token_ids):
 TOKEN_IDS = _rng.integers(0, VOCABULARY, (1, LENGTH), np.int32)
 
 if __name__ == "__main__":
-    print(jax.jit(transformer).lower(TOKEN_IDS).as_text(), end="")
+    print(jax.export.export(jax.jit(transformer))(TOKEN_IDS).mlir_module(), end="")

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
+from irt.dialects import DIALECTS
 from irt.formats import dumps, loads
 from irt.interop import Adopted, from_mlir
-from irt.ir import Module
+from irt.ir import ArrayWeight, Function, Module, Type, Value
+
+_Inputs = dict[int, tuple[Type, dict[str, Any]]]
+"""The type and the attributes of some inputs, by position."""
 
 
 def _device(platforms: Iterable[str]) -> str:
@@ -26,8 +32,11 @@ def exported(thing: Any) -> Adopted:
 
 def lowered(thing: Any) -> Adopted:
     inner = from_mlir.module(thing.compiler_ir("stablehlo"))
+    hoisted = _take_constants_back(inner.module.main, thing._lowering.const_args)
 
     def restore(module: Module) -> Any:
+        if hoisted:
+            _add_unused_inputs((module := module.copy()).main, hoisted)
         # JAX has no public way to give a `Lowered` another module.
         result = copy.copy(thing)
         result._lowering = lowering = copy.copy(thing._lowering)
@@ -35,3 +44,33 @@ def lowered(thing: Any) -> Adopted:
         return result
 
     return Adopted(inner.module, ("stablehlo",), restore, _device(thing._lowering._platforms), fixed_interface=True)
+
+
+def _take_constants_back(function: Function, arrays: Sequence[Any]) -> _Inputs:
+    """JAX passes what a function closes over as inputs, where no pass could fold it. Returns the inputs that go."""
+    import jax
+
+    attrs, gone = function.input_attrs, _Inputs()
+    positions = [position for position, each in enumerate(attrs) if each.get("jax.const")]
+    for position, array in zip(positions, arrays, strict=True):
+        if isinstance(array, jax.Array) and not array.is_fully_replicated:
+            continue  # As a constant, it would be whole on every device.
+        if jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key):
+            array = jax.random.key_data(array)
+        value = function.inputs[position]
+        constant = DIALECTS["stablehlo"].constant(ArrayWeight(np.array(array), value.dtype))
+        constant.location = function.body.argument_locations.pop(value)
+        value.replace_uses(function.body.insert(constant, before=function.body.first).result)
+        gone[position] = value.type, attrs[position]
+    if gone:
+        function.op.attrs["arg_attrs"] = [each for position, each in enumerate(attrs) if position not in gone]
+        function.body.arguments = [x for position, x in enumerate(function.inputs) if position not in gone]
+    return gone
+
+
+def _add_unused_inputs(function: Function, inputs: _Inputs) -> None:
+    attrs = list(function.input_attrs)
+    for position, (type, own) in inputs.items():
+        function.inputs.insert(position, Value(type))
+        attrs.insert(position, own)
+    function.op.attrs["arg_attrs"] = attrs

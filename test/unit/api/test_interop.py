@@ -112,6 +112,23 @@ def test_jit_takes_callbacks_donations_and_closures_as_jax_does():
     assert_close(jax.grad(lambda scale: irt.jit(lambda x: (x * scale).sum())(X))(2.0), X.sum())
 
 
+@pytest.mark.parametrize("held_as", [np.asarray, jnp.asarray])
+def test_what_a_function_closes_over_is_constant(held_as):
+    weight, keys = held_as(WEIGHT), jax.random.split(jax.random.key(0), 200)
+
+    def model(x, unused):
+        jax.debug.callback(lambda: None, ordered=True)
+        return jax.jit(lambda x: x @ jnp.tanh(weight))(x), jax.random.key_data(keys)
+
+    report = irt.Report()
+    assert_close(irt.jit(model, report=report)(X, X), model(X, X))
+    assert "tanh" in [rewrite.op for rewrite in report.rewrites if rewrite.pass_name == "fold-constants"]
+
+    package = irt.optimize(jax.jit(lambda x: x @ weight).lower(X), "coreml{precision=keep}")
+    assert package.main.input_names == ["x"]
+    assert_close(*irt.run(package, {"x": X}, "numpy").values(), X @ WEIGHT)
+
+
 def test_program_with_pytorch_names_and_no_opset():
     from coremltools.converters.mil import Builder as mb
 

@@ -20,7 +20,7 @@ def normal(*shape):
 
 
 def lowered(function, *arrays):
-    return irt.loads(jax.jit(function, keep_unused=True).lower(*arrays).as_text())
+    return irt.loads(jax.export.export(jax.jit(function, keep_unused=True))(*arrays).mlir_module())
 
 
 def rewritten(pipeline, function, *arrays, **options):
