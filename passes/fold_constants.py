@@ -3,6 +3,9 @@ from irt.ir import Weight
 
 _MAX_ELEMENTS_ON_THE_WAY = 1 << 28
 _MAX_SHARERS = 64
+_FREE_OPERATIONS = 1 << 28
+_OPERATIONS_PER_STORED_ELEMENT = 4096
+"""So two weights may be multiplied, but a few lines with no data in them cannot keep the pass busy for hours."""
 
 
 class _Folder:
@@ -13,28 +16,36 @@ class _Folder:
         self.computable: dict[Value, Weight] = {}
         self.stored_bytes: dict[Value, float] = {}
         """The weights that only this value needs."""
-        self.too_large: dict[Op, float] = {}
-        """The bytes that folding each op would have added."""
+        self.operations: dict[Value, int] = {}
+        """What it takes to compute a value that is not stored, less what the weights behind it allow for."""
+        self.declined: dict[Op, str] = {}
 
     def visit(self, op: Op) -> None:
         if op.name == "constant":
             self._note_stored(op.result)
         elif all(x in self.computable for x in op.operands) and self._is_computable(op):
+            is_formula = op.name in ("broadcast_to", "arange")
+            operations = (0 if is_formula else ops.operations(op)) + sum(self.operations[x] for x in set(op.operands))
+            if operations > _FREE_OPERATIONS:
+                self.declined[op] = f"computing the result of {op.name} would take over {operations:,} operations"
+                return None
             weight = ops.derived(op, [self.computable[x] for x in op.operands])
             freed = sum(self._share(x, op) for x in set(op.operands))
             added = weight.type.nbytes - freed
-            if op.name not in ("broadcast_to", "arange"):
+            if not is_formula:
                 if added > self.growth:
-                    self.too_large[op] = added
+                    self.declined[op] = f"storing the result of {op.name} would add {added:,.0f} bytes"
                 elif self.context.replace(op, constant := ops.constant(ops.computed_if_small(weight))):
                     return self._note_stored(constant)
             self.computable[op.result], self.stored_bytes[op.result] = weight, freed
+            self.operations[op.result] = operations
         return None
 
     def _note_stored(self, x: Value) -> None:
         if (weight := x.weight) and weight.known:
             self.computable[x] = weight
             self.stored_bytes[x] = weight.type.nbytes if weight.splat is None else 0
+            self.operations[x] = -_OPERATIONS_PER_STORED_ELEMENT * (weight.size if weight.splat is None else 0)
 
     def _is_computable(self, op: Op) -> bool:
         if not (op.traits.vocabulary and op.traits.pure and len(op.results) == 1):
@@ -56,12 +67,13 @@ class _Folder:
 def fold_constants(context: Context, *, growth: int = 4096) -> None:
     """Compute the ops whose operands are all known, unless that makes the file more than `growth` bytes larger.
 
-    So broadcasts stay broadcasts, a tied weight stays one weight, and a narrow or compressed one stays as it is.
+    So broadcasts stay broadcasts, a tied weight stays one weight, and a narrow or compressed one stays as it is. A
+    fold may take 2^28 operations, and 4,096 more for each stored element that it reads.
     """
     folder = _Folder(context, growth)
     for op in list(context.module.ops()):
         if op.block:
             folder.visit(op)
-    for op, added in folder.too_large.items():
+    for op, reason in folder.declined.items():
         if op.block:
-            context.remark(op, f"storing the result of {op.name} would add {added:,.0f} bytes")
+            context.remark(op, reason)

@@ -9,8 +9,9 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 import irt
@@ -122,6 +123,26 @@ def specialised(module: irt.Module, args: argparse.Namespace) -> irt.Module:
             raise
     show_notes(module)
     return module
+
+
+def spare_what_is_read(outputs: Iterable[str | Path], args: argparse.Namespace, in_place: bool = False) -> None:
+    """Refuse an output that is a file or folder which the flags name for reading, or lies in one, or holds one.
+
+    With `in_place`, it may be the model itself.
+    """
+    model = Path("/dev/stdin" if args.input == "-" else args.input)
+    samples = [args.inputs] if isinstance(args.inputs, str) else args.inputs or []
+    read = [model, *(Path(name) for name in (args.weights, *samples, *args.load) if name)]
+    for output in map(Path, outputs):
+        if os.path.isfile(output) or os.path.isdir(output):
+            for source in filter(os.path.exists, read):
+                is_allowed = in_place and source is model and output.samefile(model)
+                if not is_allowed and (_lies_in(output, source) or _lies_in(source, output)):
+                    raise irt.UsageError(f"writing {output} would replace a file that is read: {source}")
+
+
+def _lies_in(inner: Path, outer: Path) -> bool:
+    return any(path.exists() and path.samefile(outer) for path in (inner, *inner.resolve().parents))
 
 
 def show_notes(module: irt.Module) -> None:

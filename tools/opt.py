@@ -32,6 +32,7 @@ def _main(args: argparse.Namespace) -> int:
         print(_pass_list())
         return 0
     job = _Job(args)
+    job.spare_inputs()
     if args.dump_pass_pipeline:
         cli.tell(",".join(map(str, job.steps)))
     with cli.progress(lambda: job.stage):
@@ -59,6 +60,16 @@ class _Job:
         self.stage = f"reading {args.input}"
         self.snapshots: list[irt.Module] = []
         """For --print-changed: the viewed module before the first step and after the last."""
+
+    def spare_inputs(self) -> None:
+        """Only a model that can be read again may take the place of the input."""
+        args = self.args
+        is_model = not (args.print_vocabulary or args.print_changed or args.compiles or args.verify_diagnostics)
+        if args.output != "-" and args.max_chunk_size is None:
+            atomic.spare_weights(Path(args.output))
+            cli.spare_what_is_read([args.output], args, in_place=is_model)
+        if reproducer := self._reproducer():
+            cli.spare_what_is_read([reproducer, reproducer.with_suffix(".npz")], args)
 
     def transform(self, module: irt.Module) -> irt.Module:
         args, start = self.args, time.perf_counter()
@@ -90,7 +101,9 @@ class _Job:
         """The dialect's text has locations, so that remarks still point into the input."""
         steps = irt.parse_pipeline(f"convert{{to={self.args.through}}}", self.settings)
         converted = irt.transform(module, steps, self.settings, irt.Report(count=False))
-        return irt.loads(formats.dumps(converted, "mlir", debug_info=True), f"<{self.args.through}>")
+        read = irt.loads(formats.dumps(converted, "mlir", debug_info=True), f"<{self.args.through}>")
+        read.entry = module.entry
+        return read
 
     def _add_conversion(self, module: irt.Module) -> None:
         """Writing Core ML or the like converts. As a step, that obeys the flags, and --check and --stats see it."""
@@ -134,10 +147,14 @@ class _Job:
         cli.show_notes(module)
 
     def _write_chunks(self, chunks: list[irt.Module]) -> None:
-        whole = Path(self.args.output)
-        for number, chunk in enumerate(chunks, 1):
-            chunk.save(path := whole.with_stem(f"{whole.stem}_chunk{number}"))
+        paths = formats.chunk_paths(self.args.output, len(chunks))
+        cli.spare_what_is_read(paths, self.args)
+        formats.save_chunks(chunks, self.args.output)
+        for chunk, path in zip(chunks, paths):
+            cli.show_notes(chunk)
             cli.tell(f"{path}: {', '.join(chunk.main.input_names)} -> {', '.join(chunk.main.output_names)}")
+        for path in paths[len(chunks) :]:
+            cli.tell(f"remark: removed {path}, a chunk of the earlier output")
 
     def _text(self, module: irt.Module) -> bytes:
         if self.args.print_changed:

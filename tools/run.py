@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import statistics
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -62,8 +61,7 @@ def _parser() -> cli.Parser:
 
 
 def _main(args: argparse.Namespace) -> int:
-    if args.output and any(_is_part_of(args.output, path) for path in (args.input, args.inputs, args.weights)):
-        raise irt.UsageError(f"-o {args.output} would replace a file that is read")
+    cli.spare_what_is_read([args.output] if args.output else [], args)
     with cli.progress(lambda: f"running {args.input}"):
         executable, inputs = _load_compiled(args) if args.input.endswith(".vmfb") else _load_model(args)
         outputs = executable(inputs)
@@ -76,11 +74,6 @@ def _main(args: argparse.Namespace) -> int:
     if times:
         print(f"median {statistics.median(times) * 1e3:.3f} ms, least {min(times) * 1e3:.3f} ms, {len(times)} runs")
     return 0
-
-
-def _is_part_of(output: str, path: str | None) -> bool:
-    """Whether the file `output` is `path`, or lies in that bundle."""
-    return bool(path and Path(output).is_file() and Path(output).resolve().is_relative_to(Path(path).resolve()))
 
 
 def _load_model(args: argparse.Namespace) -> tuple[targets.Executable, Mapping[str, Array]]:

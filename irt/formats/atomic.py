@@ -6,13 +6,54 @@ import itertools
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
 from irt.errors import Error
+from irt.formats.coreml.ownership import why_not_just_a_package
+from irt.formats.foreign import holds_weights, is_npz
+from irt.ir.mapped import map_file
 
 _DESCRIPTORS = {"/dev/stdout": 1, "/dev/stderr": 2, "/dev/fd/1": 1, "/dev/fd/2": 2}
+
+
+@dataclass
+class _Output:
+    """Files and packages that are made one after another, and appear together."""
+
+    folders: ExitStack
+    staged: dict[Path, Path] = field(default_factory=dict)
+    """For each place, what is to go there. Where that was never made, the place is only cleared."""
+    added: list[Path] = field(default_factory=list)
+    """Files that replaced nothing, and so are in place already."""
+
+    def stage(self, target: Path) -> Path:
+        return self.folders.enter_context(_folder_beside(target)) / "new"
+
+
+_output: ContextVar[_Output | None] = ContextVar("output", default=None)
+
+
+@contextmanager
+def together() -> Iterator[_Output]:
+    """All that is replaced or removed within the block changes at its end, or after an error not at all."""
+    if outer := _output.get():
+        yield outer
+        return
+    with ExitStack() as folders:
+        token = _output.set(output := _Output(folders))
+        try:
+            yield output
+        except BaseException:
+            for file in output.added:
+                file.unlink()
+            raise
+        finally:
+            _output.reset(token)
+        _commit(output.staged)
 
 
 def write(path: str | os.PathLike[str], chunks: Iterable[bytes | memoryview]) -> None:
@@ -26,74 +67,79 @@ def is_stream(path: Path) -> bool:
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once the block ends without an error."""
+def replacing(path: str | os.PathLike[str], with_npz: bool = False) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once the block ends without an error.
+
+    It never replaces weights, except that `with_npz` one `.npz` may replace another.
+    """
     path = Path(path)
-    with _reported(path):
+    with reported(path):
         if is_stream(path):
             with open(os.dup(_DESCRIPTORS[str(path)]) if str(path) in _DESCRIPTORS else path, "wb") as stream:
                 yield stream
             return
-        target = _resolved(path)
-        if target.is_dir():
-            raise Error("cannot write a file here: it is a folder", str(path))
-        if target.exists() and not os.access(target, os.W_OK):
-            raise Error("cannot write it: it is read-only", str(path))
-        with staging(target) as folder:
-            with (folder / "new").open("wb") as file:
-                yield file
-            _finish(folder / "new", target)
-            os.replace(folder / "new", target)
+        _require_replaceable_file(path, with_npz)
+        with _replacement(path) as new, new.open("wb") as file:
+            yield file
 
 
 @contextmanager
 def replacing_package(path: str | os.PathLike[str]) -> Iterator[Path]:
     """An empty folder that takes the place of the model package `path` once the block ends without an error."""
-    with _reported(Path(path)):
-        target = _resolved(Path(path))
-        if target.exists() and not _is_package_or_empty(target):
-            raise Error("this exists and is not just a model package, so it will not be replaced", str(path))
-        with staging(target) as folder:
-            new = folder / "new"
+    path = Path(path)
+    with reported(path):
+        _require_replaceable_package(path)
+        with _replacement(path) as new:
             new.mkdir()
             yield new
-            _finish(new, target)
-            if not target.exists():
-                new.rename(target)
-            elif not _exchange(new, target):
-                _swap_by_renaming(new, target)
 
 
-@contextmanager
-def staging(path: Path) -> Iterator[Path]:
+def remove(path: Path) -> None:
+    """Remove an earlier output, provided that it could be replaced. Of a symbolic link, only the link goes."""
+    with reported(path), together() as output:
+        if path.is_dir():
+            _require_replaceable_package(path)
+        else:
+            _require_replaceable_file(path)
+        output.staged[path] = output.stage(path)
+
+
+def spare_weights(path: Path, with_npz: bool = False) -> None:
+    """Refuse `path` as the place of an output if it holds weights."""
+    if os.path.isfile(path) and holds_weights(data := map_file(path)) and not (with_npz and is_npz(data)):
+        raise Error("this file holds weights, so it will not be replaced", str(path))
+
+
+def staging(path: Path) -> AbstractContextManager[Path]:
     """A private folder on the file system of `path`, gone when the block ends."""
-    import tempfile
-
-    with tempfile.TemporaryDirectory(".tmp", ".irt-", _resolved(path).parent, ignore_cleanup_errors=True) as folder:
-        yield Path(folder)
+    return _folder_beside(_resolved(path))
 
 
 def free_sibling(path: Path, suffix: str) -> Path:
     """The first of `model.suffix`, `model.1.suffix`, ... that does not exist."""
-    return next(sibling for sibling in _siblings(path, suffix) if not os.path.lexists(sibling))
+    return _free(_siblings(_resolved(path), suffix))
 
 
 def add_sibling(path: Path, suffix: str, staged: Path) -> Path:
     """Move `staged` to `free_sibling`, unless an earlier sibling has its content. Returns the file that has it."""
     import filecmp
 
-    for sibling in _siblings(path, suffix):
+    for sibling in _siblings(_resolved(path), suffix):
         if not os.path.lexists(sibling):
-            _finish(staged, sibling)
-            return staged.rename(sibling)
+            with together() as output:
+                output.added.append(staged.rename(sibling))
+            break
         if sibling.is_file() and filecmp.cmp(staged, sibling, shallow=False):
             break
     return sibling
 
 
 def _siblings(path: Path, suffix: str) -> Iterator[Path]:
-    path = _resolved(path)
     return (path.with_name(f"{path.stem}{f'.{n}' if n else ''}{suffix}") for n in itertools.count())
+
+
+def _free(paths: Iterable[Path]) -> Path:
+    return next(path for path in paths if not os.path.lexists(path))
 
 
 def _resolved(path: Path) -> Path:
@@ -102,7 +148,16 @@ def _resolved(path: Path) -> Path:
 
 
 @contextmanager
-def _reported(path: Path) -> Iterator[None]:
+def _folder_beside(path: Path) -> Iterator[Path]:
+    import tempfile
+
+    with tempfile.TemporaryDirectory(".tmp", ".irt-", path.parent, ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def reported(path: Path) -> Iterator[None]:
+    """What the system refuses within the block is an error about `path`."""
     try:
         yield
     except BrokenPipeError:
@@ -111,21 +166,67 @@ def _reported(path: Path) -> Iterator[None]:
         raise Error(f"cannot write it: {error.strerror or error}", str(path)) from None
 
 
-def _is_package_or_empty(path: Path) -> bool:
-    # A web app has a Manifest.json too, and a package with the user's own files in it is more than a package.
-    if not path.is_dir():
-        return False
-    entries = {entry.name for entry in path.iterdir()} - {".DS_Store"}
-    return not entries or (entries == {"Manifest.json", "Data"} and (path / "Data" / "com.apple.CoreML").is_dir())
+def _require_replaceable_file(path: Path, with_npz: bool = False) -> None:
+    if not _resolved(path).exists():
+        return
+    if path.is_dir():
+        raise Error("cannot write a file here: it is a folder", str(path))
+    if not os.access(path, os.W_OK):
+        raise Error("cannot write it: it is read-only", str(path))
+    spare_weights(path, with_npz)
 
 
-def _finish(new: Path, target: Path) -> None:
-    """Give `new` the permissions of what it replaces, and flush it if a crash could otherwise lose both."""
-    if target.exists():
-        for file in filter(Path.is_file, [new, *new.rglob("*")]):
-            with file.open("rb+") as opened:
-                os.fsync(opened.fileno())
-        new.chmod(stat.S_IMODE(target.stat().st_mode))
+def _require_replaceable_package(path: Path) -> None:
+    if _resolved(path).exists() and (why := why_not_just_a_package(path)):
+        raise Error(f"this exists and {why}, so it will not be replaced", str(path))
+
+
+@contextmanager
+def _replacement(path: Path) -> Iterator[Path]:
+    """Where to make what replaces `path`. It gets the old permissions, and is flushed if a crash could lose both."""
+    target = _resolved(path)
+    with together() as output:
+        yield (new := output.stage(target))
+        if target.exists():
+            for file in filter(Path.is_file, [new, *new.rglob("*")]):
+                with file.open("rb+") as opened:
+                    os.fsync(opened.fileno())
+            new.chmod(stat.S_IMODE(target.stat().st_mode))
+        output.staged[target] = new
+
+
+def _commit(staged: dict[Path, Path]) -> None:
+    arrivals = [(new, target) for target, new in staged.items() if new.exists()]
+    if len(staged) == len(arrivals) == 1 and _replace_in_one_step(*arrivals[0]):
+        return
+    # All that is old leaves before anything new comes, so not even a kill leaves a mixture.
+    old = [target for target in staged if os.path.lexists(target)]
+    aside = {target: _free(_siblings(target, f".old{target.suffix}")) for target in old}
+    _rename_all([*aside.items(), *reversed(arrivals)])
+    for target, moved in aside.items():
+        with suppress(OSError):
+            moved.rename(staged[target])
+
+
+def _rename_all(moves: list[tuple[Path, Path]]) -> None:
+    """After an error or Ctrl-C, the moves that were made are taken back."""
+    begun = []
+    try:
+        for source, destination in moves:
+            begun.append((source, destination))
+            source.rename(destination)
+    except BaseException:
+        for source, destination in reversed(begun):
+            if not os.path.lexists(source):
+                destination.rename(source)
+        raise
+
+
+def _replace_in_one_step(new: Path, target: Path) -> bool:
+    if new.is_dir() and target.exists():
+        return _exchange(new, target)
+    os.replace(new, target)
+    return True
 
 
 def _exchange(a: Path, b: Path) -> bool:
@@ -138,15 +239,3 @@ def _exchange(a: Path, b: Path) -> bool:
         return bool(renameat2(here, bytes(a), here, bytes(b), swap) == 0)
     renamex_np = getattr(libc, "renamex_np", None)
     return renamex_np is not None and renamex_np(bytes(a), bytes(b), swap) == 0
-
-
-def _swap_by_renaming(new: Path, target: Path) -> None:
-    """A kill between the two renames leaves the old package whole, as `model.old.mlpackage`."""
-    aside = target.rename(free_sibling(target, f".old{target.suffix}"))
-    try:
-        new.rename(target)
-    except BaseException:
-        aside.rename(target)
-        raise
-    with suppress(OSError):
-        aside.rename(new)

@@ -12,6 +12,8 @@ _PYTORCH = "a PyTorch file; export the model to StableHLO with torchax or torch-
 
 _NPZ, _SAFETENSORS = rb"PK\x03\x04.{26}[^\0]*?\.npy", rb'.{4}\0{4}\{ *"'
 _BLOBS = rb".{4}\x02\0\0\0.{56}\xef\xbe\xad\xde"
+_TORCH_ARCHIVE = rb"PK\x03\x04.{26}[^\0]*?(?:\.pkl|/\.?data/|archive_format|/version)"
+_NPY, _GGUF, _HDF5 = rb"\x93NUMPY", rb"GGUF", rb"\x89HDF"
 
 _SIGNATURES = {
     rb"\s*\Z": "empty",
@@ -19,19 +21,19 @@ _SIGNATURES = {
     rb"version https://git-lfs": "a Git LFS pointer; fetch the file with `git lfs pull`",
     _BLOBS: "the weight file of a Core ML model; name the model",
     _NPZ: f"an .npz of arrays; {_WEIGHTS}",
-    rb"PK\x03\x04.{26}[^\0]*?(?:\.pkl|/\.?data/|archive_format|/version)": _PYTORCH,
+    _TORCH_ARCHIVE: _PYTORCH,
     rb"PK\x03\x04.{26}module\.fb|.{4,8}IREE.{0,8}\0": "a compiled IREE module; give the MLIR that it was made from",
     rb"PK\x03\x04|\x1f\x8b|\xfd7zXZ|\x28\xb5\x2f\xfd|BZh\d|.{257}ustar *\0": "an archive; unpack it first",
     rb"\x80[\x02-\x05]": f"a pickle, perhaps {_PYTORCH}",
-    rb"\x93NUMPY": f"a NumPy array; put it in an .npz and {_WEIGHTS}",
+    _NPY: f"a NumPy array; put it in an .npz and {_WEIGHTS}",
     _SAFETENSORS: f"a .safetensors file of arrays; {_WEIGHTS}",
     rb".{4}TFL3": "a TFLite model; export the model that it was made from to StableHLO",
-    rb"GGUF": "a GGUF file, which has weights but no graph; export the model to StableHLO",
-    rb"\x89HDF": "a Keras HDF5 model; export it to StableHLO with jax.export, or convert it with coremltools",
+    _GGUF: "a GGUF file, which has weights but no graph; export the model to StableHLO",
+    _HDF5: "a Keras HDF5 model; export it to StableHLO with jax.export, or convert it with coremltools",
     rb"\x08.\x12.(?:.{0,4}\x0a.{1,2}\x0a|\x52)": "a Core ML .mlmodel; give it that suffix, or name its .mlpackage",
     rb"\x08[\x01-\x20][\x12\x1a\x22\x28\x32\x3a]": "an ONNX model; convert it to MLIR with `iree-import-onnx`, "
     "then to linalg with `iree-compile --compile-to=input`",
-    rb"\s*HloModule\b": "XLA's HLO text; export StableHLO instead, as `jax.jit(f).lower(...).as_text()` does",
+    rb"\s*HloModule\b": "XLA's HLO text; export StableHLO instead, with `jax.export`",
     rb"\s*<(?i:!doctype|html)": "a web page; download the raw file",
     rb'\s*\{\s*"': "JSON; if it is part of an .mlpackage, name that folder",
     rb"[^\0]*\0": "a binary file of a kind that irt does not know",
@@ -39,7 +41,17 @@ _SIGNATURES = {
 
 
 def holds_weights(data: Bytes) -> bool:
-    return any(re.match(signature, data[:1024], re.DOTALL) for signature in (_NPZ, _SAFETENSORS, _BLOBS))
+    signatures = _NPZ, _NPY, _SAFETENSORS, _BLOBS, _TORCH_ARCHIVE, _GGUF, _HDF5
+    return any(re.match(signature, data[:1024], re.DOTALL) for signature in signatures)
+
+
+def is_npz(data: Bytes) -> bool:
+    return bool(re.match(_NPZ, data[:1024], re.DOTALL))
+
+
+def is_file_browser_litter(name: str) -> bool:
+    """Whether the Finder or the Explorer made a file of this name, unasked."""
+    return name in (".DS_Store", "Thumbs.db") or name.startswith("._")
 
 
 def refuse_foreign(data: Bytes, name: str) -> None:

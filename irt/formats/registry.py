@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from irt.errors import Error, InputError, UsageError, describe
 from irt.formats import atomic
-from irt.formats.foreign import holds_weights, refuse_foreign
+from irt.formats.foreign import refuse_foreign
 from irt.formats.format import FORMATS, Format, Source
 from irt.ir import Module
 from irt.ir.mapped import map_file
@@ -85,7 +87,25 @@ def _named_by(suffix: str) -> str | None:
 
 def save(module: Module, path: str | os.PathLike[str], format: str | None = None, debug_info: bool = False) -> None:
     """Write `module` whole or not at all, in the format that `output_format` chooses."""
-    path, chosen = Path(path), output_format(module, path, format)
-    if path.is_file() and holds_weights(map_file(path)):
-        raise Error("this file holds weights, so a model will not replace it", str(path))
-    chosen.write(_prepared(module, chosen), path, debug_info)
+    chosen = output_format(module, path, format)
+    chosen.write(_prepared(module, chosen), Path(path), debug_info)
+
+
+def chunk_paths(path: str | os.PathLike[str], count: int) -> list[Path]:
+    """The places of `count` chunks of `path`, and then of those that an earlier output had beyond that number."""
+    whole = Path(path)
+    places = (whole.with_stem(f"{whole.stem}_chunk{number}") for number in itertools.count(1))
+    return [*itertools.islice(places, count), *itertools.takewhile(os.path.lexists, places)]
+
+
+def save_chunks(chunks: Sequence[Module], path: str | os.PathLike[str]) -> None:
+    """Write `chunks` as `model_chunk1`, `model_chunk2`, ..., all or none. They replace all chunks of that name."""
+    places = chunk_paths(path, len(chunks))
+    stale = places[len(chunks) :]
+    if stale and not all(map(os.path.lexists, places)):
+        raise Error("this is no chunk of an earlier output, but would pass for the next one; move it", str(stale[0]))
+    with atomic.reported(Path(path)), atomic.together():
+        for place in stale:
+            atomic.remove(place)
+        for chunk, place in zip(chunks, places):
+            save(chunk, place)

@@ -12,7 +12,6 @@ from irt.formats.coreml.features import DEFAULT_SHAPE, SHAPES
 from irt.inputs.matching import Arrays, find_inputs, fit_weight, held_tensor, name_list, named_weights
 from irt.inputs.random_weights import fill_unknown_weights, replace_unknown_weights
 from irt.ir import (
-    ENTRY,
     Array,
     Function,
     Module,
@@ -23,6 +22,7 @@ from irt.ir import (
     Value,
     Weight,
     attribute_leaves,
+    checked_type,
     fits,
 )
 from irt.rewrite.calls import inline_calls
@@ -47,8 +47,8 @@ def specialise(
     for `keep_inputs`, and `input_names` then names the inputs that remain. `input_shapes` fixes flexible inputs, which
     views the module. `random_weights` is a seed from which the weights that are still unknown are filled.
     """
-    if entry and module.function(entry) != module.main:
-        module.attrs[ENTRY] = entry
+    if entry:
+        module.entry = module.function(entry).name
     if weights is not None:
         _bind(module, named_weights(weights), keep_inputs)
     if input_names:
@@ -83,6 +83,7 @@ def fix_shapes(function: Function, shapes: Mapping[str, Sequence[int]]) -> None:
 
 
 def _require_allowed(name: str, shape: Ints, declared: TensorType, attrs: Mapping[str, Any]) -> None:
+    checked_type(shape, declared.dtype)
     if min(shape, default=0) < 0 or not fits(shape, declared.shape):
         raise UsageError(f"the input '{name}' is a {declared}, so it cannot have the shape {_spelt(shape)}")
     if SHAPES in attrs and list(shape) not in map(list, attrs[SHAPES]):

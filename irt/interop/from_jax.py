@@ -55,7 +55,7 @@ def _take_constants_back(function: Function, arrays: Sequence[Any]) -> _Inputs:
     for position, array in zip(positions, arrays, strict=True):
         if isinstance(array, jax.Array) and not array.is_fully_replicated:
             continue  # As a constant, it would be whole on every device.
-        if jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key):
+        if jax.numpy.issubdtype(array.dtype, jax.dtypes.prng_key):
             array = jax.random.key_data(array)
         value = function.inputs[position]
         constant = DIALECTS["stablehlo"].constant(ArrayWeight(np.array(array), value.dtype))

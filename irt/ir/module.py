@@ -138,6 +138,8 @@ class Module:
         self.viewed = False
         self.converted = False
         """Whether it comes from another dialect, and has not been built in this one yet."""
+        self.entry: str | None = None
+        """The function that was chosen to work on. Unlike `ENTRY`, the choice is not written to any file."""
         self.format: str | None = None
         """The file format that it was read from."""
         self.notes: list[str] = []
@@ -157,10 +159,10 @@ class Module:
 
     @property
     def main(self) -> Function:
-        """The entry point: the function that `ENTRY` names, or `main`, or else the first public one."""
+        """The entry point: the function that `entry` or `ENTRY` names, or `main`, or else the first public one."""
         if not (functions := self.functions):
             raise InputError("the module has no function", self.location)
-        entry = self.attrs.get(ENTRY, "main")
+        entry = self.entry or self.attrs.get(ENTRY, "main")
         return min(functions, key=lambda function: (function.name != entry, not function.is_public))
 
     def function(self, name: str) -> Function:
@@ -182,7 +184,7 @@ class Module:
         """An independent module. Weights are immutable, so they are shared."""
         copy = Module(self.dialect, dict(self.attrs), self.location)
         copy.viewed, copy.format, copy.notes = self.viewed, self.format, list(self.notes)
-        copy.converted = self.converted
+        copy.converted, copy.entry = self.converted, self.entry
         mapping: dict[Value, Value] = {}
         for op in self.body:
             copy.body.insert(op.clone(mapping))

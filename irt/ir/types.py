@@ -11,13 +11,16 @@ from typing import Any, Literal, NamedTuple, NoReturn, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from irt.errors import Decline
+from irt.errors import Decline, InputError
 from irt.shapes import Dim, Shape, SymDim, all_fixed
 
 Array: TypeAlias = npt.NDArray[Any]
 
 DYNAMIC = -1
 """The `?` of a file: a size that has no name yet. Only the dialect form has it; passes see a `SymDim` instead."""
+
+MAX_ELEMENTS = 1 << 48
+MAX_AXES = 32
 
 DTYPES: dict[str, DType] = {}
 """Every element type, by its MLIR spelling."""
@@ -157,6 +160,13 @@ class TensorType(NamedTuple):
         """As MLIR spells it, which has no names for sizes."""
         sizes = ("?x" if isinstance(size, SymDim) or size == DYNAMIC else f"{size}x" for size in self.shape)
         return f"tensor<{''.join(sizes)}{self.dtype}>"
+
+
+def checked_type(shape: Sequence[Dim], dtype: DType) -> TensorType:
+    """A tensor type from a file or a flag, which may claim any size. NumPy cannot hold even a splat of a vast one."""
+    if len(shape) > MAX_AXES or math.prod(size for size in shape if isinstance(size, int) and size > 0) > MAX_ELEMENTS:
+        raise InputError(f"a tensor may have at most {MAX_AXES} axes and 2^48 elements")
+    return TensorType(tuple(shape), dtype)
 
 
 class _NoTensor:

@@ -31,10 +31,15 @@ def read_bytecode(data: Bytes, file: str, rehearse: bool = False) -> Module:
     parse = functools.partial(_deserialize if is_portable else _parse, slim, file)
     if rehearse:
         new_context(jaxlib() if is_portable else iree())  # Or both processes would load the bindings.
-        if not survives(parse, cpu_seconds=3 + 5e-6 * len(slim)):
-            raise damaged
+        if not survives(lambda: _spell_out(parse()), cpu_seconds=3 + 5e-6 * len(slim)):
+            raise InputError(f"{damaged.cause}, or an attribute in it is vast", file)
     with utf8_names(file):
         return import_structured(parse(), file, restore)
+
+
+def _spell_out(parsed: Handle) -> None:
+    """Bytecode stores equal parts once, so a few bytes can stand for an attribute or a type that never ends."""
+    parsed.operation.get_asm(binary=True, print_generic_op_form=True, use_local_scope=True, large_elements_limit=0)
 
 
 def _deserialize(artifact: bytes, file: str) -> Handle:

@@ -9,10 +9,10 @@ from irt.errors import Error, InputError, UnsupportedError
 from irt.ir import FUNCTION_OPS, Block, Module, Op, Symbol, Type, Value
 from irt.mlir.attributes import AttributeReader, Restore
 from irt.mlir.bindings import Handle, bindings_of, operations, without_python_dialects
+from irt.mlir.limits import MAX_NESTING
 from irt.mlir.locations import MlirLocation
 from irt.mlir.syntax import read_type
 
-MAX_NESTING = 200
 MIL_NAMES = "mil.names"
 """In MLIR only: the names of an op's results, then of its blocks' arguments."""
 
@@ -73,14 +73,14 @@ class _Importer:
                 operands, nested = [values[operand] for operand in operation.operands], operation.regions
                 regions = [self.region(region, depth + 1) for region in nested] if len(nested) else ()
                 op = Op(name, operands, (), self.attrs(operation, name), regions, location)
+                for result in operation.results:
+                    values[result] = value = Value(types[result.type], op)
+                    op.results.append(value)
             except KeyError:
                 raise UnsupportedError(f"'{name}' uses a value before it is defined", location) from None
             except Error as error:
                 error.location = error.location or location
                 raise
-            for result in operation.results:
-                values[result] = value = Value(types[result.type], op)
-                op.results.append(value)
             if name in FUNCTION_OPS and op.regions[0].first:
                 self.finish_function(op)
             if MIL_NAMES in op.attrs:

@@ -44,6 +44,7 @@ def run_native(module: Module, pipeline: str) -> Module:
             _run(f"builtin.module(any({step}))", parsed)  # As in mlir-opt, a function pass runs on each function.
     result = import_module(parsed, restore=resources.restore)
     result.format, result.notes, result.location = module.format, list(module.notes), module.location
+    result.entry = module.entry
     return result
 
 

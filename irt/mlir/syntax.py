@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from irt.ir import DTYPES, DYNAMIC, OpaqueType, StateType, TensorType, Type
+from irt.ir import DTYPES, DYNAMIC, OpaqueType, StateType, TensorType, Type, checked_type
 
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 
@@ -39,7 +39,7 @@ def read_name(text: str) -> str:
 def read_type(text: str) -> Type:
     if (tensor := _TENSOR.fullmatch(text)) and tensor[2] in DTYPES:
         shape = tuple(DYNAMIC if size == "?" else int(size) for size in tensor[1].split("x")[:-1])
-        return TensorType(shape, DTYPES[tensor[2]])
+        return checked_type(shape, DTYPES[tensor[2]])
     if (state := _STATE.fullmatch(text)) and isinstance(held := read_type(state[1]), TensorType):
         return StateType(held)
     return OpaqueType(text)

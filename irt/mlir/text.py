@@ -6,14 +6,12 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-import numpy as np
-
 from irt.errors import InputError
 from irt.ir import FileLocation, Module, Weight
 from irt.mlir.bindings import Handle, bindings_for, diagnosis, new_context
 from irt.mlir.elements import is_large, spell_elements
 from irt.mlir.exporter import GenericText
-from irt.mlir.importer import MAX_NESTING
+from irt.mlir.limits import check_limits
 from irt.mlir.locations import MlirLocation
 from irt.mlir.reading import import_structured, utf8_names
 
@@ -23,7 +21,7 @@ _TRAILING_LOCATION = rb" loc\((?<!= loc\()(?:%b)\)$"
 
 def read_text(text: bytes, file: str, first_line: int = 1) -> Module:
     text, notes = _last_dump(b"\n" * (first_line - 1) + text)
-    _check_nesting(text, file)
+    check_limits(text, file)
     if b"loc(unknown)" in text:
         # Without a location, an op is located at its line.
         unknown = rb"unknown|#loc" if b"#loc = loc(unknown)" in text else rb"unknown"
@@ -69,19 +67,6 @@ def _last_dump(text: bytes) -> tuple[bytes, list[str]]:
     skipped = text.count(b"\n", 0, banners[-1].end())
     notes = [f"read the last of {len(banners)} IR dumps, at line {skipped + 1}"] if len(banners) > 1 else []
     return b"\n" * skipped + text[banners[-1].end() :], notes
-
-
-def _check_nesting(text: bytes, file: str) -> None:
-    """MLIR's parser recurses on brackets, and would overflow the stack."""
-    for inert in (b"\\\\", b'\\"', b"->", b">="):
-        text = text.replace(inert, b"")
-    marks = text.replace(b"//", b"\0").translate(None, bytes(set(range(256)) - set(b'([{<>}])"\0\n')))
-    brackets = np.frombuffer(re.sub(rb'"[^"\n]*"|\0.*', b"", marks), np.uint8)
-    steps = np.zeros(256, np.int8)
-    steps[list(b"([{<")], steps[list(b")]}>")] = 1, -1
-    if (too_deep := np.flatnonzero(steps[brackets].cumsum(dtype=np.int32) > MAX_NESTING)).size:
-        line = 1 + int(np.count_nonzero(brackets[: too_deep[0]] == ord("\n")))
-        raise InputError(f"brackets are nested more than {MAX_NESTING} deep", FileLocation(file, line, 1))
 
 
 def write_text(module: Module, debug_info: bool = False) -> Iterator[bytes]:

@@ -96,7 +96,7 @@ from irt.ops.elementwise import (
     widen,
 )
 from irt.ops.evaluation import chosen_branch, evaluate
-from irt.ops.facts import error_flow, flops
+from irt.ops.facts import error_flow, flops, operations
 from irt.ops.folding import computed_if_small, derived, folded, is_known, known_weight
 from irt.ops.fourier import fft, irfft, rfft
 from irt.ops.indexing import (
@@ -207,8 +207,8 @@ __all__ = [
     "group_norm", "gru", "hard_sigmoid", "highest", "imag", "indexed_axes", "iota", "irfft", "is_finite", "is_known",
     "known_numbers", "known_weight", "layer_norm", "layout_operands", "leaky_relu", "less", "less_equal", "linear",
     "log", "log1p", "log_softmax", "logsumexp", "lowest", "lstm", "matmul", "maximum", "measure", "minimum", "mod",
-    "move_axis", "multiply", "negative", "neutral", "not_equal", "on_parts", "pad", "palette_lookup", "power",
-    "quantize", "read_state", "real", "rebuild", "rebuild_all", "reduce_max", "reduce_mean", "reduce_min",
+    "move_axis", "multiply", "negative", "neutral", "not_equal", "on_parts", "operations", "pad", "palette_lookup",
+    "power", "quantize", "read_state", "real", "rebuild", "rebuild_all", "reduce_max", "reduce_mean", "reduce_min",
     "reduce_prod", "reduce_sum", "reduce_window", "regrouped", "relu", "reshape", "resize", "rfft", "rms_norm", "rnn",
     "round_away", "round_even", "rsqrt", "scatter_nd", "shift_left", "shift_right_arithmetic", "shift_right_logical",
     "sigmoid", "sign", "signature", "silu", "sin", "sinh", "size_of", "size_value", "slice", "slice_axis", "softmax",

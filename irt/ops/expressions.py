@@ -15,7 +15,18 @@ import numpy as np
 
 from irt import ops
 from irt.errors import InputError, unknown_name
-from irt.ir import DEFINITIONS, DTYPES, ArrayWeight, DType, StateType, TensorType, Type, UnknownWeight, Value
+from irt.ir import (
+    DEFINITIONS,
+    DTYPES,
+    ArrayWeight,
+    DType,
+    StateType,
+    TensorType,
+    Type,
+    UnknownWeight,
+    Value,
+    checked_type,
+)
 from irt.ops.definition import expect
 from irt.ops.printing import implied_type
 from irt.shapes import Dim, SymDim, dims, fixed, symbolic
@@ -71,7 +82,7 @@ class Scope:
             self.sizes.setdefault(name, symbolic(name, low=1))
         shape = tuple([int(size) if size.isdigit() else self.evaluate(size[1:-1].strip()) for size in sizes])
         expect(all(isinstance(n, SymDim) or (type(n) is int and n >= 0) for n in shape), f"{text} is not a type")
-        tensor = TensorType(shape, DTYPES[element])
+        tensor = checked_type(shape, DTYPES[element])
         return StateType(tensor) if text.startswith("state") else tensor
 
     def evaluate(self, text: str, regions: Regions | None = None) -> Any:
@@ -79,7 +90,11 @@ class Scope:
             raise InputError(f"{foreign[1]} is no op of the vocabulary, and a listing holds no others")
         for pattern, python in _AS_PYTHON:
             text = re.sub(pattern, python, text)
-        return self._evaluate(ast.parse(text, mode="eval").body, regions)
+        try:
+            tree = ast.parse(text, mode="eval")
+        except (RecursionError, MemoryError):  # Python's parser raises either when its stack is full.
+            raise InputError("this expression is nested too deeply") from None
+        return self._evaluate(tree.body, regions)
 
     def _evaluate(self, node: ast.expr, regions: Regions | None = None) -> Any:
         match node:

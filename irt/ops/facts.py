@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from irt.ir import DEFINITIONS, Op, TensorType
 from irt.ops.definition import ErrorFlow
 from irt.shapes import estimate
@@ -35,11 +37,20 @@ def flops(op: Op) -> int:
 
     A symbolic size counts as its `estimate`.
     """
-    if not (op.traits.vocabulary and op.traits.pure and _has_floats(op)) or op.traits.movement or op.traits.weight:
+    return _count(op, flops) if _has_floats(op) and not (op.traits.movement or op.traits.weight) else 0
+
+
+def operations(op: Op) -> int:
+    """What it takes to compute `op`: like `flops`, but elements of every type count, and so does moving them."""
+    return _count(op, operations)
+
+
+def _count(op: Op, of_step: Callable[[Op], int]) -> int:
+    if not (op.traits.vocabulary and op.traits.pure):
         return 0
     definition = DEFINITIONS[op.name]
     if definition.flops:
         return estimate(definition.flops(op))
     if definition.kernel is None:
-        return sum(map(flops, _steps(op)))
+        return sum(map(of_step, _steps(op)))
     return max(estimate(x.size) for x in (*op.operands, *op.results))

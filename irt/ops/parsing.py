@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from irt.errors import InputError, unknown_name
-from irt.ir import Block, Function, Op, Symbol, TensorType, Type, Value, floating_ops, map_sizes, sizes_in
+from irt.ir import Block, Function, Op, Symbol, TensorType, Type, Value, checked_type, floating_ops, map_sizes, sizes_in
 from irt.location import FileLocation
 from irt.ops.definition import expect
 from irt.ops.expressions import TYPE, Scope, as_operands
@@ -187,4 +187,8 @@ def _located(roots: Sequence[Op | None], start: Op, line: Line) -> list[Op]:
     made = floating_ops(roots, made_after=start.serial)
     for op in made:
         op.location = line.location
+        with line.blamed():
+            for x in op.results:
+                if isinstance(x.type, TensorType):
+                    checked_type(*x.type)
     return made

@@ -175,6 +175,7 @@ def _window_bounds(op: Op, ranges: RangeLookup) -> Range:
     _reduce_window,
     axes=along_axes(AxisKind.WINDOWED),
     bounds=_window_bounds,
+    flops=lambda op: op.result.size * math.prod(op.attrs["window"]),
     error_flow=lambda op: _ERROR_FLOWS[op.attrs["combine"]],
 )
 def reduce_window(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 
-from irt.dialects.dialect import Dialect, Table
+from irt.dialects.dialect import Dialect, Table, Translation
 from irt.dialects.linalg import globals
-from irt.ir import Function, Module, Op, Traits, Value, Weight, erase_dead
+from irt.ir import Function, Module, Op, Replacement, Traits, Value, Weight, erase_dead, sizes_in
 from irt.rewrite.target import Limits
 
 _WITHOUT_EFFECT = ("linalg.", "tensor.", "arith.", "math.", "iree_linalg_ext.", "scf.")
@@ -51,6 +51,19 @@ class Linalg(Dialect):
         from irt.dialects.linalg.tables import builders
 
         return builders()
+
+    def builder(self, function: Function) -> Translation:
+        from irt.dialects.linalg import emit
+
+        build_op = super().builder(function)
+
+        def build(op: Op) -> Replacement:
+            """An empty result needs no loops, and linalg's verifier would find theirs out of bounds."""
+            if op.traits.pure and op.operands and all(0 in sizes_in(x.type) for x in op.results):
+                return [emit.empty(x.tensor) for x in op.results]
+            return build_op(op)
+
+        return build
 
     def traits(self, op: Op) -> Traits:
         if op.name in globals.LOADS:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from irt.dialects.mil.form import DEFAULT_OPSET
 from irt.dialects.mil.schema import MIL_DTYPES
 from irt.errors import InputError
+from irt.ir import Module
 
 _WORDS = {"any", "dict", "false", "func", "list", "program", "tensor", "true", "tuple", *MIL_DTYPES}
 
@@ -24,6 +25,15 @@ def check_names(names: Iterable[str]) -> None:
 
 def is_legal(name: str, opset: int) -> bool:
     return is_identifier(name) and name not in _WORDS and (name != "state" or opset < 18)
+
+
+def note_renamed(module: Module, wishes: Iterable[str], names: Iterable[str]) -> None:
+    """Tell the user which inputs, outputs or functions do not have the names that they had."""
+    if changes := [f"'{wish}' is called '{name}'" for wish, name in zip(wishes, names) if wish != name]:
+        listed = ", ".join(changes[:3]) + (f", and {len(changes) - 3} more are renamed" if changes[3:] else "")
+        note = f"Core ML needs distinct names of ASCII letters, digits and '_' that are no keywords, so {listed}"
+        if note not in module.notes:
+            module.notes.append(note)
 
 
 class Names:

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from irt.dialects.mil import form, schema
-from irt.dialects.mil.names import Names, check_names
+from irt.dialects.mil.names import Names, check_names, note_renamed
 from irt.dialects.mil.schema import DTYPE_NAMES, Param
 from irt.dialects.mil.verifier import verify
 from irt.errors import InputError, UnsupportedError
@@ -134,6 +134,9 @@ class _Flattener:
         passed = dict(zip(zip(source.input_names, source.inputs), inputs))
         wishes = zip(source.output_names, source.outputs)
         outputs = [passed.pop(wish, "") or self.variables.claim(wish[0]) for wish in wishes]
+        if source.is_public:
+            old_names = source.name, *source.input_names, *source.output_names
+            note_renamed(source.module, old_names, (name, *inputs, *outputs))
         input_features = [features.described(attrs) for attrs in source.input_attrs]
         output_features = [features.described(attrs) for attrs in source.output_attrs]
 

@@ -14,8 +14,8 @@ from irt.dialects.mil.names import is_identifier
 from irt.dialects.mil.schema import DTYPE_NAMES, MIL_DTYPES
 from irt.errors import InputError
 from irt.formats.coreml.blobs import BlobReader, Reference
-from irt.formats.coreml.syntax import MAX_NESTING, Composite, Literal, compound_type, spell, tensor_type
-from irt.ir import DYNAMIC, STRING, ArrayWeight, DType, TensorType, Type, Weight, fits
+from irt.formats.coreml.syntax import MAX_NESTING, Composite, Literal, compound_type, spell
+from irt.ir import DYNAMIC, STRING, ArrayWeight, DType, TensorType, Type, Weight, checked_type, fits
 
 T = TypeVar("T")
 
@@ -146,7 +146,7 @@ class LiteralParser:
             token, sizes = self.take(), match[2].split(",") if match[2].strip() else []
             if match[1] not in MIL_DTYPES:
                 raise InputError(f"unknown element type {match[1]!r}")
-            self._types[token] = tensor_type([_size(size.strip()) for size in sizes], MIL_DTYPES[match[1]])
+            self._types[token] = checked_type([_size(size.strip()) for size in sizes], MIL_DTYPES[match[1]])
             return self._types[token]
         return self._types[self.take()]
 

@@ -25,9 +25,8 @@ from irt.formats.coreml.syntax import (
     located,
     spell,
     take_name,
-    tensor_type,
 )  # fmt: skip
-from irt.ir import DYNAMIC, STRING, U64, ArrayWeight, FileLocation, TensorType, Type, Weight
+from irt.ir import DYNAMIC, STRING, U64, ArrayWeight, FileLocation, TensorType, Type, Weight, checked_type
 
 _DTYPES = {number: dtype for dtype, number in DATA_TYPES.items()}
 _OPSETS = {f"CoreML{spec - 1}": opset for opset, spec in OPSETS.items()}
@@ -107,7 +106,7 @@ class _Reader:
                     raise InputError(f"unknown element type {tensor.dataType}")
                 if tensor.rank != len(tensor.dimensions) or any(size.unknown.variadic for size in tensor.dimensions):
                     raise InputError("a tensor of unknown rank is not supported")
-                return tensor_type([_size(size) for size in tensor.dimensions], _DTYPES[tensor.dataType])
+                return checked_type([_size(size) for size in tensor.dimensions], _DTYPES[tensor.dataType])
             case "listType":
                 return compound_type("list", [self.type(type.listType.type)], _size(type.listType.length))
             case "tupleType":

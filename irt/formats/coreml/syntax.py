@@ -11,15 +11,13 @@ from typing import Any, NamedTuple, TypeAlias
 
 from irt.dialects.mil.schema import DTYPE_NAMES
 from irt.errors import InputError
-from irt.ir import DYNAMIC, STRING, ArrayWeight, DType, Location, OpaqueType, StateType, TensorType, Type, Weight
+from irt.ir import DYNAMIC, STRING, ArrayWeight, Location, OpaqueType, StateType, TensorType, Type, Weight
 from irt.shapes import Dim
 
 MAX_NESTING = 64
 """How deep brackets may nest in text."""
 MAX_TYPE_NESTING = 8
 """With the limit on blocks, this keeps a package within the 100 levels that protobuf reads."""
-MAX_ELEMENTS = 1 << 48
-MAX_AXES = 32
 
 
 class Composite(NamedTuple):
@@ -90,16 +88,6 @@ def spell(type: Type) -> str:
 
 def _spell_size(size: Dim) -> str:
     return "?" if size == DYNAMIC else str(size)
-
-
-def tensor_type(shape: Sequence[int], dtype: DType) -> TensorType:
-    """A tensor type from a file, which may claim any size."""
-    elements = 1
-    for size in shape[:MAX_AXES]:
-        elements *= max(size, 1)
-    if len(shape) > MAX_AXES or elements > MAX_ELEMENTS:
-        raise InputError(f"a tensor may have at most {MAX_AXES} axes and 2^48 elements")
-    return TensorType(tuple(shape), dtype)
 
 
 def compound_type(kind: str, items: Sequence[Type], length: int = DYNAMIC) -> Type:

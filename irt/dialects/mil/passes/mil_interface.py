@@ -8,7 +8,7 @@ from typing import Any
 
 from irt import ops
 from irt.dialects.mil import form, schema
-from irt.dialects.mil.names import Names
+from irt.dialects.mil.names import Names, note_renamed
 from irt.ir import ENTRY, F16, F32, I32, NAME, DType, Function, Shape, StateType, TensorType, Value, erase_dead
 from irt.rewrite.driver import Context
 from irt.rewrite.passes import Promise, define_pass
@@ -21,6 +21,10 @@ def _rename(function: Function) -> None:
     names = Names()
     inputs = [names.claim(_plain(name) or f"arg{i}") for i, name in enumerate(function.input_names)]
     outputs = [names.claim(_result_name(attrs) or f"output{i}") for i, attrs in enumerate(function.output_attrs)]
+    stated = [attrs.get(NAME) or _result_name(attrs) or name for attrs, name in zip(function.output_attrs, outputs)]
+    # A path into a tree, such as `params['dense']`, was never a name, so spelling it as one needs no note.
+    wishes = [_plain(name) if "[" in name else name for name in (*function.input_names, *stated)]
+    note_renamed(function.module, wishes, [*inputs, *outputs])
     function.op.name = "func.func"
     function.op.attrs = {
         form.OPSET: form.DEFAULT_OPSET,
