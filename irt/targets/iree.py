@@ -25,11 +25,13 @@ from irt.manager import PassManager, written
 from irt.mlir.syntax import dictionary_entries, list_items, read_type, unquote
 from irt.samples import sample_inputs
 from irt.targets.executable import Executable
-from irt.targets.iree_flags import flag_sets
+from irt.targets.iree_flags import LESS_FUSION, STACK_LIMIT, flag_sets
 from irt.targets.running import Backend, run
 from irt.targets.widening import in_precision
 
 _DIAGNOSTIC = re.compile(r"^(?:(?P<place>\S*:\d+:\d+): error|.*\berror|iree-compile): (?P<cause>.*)", re.MULTILINE)
+_STACK_NEEDED = re.compile(rb"exceeded stack allocation limit .*? Got (\d+) bytes")
+_WORKER_STACK_BYTES = 1 << 26
 _ELEMENT_TYPES = {"i1": "BOOL_8", "bf16": "BFLOAT_16", "index": "INT_64"}
 _ELEMENT_KINDS = {"int": "INT", "uint": "UINT", "float": "FLOAT", "complex": "COMPLEX"}
 
@@ -42,22 +44,39 @@ def compile(module: Module, target: str = "llvm-cpu", flags: Sequence[str] = ())
 
     `target` is `llvm-cpu` (this machine), `vmvx`, or one of IREE's devices. `flags` replace the defaults of their name.
     """
-    from iree.compiler.tools.binaries import find_tool
-
     if module.dialect != "linalg":
-        module = PassManager(written(module, "stablehlo").copy()).apply("iree-complex,iree-repairs")
-    module = written(module)
+        module = PassManager(written(module, "stablehlo").copy()).apply("iree-complex")
+    module = written(PassManager(module.copy()).apply("iree-repairs"))
     require_known_weights(module, parameters=False)
     module = _with_stated_names(module)
-    command, code = [find_tool("iree-compile"), "-", "--mlir-print-op-on-diagnostic=false"], dumps(module, "mlirbc")
+    code = dumps(module, "mlirbc")
     *tuned, plain = flag_sets(module, target, flags)
     for chosen in (*tuned, plain):
-        done = subprocess.run([*command, *chosen], input=code, capture_output=True, check=False)
+        done = _run_compiler(code, chosen)
+        if _STACK_NEEDED.search(done.stderr) and not any(LESS_FUSION.partition("=")[0] in flag for flag in flags):
+            done = _run_compiler(code, [*chosen, LESS_FUSION])
         if not done.returncode and (chosen is plain or _computes(module, done.stdout)):
             return done.stdout
+    raise _failure(done, module.location)
+
+
+def _run_compiler(code: bytes, flags: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
+    from iree.compiler.tools.binaries import find_tool
+
+    command = [find_tool("iree-compile"), "-", "--mlir-print-op-on-diagnostic=false", *flags]
+    return subprocess.run(command, input=code, capture_output=True, check=False)
+
+
+def _failure(done: subprocess.CompletedProcess[bytes], location: Location) -> Error:
     found = _DIAGNOSTIC.search(done.stderr.decode(errors="replace"))
     cause = found["cause"][:500] if found else f"iree-compile crashed with status {done.returncode}"
-    raise Error(f"IREE cannot compile the model: {cause}", (found and found["place"]) or module.location)
+    if needed := _STACK_NEEDED.findall(done.stderr):
+        limit = 1 << max(map(int, needed)).bit_length()
+        cause += (
+            f". --iree-flag={STACK_LIMIT}={limit} allows that, but IREE's own tools then need "
+            f"--task_worker_stack_size={2 * limit} to run the result"
+        )
+    return Error(f"IREE cannot compile the model: {cause}", (found and found["place"]) or location)
 
 
 def _computes(module: Module, compiled: bytes) -> bool:
@@ -96,6 +115,8 @@ class _Loaded(Executable):
 
         self._runtime, self._location = runtime, location
         with self._reported("load"):
+            # A file may have been compiled to use more stack than IREE gives its workers by default.
+            runtime.flags.parse_flags(f"--task_worker_stack_size={_WORKER_STACK_BYTES}")
             config = runtime.Config("local-task")
             module = runtime.VmModule.copy_buffer(config.vm_instance, compiled)
             self._context = runtime.VmContext(config.vm_instance, modules=[*config.default_vm_modules, module])

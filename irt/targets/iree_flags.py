@@ -15,6 +15,12 @@ _LEAST_WORK, _WORK_PER_WEIGHT, _WORK_PER_REPACKED = 10**7, 64, 100
 # Not `--iree-opt-data-tiling`, which gives wrong results where it fuses a layout into an op that reads its indices.
 _DATA_TILING = ("--iree-global-opt-data-tiling", "--iree-llvmcpu-matmul-tile-bytes=2097152")
 
+STACK_LIMIT = "--iree-llvmcpu-stack-allocation-limit"
+_STACK_BYTES = 1 << 16
+"""It has to be a power of 2, and to leave room in the 128 KiB that IREE's runtime gives a worker. More would crash."""
+LESS_FUSION = "--iree-dispatch-creation-enable-aggressive-fusion=false"
+"""A fused kernel keeps the values between its ops on the stack."""
+
 
 def flag_sets(module: Module, target: str, given: Sequence[str]) -> list[list[str]]:
     """The flags to compile `module` with, fastest first. Those `given` replace any of the same name."""
@@ -27,7 +33,7 @@ def flag_sets(module: Module, target: str, given: Sequence[str]) -> list[list[st
     if target == "llvm-cpu":
         elsewhere = names & {"--iree-llvmcpu-target-triple", "--iree-llvmcpu-target-cpu-features"}
         plain += [f"--iree-llvmcpu-target-cpu={'generic' if elsewhere else 'host'}"]
-        plain += ["--iree-llvmcpu-stack-allocation-limit=1048576"]
+        plain += [f"{STACK_LIMIT}={_STACK_BYTES}"]
     # Tuning is trusted only once its result has been run, which takes code for this machine.
     runs_here = target == "llvm-cpu" and not any(name.startswith("--iree-llvmcpu-target-") for name in names)
     tuning = _tuning(module) if runs_here else []

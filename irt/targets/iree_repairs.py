@@ -1,4 +1,4 @@
-"""Respelling the StableHLO ops that IREE gets wrong, so that they give StableHLO's answer."""
+"""Respelling the ops that IREE gets wrong, so that they give the answer that their dialect defines."""
 
 from __future__ import annotations
 
@@ -19,6 +19,11 @@ def _with_operands(op: Op, operands: Sequence[Value]) -> Op:
     copy = op.clone({})
     copy.operands = list(operands)
     return copy
+
+
+def _fenced(x: Value) -> Value:
+    """`x`, which IREE cannot fold or fuse with what reads it."""
+    return ops.barrier(x)[0]
 
 
 def _signed(indices: Value) -> Value:
@@ -67,8 +72,8 @@ def _scatter(op: Op) -> Replacement | None:
     valid = ops.reduce_min(valid, vector_axis) if vector_axis < indices.rank else valid
     if valid.size == count == 1 and op.regions[0].results == op.regions[0].arguments[1:]:
         # One window, as in a key-value cache, is better written back as it was: a margin would cost two copies.
-        kept = _current_windows(op, clamped, window)
-        return _with_operands(op, [x, clamped, ops.where(ops.reshape(valid, ()), updates[0], kept)])
+        written = ops.where(ops.reshape(valid, ()), updates[0], _current_windows(op, clamped, window))
+        return _with_operands(op, [x, clamped, _fenced(written)])  # A kernel cannot both read and write the window.
     margin = with_size([0] * x.rank, axes[0], window[axes[0]])
     outside = [ops.constant(x.shape[axis] * (axis == axes[0]), I32) for axis in axes]
     padded = [ops.pad(target, ops.constant(0, target.dtype), low=[0] * x.rank, high=margin) for target in targets]
@@ -93,12 +98,39 @@ def _current_windows(scatter: Op, indices: Value, window: Sequence[Dim]) -> Valu
     return hlo("gather", [x, indices], updates.type, dimension_numbers=spelt, slice_sizes=tuple(window))
 
 
+def _spreads(op: Op) -> bool:
+    attribute, idle = _SPACING.get(op.name, ("", None))
+    return any(gap != idle for gap in op.attrs.get(attribute) or ())
+
+
+def _with_fenced_inputs(op: Op) -> Op:
+    count = len(op.results)
+    return _with_operands(op, [*map(_fenced, op.operands[:count]), *op.operands[count:]])
+
+
+def _windowing(op: Op) -> Replacement | None:
+    """IREE merges the spreading out of elements with any padding before it, and puts them in the wrong places."""
+    return _with_fenced_inputs(op) if _spreads(op) else None
+
+
+def _padding(op: Op) -> Replacement | None:
+    """It does the same with any padding after it, and cannot compile two paddings in a row."""
+    if _spreads(op):
+        return _fenced(_with_fenced_inputs(op).result)
+    return _with_fenced_inputs(op) if op.operands[0].producer("stablehlo.pad", "tensor.pad") else None
+
+
+def _sort(op: Op) -> Replacement | None:
+    """IREE sorts a result that nothing reads on the stack, which a long one overflows."""
+    return ops.barrier(*op.clone({}).results) if len(op.results) > 1 else None
+
+
 def _convolution(op: Op) -> Replacement | None:
     """IREE fails on an axis that has one window and, because of the stride, some elements left over."""
     (x, kernel), attrs, layout = op.operands, op.attrs, read_layout(op.attrs["dimension_numbers"])
     padding, stops = read_padding(op, x.rank - 2), list(x.shape)
     if max(attrs.get("lhs_dilation") or (1,)) > 1:
-        return None
+        return _windowing(op)
     for index, (axis, (low, high)) in enumerate(zip(layout.input[2:], padding)):
         extent = (kernel.shape[layout.kernel[index + 2]] - 1) * (attrs.get("rhs_dilation") or [1] * x.rank)[index] + 1
         if op.result.shape[layout.output[index + 2]] == 1 and low + x.shape[axis] + high > extent > low:
@@ -120,7 +152,17 @@ _GATHER_FIELDS = {
     "scatter_indices_batching_dims": "start_indices_batching_dims",
     "scatter_dims_to_operand_dims": "start_index_map",
 }
+_SPACING = {
+    "stablehlo.convolution": ("lhs_dilation", 1),
+    "stablehlo.reduce_window": ("base_dilations", 1),
+    "stablehlo.pad": ("interior_padding", 0),
+    "tensor.insert_slice": ("static_strides", 1),
+}
+"""The attribute by which an op spreads its operand out, and the entry that leaves an axis as it is."""
 _REPAIRS: dict[str, Callable[[Op], Replacement | None]] = {
+    **dict.fromkeys(("stablehlo.pad", "tensor.pad", "tensor.insert_slice"), _padding),
+    "stablehlo.reduce_window": _windowing,
+    **dict.fromkeys(("stablehlo.sort", "chlo.top_k", "iree_linalg_ext.sort"), _sort),
     "stablehlo.gather": _gather,
     "stablehlo.scatter": _scatter,
     "stablehlo.convolution": _convolution,
@@ -129,7 +171,7 @@ _REPAIRS: dict[str, Callable[[Op], Replacement | None]] = {
 
 @define_pass(Promise.EXACT, form="dialect")
 def iree_repairs(context: Context) -> None:
-    """Respell the StableHLO ops that IREE gets wrong, so that they give StableHLO's answer.
+    """Respell the ops that IREE gets wrong or cannot compile, so that they give the answer that their dialect defines.
 
     It runs before a module is compiled for IREE, and changes no other op.
     """

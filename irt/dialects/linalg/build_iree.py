@@ -72,5 +72,6 @@ def _scatter(op: Op) -> Value:
 
 
 @BUILDERS(ops.barrier)
-def _barrier(op: Op) -> Op:
-    return Op("util.optimization_barrier", op.operands, [result.type for result in op.results])
+def _barrier(op: Op) -> list[Op]:
+    """One for each value, since IREE can mix up the types of several."""
+    return [Op("util.optimization_barrier", [x], [x.type]) for x in op.operands]

@@ -1,0 +1,93 @@
+"""Programs that IREE by itself gets wrong, cannot compile, or crashes on."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+from jax_programs import assert_like_jax, exported
+
+import irt
+from irt import targets
+
+RANDOM = np.random.default_rng(0)
+ROUTES = ("iree", "convert{to=linalg}")
+
+
+def floats(*shape):
+    return RANDOM.standard_normal(shape).astype(np.float32)
+
+
+def padded(x, low, high, interior=0, value=0.0):
+    return lax.pad(x, np.float32(value), [(low, high, interior)])
+
+
+@pytest.mark.parametrize("pipeline", ROUTES)
+def test_padding_next_to_spreading(pipeline):
+    def program(x, kernel):
+        return (
+            lax.conv_transpose(jnp.pad(x, 1).reshape(1, -1, 1), kernel, (2,), "SAME"),
+            padded(padded(x * 2, 1, 1), 2, 1, interior=1),
+            padded(padded(x * 3, 1, 1, interior=1), 2, 1),
+            padded(padded(x * 4, 1, 1, value=1), 1, 1, value=2),
+            lax.reduce_window(padded(x * 5, 1, 1), np.float32(0), lax.add, (2,), (1,), [(1, 1)], (2,)),
+        )
+
+    assert_like_jax(program, floats(3), floats(3, 1, 1), pipeline=pipeline, backend="iree")
+
+
+@pytest.mark.parametrize("pipeline", ROUTES)
+def test_a_row_written_to_a_cache(pipeline):
+    def program(cache, position, row):
+        return [(cache * scale).at[position + step].set(row) for scale, step in ((1, 0), (2, -7), (3, 1000))]
+
+    assert_like_jax(program, floats(32, 2, 16), np.int32(5), floats(2, 16), pipeline=pipeline, backend="iree")
+
+
+def run_with_irees_own_tool(module, folder, *arrays):
+    """Its workers have the default stack, and a crash ends only that process."""
+    module.save(folder / "model.vmfb")
+    for index, array in enumerate(arrays):
+        np.save(folder / f"{index}.npy", array)
+    inputs = [f"--input=@{index}.npy" for index in range(len(arrays))]
+    tool = Path(sys.executable).with_name("iree-run-module")
+    command = [tool, "--device=local-task", "--module=model.vmfb", "--function=main", *inputs, "--output=@out.npy"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return np.load(folder / "out.npy")
+
+
+@pytest.mark.parametrize("pipeline", ROUTES)
+def test_a_long_sort_fits_the_stack(pipeline, tmp_path):
+    x = RANDOM.integers(0, 9, 150_000).astype(np.float32)
+    order = run_with_irees_own_tool(irt.optimize(exported(jnp.argsort, x), pipeline), tmp_path, x)
+    np.testing.assert_array_equal(order, np.argsort(x, kind="stable"))
+
+
+def normalised_embedding(ids, table, positions):
+    x = jnp.take(table, ids, axis=0, mode="clip") + positions
+    centred = x - x.mean(-1, keepdims=True)
+    return centred * lax.rsqrt((centred**2).mean(-1, keepdims=True) + 1e-5)
+
+
+EMBEDDING = RANDOM.integers(0, 10, (2, 128), np.int32), floats(10, 4096), floats(128, 4096)
+
+
+def test_a_wide_fused_kernel_fits_the_stack(tmp_path):
+    got = run_with_irees_own_tool(exported(normalised_embedding, *EMBEDDING), tmp_path, *EMBEDDING)
+    np.testing.assert_allclose(got, normalised_embedding(*EMBEDDING), atol=1e-4)
+
+
+def test_a_kernel_that_needs_more_stack_says_how_to_allow_it():
+    module, fused = exported(normalised_embedding, *EMBEDDING), "--iree-dispatch-creation-enable-aggressive-fusion=true"
+    with pytest.raises(
+        irt.Error, match=r"--iree-flag=\S+stack-allocation-limit=\d+ .* --task_worker_stack_size="
+    ) as error:
+        targets.load(module, "iree", iree_flags=[fused])
+    limit = str(error.value).partition("--iree-flag=")[2].split()[0]
+    (got,) = targets.load(module, "iree", iree_flags=[fused, limit])(
+        dict(zip(module.main.input_names, EMBEDDING))
+    ).values()
+    np.testing.assert_allclose(got, normalised_embedding(*EMBEDDING), atol=1e-4)
