@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeAlias
 
 from irt import ops
 from irt.dialects.dialect import DIALECTS, Dialect, Translation, owner
@@ -29,24 +31,40 @@ from irt.rewrite.sizes import unify_sizes
 from irt.shapes import Dim, Shape, SymDim, Variable, may_match, symbolic
 from irt.shapes.dims import variables_of
 
+_Choice: TypeAlias = Callable[[Op], bool]
+
 
 def view(module: Module, keep: Dialect | None = None, expand: bool = False) -> None:
     """Put `module` in the viewed form. An op that has no view stays exactly as it is.
 
     With `expand`, each op that the dialect `keep` does not accept is expanded if it can be.
     """
-    if expand or not module.viewed:
-        dialect = DIALECTS[module.dialect]
-        for function in module.functions:
-            name_input_sizes(function)
-            _Viewer(keep, expand).view_block(function.body)
-            # An op may have had no view only because two of its sizes were not yet known to be equal.
-            while unify_sizes(function):
-                _Viewer(keep, expand).view_block(function.body)
-        module.viewed = True
-        if expand:  # Ops that were borrowed from another dialect may have left their scalars behind.
-            erase_dead([x for op in module.ops() if owner(op) not in (dialect, None) for x in op.results])
-        dialect.tidy(module)
+    if expand:
+        _view(module, lambda op: not (keep and keep.accepts(op)))
+    elif not module.viewed:
+        _view(module, None)
+
+
+def view_for_fixed_shapes(module: Module) -> None:
+    """`view`, for a module whose inputs get fixed shapes. An op that could not follow them as it is gets expanded."""
+    if DIALECTS[module.dialect].refines_sizes:
+        view(module)
+    else:
+        _view(module, lambda op: any(DYNAMIC in sizes_in(without_names(x.type)) for x in op.results))
+
+
+def _view(module: Module, expands: _Choice | None) -> None:
+    dialect = DIALECTS[module.dialect]
+    for function in module.functions:
+        name_input_sizes(function)
+        _Viewer(expands).view_block(function.body)
+        # An op may have had no view only because two of its sizes were not yet known to be equal.
+        while unify_sizes(function):
+            _Viewer(expands).view_block(function.body)
+    module.viewed = True
+    if expands:  # Ops that were borrowed from another dialect may have left their scalars behind.
+        erase_dead([x for op in module.ops() if owner(op) not in (dialect, None) for x in op.results])
+    dialect.tidy(module)
 
 
 def name_input_sizes(function: Function) -> None:
@@ -67,12 +85,12 @@ def _named(type: Type) -> Type:
 
 def view_block(block: Block, expand: bool = False) -> None:
     """For a view that needs to know the sizes that a region gives."""
-    _Viewer(None, expand).view_block(block)
+    _Viewer(lambda op: expand).view_block(block)
 
 
 class _Viewer:
-    def __init__(self, keep: Dialect | None, expand: bool) -> None:
-        self._keep, self._expand = keep, expand
+    def __init__(self, expands: _Choice | None) -> None:
+        self._expands = expands
         self._known: set[Variable] = set()
         """The variables that the sweep has met."""
 
@@ -105,7 +123,7 @@ class _Viewer:
         """Replace `op` if it has a view, and give the ops that take its place."""
         bound = len(bindings)
         try:
-            values, roots = _translate(op, dialect, self._expand and not (self._keep and self._keep.accepts(op)))
+            values, roots = _translate(op, dialect, bool(self._expands and self._expands(op)))
         except Decline:
             op.traits = dialect.traits(op)
             self._known |= variables_of(size for x in op.operands for size in sizes_in(x.type))
@@ -191,8 +209,14 @@ def _checked(op: Op, translation: Translation) -> tuple[list[Value], list[Op | N
     for position, (value, type) in enumerate(zip(values, declared)):
         if value.type != type:
             values[position] = _with_declared_sizes(value, type)
-            roots.append(values[position].op)
+            roots += [*_size_bindings(value, type), values[position].op]
     return values, roots
+
+
+def _size_bindings(value: Value, declared: Type) -> list[Op]:
+    """What the sizes are that an earlier view has named. Other ops may use those names, and not the value."""
+    pairs = zip(sizes_in(value.type), sizes_in(declared))
+    return [ops.bind_size(ops.size_value(own), size) for own, size in pairs if isinstance(size, SymDim) and size != own]
 
 
 def _with_declared_sizes(value: Value, declared: Type) -> Value:

@@ -6,7 +6,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from irt.dialects import DIALECTS, view
+from irt.dialects import DIALECTS
+from irt.dialects.viewing import view_for_fixed_shapes
 from irt.errors import Error, InputError, UsageError
 from irt.formats.coreml.features import DEFAULT_SHAPE, SHAPES
 from irt.inputs.matching import Arrays, find_inputs, fit_weight, held_tensor, name_list, named_weights
@@ -128,7 +129,7 @@ def require_known_weights(module: Module, parameters: bool = True) -> None:
 
 def _spread_shapes(module: Module) -> None:
     inline_calls(module, lambda call, callee: True)
-    view(module)
+    view_for_fixed_shapes(module)
 
 
 def _spelt(shape: Sequence[int]) -> str:

@@ -258,7 +258,7 @@ def cast(x: Value, dtype: DType) -> Value:
     return create_elementwise(cast, [x], dtype, dtype=dtype)
 
 
-@primitive(lambda x, dtype, source: x.astype(source.numpy).view(dtype.numpy), _BITWISE, error_flow=ErrorFlow.DISCRETE)
+@primitive(kernels.bitcast, _BITWISE, error_flow=ErrorFlow.DISCRETE)
 def bitcast(x: Value, dtype: DType, source: DType | None = None) -> Value:
     """The bits of `x` read as `dtype`, which is as wide. `source` records the type that they come from."""
     expect(x.dtype.bits == dtype.bits, f"{x.dtype} and {dtype} differ in width")

@@ -50,9 +50,19 @@ def round_away(x: Array) -> Any:
     return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
 
 
+def wrapped(x: Array, dtype: DType) -> Any:
+    """The low bits of `x`, if `dtype` is an integer that is narrower than the byte which holds it."""
+    spare = 8 - dtype.bits
+    return x.astype(dtype.numpy) << spare >> spare if dtype.is_integer and spare > 0 else x
+
+
+def bitcast(x: Array, dtype: DType, source: DType) -> Any:
+    return wrapped(x.astype(source.numpy).view(dtype.numpy), dtype)
+
+
 def cast(x: Array, dtype: DType) -> Any:
     if not (dtype.is_integer and DType.of(x.dtype).is_float):
-        return x
+        return wrapped(x, dtype)
     low, high = dtype.limits
     x = np.nan_to_num(x.astype(np.float64))
     return np.where(x >= high, dtype.numpy.type(high), np.maximum(x, low).astype(dtype.numpy))

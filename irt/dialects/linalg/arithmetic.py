@@ -103,6 +103,15 @@ def truncated(x: Value, dtype: DType) -> Value:
     return ops.cast(x & 1 if dtype is BOOL and x.dtype is not BOOL else x, dtype)
 
 
+def is_sub_byte(dtype: DType) -> bool:
+    """The vocabulary only stores, moves and casts such integers."""
+    return dtype.is_integer and dtype.bits < 8
+
+
+def _in_bytes(x: Value, reading: Meaning = signed) -> Value:
+    return ops.cast(reading(x), I8) if is_sub_byte(x.dtype) else x
+
+
 def is_nan(x: Value) -> Value:
     return ops.not_equal(x, x)
 
@@ -184,7 +193,7 @@ _CASTS: dict[str, Callable[[Value, DType], Value]] = {
 def _compare_integers(predicate: int, x: Value, y: Value) -> Value:
     if predicate >= 2:
         x, y = map(signed if predicate < 6 else unsigned, (x, y))
-    result: Value = ops.DEFINITIONS[INTEGER_PREDICATES[predicate]](x, y)
+    result: Value = ops.DEFINITIONS[INTEGER_PREDICATES[predicate]](_in_bytes(x), _in_bytes(y))
     return result
 
 
@@ -226,6 +235,9 @@ def _constant(attribute: Any, dtype: DType) -> Value:
 def lift(op: Op, operands: Sequence[Value]) -> Value:
     """What an op of arith or math computes of `operands`, elementwise."""
     dtype = element_type(op.result.type)
+    if op.name in _MEANINGS and is_sub_byte(dtype) and op.name != "arith.select":
+        reading = unsigned if op.name.endswith("ui") else signed
+        return ops.cast(_MEANINGS[op.name](*(_in_bytes(x, reading) for x in operands)), dtype)
     if op.name in _MEANINGS:
         return _MEANINGS[op.name](*operands)
     if op.name in _CASTS:

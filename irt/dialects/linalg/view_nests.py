@@ -58,7 +58,8 @@ def _term(nest: Nest, output: Value, yielded: Value) -> tuple[Op, Value]:
     require(not any(argument in nest.outputs for argument in nest.arguments(term)), "a term reads the running result")
     on_bits = nest.operands[output].dtype is BOOL
     fits = combiner.name in _ON_BITS if on_bits else combiner.name not in ("arith.ori", "arith.andi")
-    require(fits, f"it reduces {nest.operands[output].dtype} with {combiner.name}")
+    wraps = arithmetic.is_sub_byte(nest.operands[output].dtype) and COMBINERS[combiner.name] in ("add", "multiply")
+    require(fits and not wraps, f"it reduces {nest.operands[output].dtype} with {combiner.name}")
     return combiner, term
 
 

@@ -118,7 +118,6 @@ def _clamp(op: Op) -> Value:
 
 @VIEWS("stablehlo.convert")
 def _convert(op: Op) -> Value:
-    require_arithmetic(op.result.dtype)
     return ops.cast(op.operands[0], op.result.dtype)
 
 

@@ -326,3 +326,41 @@ def test_a_size_that_only_an_empty_tensor_tells_is_known_once_the_inputs_are_fix
     module = irt.optimize(irt.loads("main(x: <[n]xf32>, y: <[m]xf32>):\n  return x + y"), "convert{to=linalg}")
     (total,) = irt.run(module, {"x": np.float32([1, 2]), "y": np.float32([10])}, "numpy").values()
     assert total.tolist() == [11, 12]
+
+
+FLEXIBLE = """main(x: <[n]xf32>, image: <1x[m]x1xf32>, at: <1x1xi32>):
+  turns, doubled = while_loop(0, x)
+    condition(i, y):
+      return i < 3
+    body(i, y):
+      return i + 1, y + y
+  sums = conv(image, full((2, 1, 1), 1, f32), layout=channels_last(3))
+  return argsort(x, axis=0), sums, scatter_nd(doubled, at, [9]), gather(x, argsort(-x, axis=0))"""
+
+
+@pytest.mark.parametrize("pipeline", [None, "", "cleanup", "convert{to=stablehlo}"])
+def test_fixed_shapes_reach_empty_tensors_loops_and_sorts(pipeline):
+    module = irt.loads(str(irt.optimize(irt.loads(FLEXIBLE, "m.irt"), "convert{to=linalg}")))
+    inputs = {"x": np.float32([3, 1, 2]), "image": np.float32([[[1], [2], [4], [8]]]), "at": np.int32([[1]])}
+    if pipeline is not None:
+        text = str(irt.optimize(module, pipeline, input_shapes={name: x.shape for name, x in inputs.items()}))
+        assert "?" not in text
+        module = irt.loads(text)
+    results = [result.ravel().tolist() for result in irt.run(module, inputs, "numpy").values()]
+    assert results == [[1, 2, 0], [3, 6, 12], [24, 9, 16], [3, 2, 1]]
+
+
+def test_an_empty_tensor_may_hide_a_size_that_is_known():
+    module = irt.loads("""func.func @main() -> tensor<?xindex> {
+      %three = arith.constant 3 : index
+      %empty = tensor.empty(%three) : tensor<?xindex>
+      %counts = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
+          outs(%empty : tensor<?xindex>) {
+      ^bb0(%old: index):
+        %i = linalg.index 0 : index
+        linalg.yield %i : index
+      } -> tensor<?xindex>
+      return %counts : tensor<?xindex>
+    }""")
+    irt.dialects.view(module)
+    assert irt.run(module, {}, "numpy")["output0"].tolist() == [0, 1, 2]
