@@ -7,6 +7,7 @@ import inspect
 import os
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ParamSpec, TypeVar, Unpack, cast
+from weakref import WeakKeyDictionary
 
 from irt.api.optimizing import Options, given_options, optimize
 from irt.errors import UsageError
@@ -38,6 +39,19 @@ def to_coreml(
     return module
 
 
+class _Configuration:
+    """Stands for one state of JAX's settings, such as `enable_x64`, until its caches are cleared."""
+
+
+@functools.cache
+def _current_configuration() -> Callable[[], _Configuration]:
+    """JAX traces a function again whenever a setting may change its meaning, so irt needs no list of settings."""
+    import jax
+
+    jax.tree_util.register_static(_Configuration)
+    return jax.jit(lambda: _Configuration())
+
+
 def jit(
     function: Callable[P, R],
     *,
@@ -47,7 +61,7 @@ def jit(
     donate_argnums: int | Sequence[int] = (),
     **options: Unpack[Options],
 ) -> Callable[P, R]:
-    """`jax.jit`, with `pipeline` run on the function before XLA compiles it, once for each signature.
+    """`jax.jit`, with `pipeline` run on the function before XLA compiles it, once for each signature and setting.
 
     Under `jax.grad`, `jax.vmap` or an outer `jax.jit`, the function is traced as it is.
     """
@@ -63,7 +77,7 @@ def jit(
     plain: Any = jax.jit(
         function, static_argnums=tuple(positions), static_argnames=tuple(names), donate_argnums=donate_argnums
     )
-    compiled: dict[Hashable, Callable[..., R]] = {}
+    caches: WeakKeyDictionary[_Configuration, dict[Hashable, Callable[..., R]]] = WeakKeyDictionary()
 
     def are_traced(values: Sequence[object]) -> bool:
         return any(isinstance(value, jax.core.Tracer) for value in values)
@@ -79,6 +93,7 @@ def jit(
         if are_traced(leaves):
             return cast(R, plain(*args, **kwargs))
         key = static, tree, *((jax.typeof(leaf), getattr(leaf, "sharding", None)) for leaf in leaves)
+        compiled = caches.setdefault(_current_configuration()(), {})
         if key not in compiled:
             if are_traced(jax.make_jaxpr(lambda: plain(*args, **kwargs))().consts):  # It closes over a traced value.
                 return cast(R, plain(*args, **kwargs))

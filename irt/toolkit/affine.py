@@ -10,7 +10,7 @@ import numpy as np
 
 from irt import ops
 from irt.errors import require
-from irt.ir import SMALL, DType, Op, Value
+from irt.ir import BF16, SMALL, DType, Op, Value
 from irt.rewrite.rules import Rule, rule
 from irt.shapes import Ints, fixed, padded_to, permuted
 from irt.toolkit.moves import align_with_source, replay, source_of
@@ -64,8 +64,17 @@ def _is_rounded_to(dtype: DType, op: Op, reach: int = 4) -> bool:
     return user.result.dtype is dtype or _is_rounded_to(dtype, user, reach - 1)
 
 
-def _times(x: Value, factor: Value) -> Value:
-    return fold_to_constant(ops.cast(ops.widen(x) * ops.widen(factor), x.dtype))
+def _stored_as(dtype: DType, x: Value, scales: bool = False) -> Value:
+    """The known formula `x` as a constant. It must fit, and keep its precision if it `scales` what may be large."""
+    if dtype.is_float and dtype.limits[1] < BF16.limits[1]:
+        peak = np.abs(ops.known_weight(fold_to_constant(x)).array()).max(initial=0)
+        require(peak <= dtype.limits[1], f"the folded weight would overflow {dtype}")
+        require(not (scales and 0 < peak < dtype.smallest_normal), f"the folded weight would underflow {dtype}")
+    return fold_to_constant(ops.cast(x, dtype))
+
+
+def _times(x: Value, factor: Value, scales: bool = False) -> Value:
+    return _stored_as(x.dtype, ops.widen(x) * ops.widen(factor), scales)
 
 
 def _scaled(affine: Affine, factor: Value) -> Affine:
@@ -80,7 +89,7 @@ def _scaled(affine: Affine, factor: Value) -> Affine:
     if weight is not None:
         require(weight.shape == factor.shape or is_own_weight(weight), "the weight is shared, or stored in less space")
         beside = (1,) * (weight.rank - affine.weight_axis - factor.rank)
-        weight = _times(weight, ops.reshape(factor, factor.shape + beside))
+        weight = _times(weight, ops.reshape(factor, factor.shape + beside), scales=True)
     return affine._replace(weight=weight or factor, bias=bias and _times(bias, factor))
 
 
@@ -90,7 +99,7 @@ def _shifted(affine: Affine, shift: Value) -> Affine:
     if affine.bias is None:
         return affine._replace(bias=shift)
     require(is_fixed(shift) and is_fixed(affine.bias), "two biases are summed only where both are known")
-    return affine._replace(bias=fold_to_constant(affine.bias + shift))
+    return affine._replace(bias=_stored_as(shift.dtype, ops.widen(affine.bias) + ops.widen(shift)))
 
 
 def _as_scale_and_shift(op: Op, x: Value) -> tuple[Value | None, Value | None]:
@@ -99,10 +108,8 @@ def _as_scale_and_shift(op: Op, x: Value) -> tuple[Value | None, Value | None]:
         require(all(map(is_fixed, op.operands[1:])), "its statistics are not known")
         mean, variance, scale, bias = map(ops.widen, op.operands[1:])
         scale = fold_to_constant(scale * ops.rsqrt(variance + op.attrs["epsilon"]))
-        scale, bias = (
-            ops.along(fold_to_constant(ops.cast(each, x.dtype)), 1, x.rank) for each in (scale, bias - mean * scale)
-        )
-        return scale, bias
+        scale, bias = _stored_as(x.dtype, scale, scales=True), _stored_as(x.dtype, bias - mean * scale)
+        return ops.along(scale, 1, x.rank), ops.along(bias, 1, x.rank)
     x_is_first = x is op.operands[0]
     term = op.operands[1 if x_is_first else 0]
     if op.name in ("add", "multiply"):
@@ -111,7 +118,7 @@ def _as_scale_and_shift(op: Op, x: Value) -> tuple[Value | None, Value | None]:
     if op.name == "subtract":
         return (None, fold_to_constant(-term)) if x_is_first else (ops.constant(-1, x.dtype), term)
     require(x_is_first, "dividing by the result is no scaling of it")
-    return fold_to_constant(1 / term), None
+    return _stored_as(term.dtype, 1 / ops.widen(term), scales=True), None
 
 
 def absorbing(definition: ops.Definition[..., Value], view: Callable[[Op], Affine]) -> Rule:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,10 +14,12 @@ from irt.ir import BOOL, F32, F64, Array, Op, TensorType, Value
 from irt.rewrite.driver import Context
 from irt.rewrite.pattern import is_float_cast
 from irt.toolkit.precision import computed_as, needless_widening
+from irt.toolkit.zeros import tells_apart
 
-_MAX_DEPTH = 48
+_MAX_DEPTH = 64
 _MAX_INPUTS = 8
-"""How many of the nearest values that alone decide a result are tried as its input."""
+"""How many of the nearest values that alone decide a result are tried as its input. Of those with several users,
+twice as many are: a long formula has few such values, and its input is nearly always one."""
 _ZOOMS, _ZOOM = 6, np.linspace(0, 1, 49)
 _MAX_POINTS = 1 << 15
 _PROBES = np.array([-1e30, -2.5, -1, 0, 2**-6, 1, 1e30], np.float64)
@@ -51,9 +54,10 @@ class Curve:
         return float(self.probes[_PROBES.searchsorted(probe)])
 
     def trace(self, grid: Array, steps: dict[Curve, Array]) -> Array:
-        """The values on `grid`. Those of every step are left in `steps`."""
+        """The values on `grid`, in its precision. Those of every step are left in `steps`."""
         if self not in steps:
             operands = [each.trace(grid, steps) if isinstance(each, Curve) else each for each in self.operands]
+            operands = [grid.dtype.type(each) if isinstance(each, float) else each for each in operands]
             steps[self] = self._applied(operands) if self.step else grid
         return steps[self]
 
@@ -69,6 +73,11 @@ class Candidate(NamedTuple):
     def of(self, x: Value) -> Value:
         return self.definition(x, *self.arguments)
 
+    def on(self, grid: Array) -> Array:
+        step = self.of(Value(TensorType((), F64))).op
+        assert step is not None
+        return ops.evaluate(step, [grid])[0]
+
 
 Candidates: TypeAlias = Callable[[Curve], Iterable[Candidate]]
 
@@ -79,22 +88,30 @@ def _first_grid() -> Array:
     return np.unique(np.concatenate([magnitudes, -magnitudes, [0]]).astype(np.float32)).astype(np.float64)
 
 
-def _dips(steps: dict[Curve, Array]) -> Array:
+def _dips_in(signals: Array) -> Array:
+    """For each signal, whether it comes nearest to zero at each position but the first and the last."""
+    sizes = np.abs(signals)
+    before, at, after = sizes[..., :-2], sizes[..., 1:-1], sizes[..., 2:]
+    return np.asarray((at < before) & (at <= after) & (at < 0.9 * np.maximum(before, after)))
+
+
+def _dips(steps: dict[Curve, Array], noise: set[Curve]) -> Array:
     """The positions at which some step, or the difference that decides a switch, comes nearest to zero."""
-    signals = [values for values in steps.values() if values.dtype.kind == "f"]
+    signals = [values for step, values in steps.items() if values.dtype.kind == "f" and step not in noise]
     for curve in steps:
         if curve.step and len(curve.operands) == 2 and (curve.step.traits.comparison or curve.step.traits.selects):
             a, b = (steps[each] if isinstance(each, Curve) else each for each in curve.operands)
             signals.append(np.subtract(a, b, dtype=np.float64))
-    sizes = np.abs(signals)
-    before, at, after = sizes[:, :-2], sizes[:, 1:-1], sizes[:, 2:]
-    return 1 + np.flatnonzero(((at < before) & (at <= after) & (at < 0.9 * np.maximum(before, after))).any(axis=0))
+    return 1 + np.flatnonzero(_dips_in(np.array(signals)).any(axis=0))
+
+
+def _is_noise(values: Array) -> bool:
+    """Whether a step is zero but for rounding, as the low part `x - ((x + c) - c)` of a number that is split in two."""
+    return bool(values.dtype.kind == "f" and np.abs(values).max() < 1e-9 and _dips_in(values).sum() > 16)
 
 
 def _agrees(curve: Curve, candidate: Candidate, grid: Array, values: Array) -> Array:
-    step = candidate.of(Value(TensorType((), F64))).op
-    assert step is not None
-    (expected,) = ops.evaluate(step, [grid])
+    expected = candidate.on(grid)
     size = np.abs(np.where(np.isfinite(grid), grid, 0))
     tolerance = max(curve.epsilon / 2, 8 * curve.epsilon if curve.epsilon <= F32.epsilon else 0)
     # Room for cancellation in this very evaluation, but none at zero or far out, where an added constant shows.
@@ -106,23 +123,37 @@ def _is(curve: Curve, candidate: Candidate) -> bool:
     """Compare over the whole range of f32, and ever more closely wherever a spike or a jump could hide."""
     if not (_agrees(curve, candidate, _PROBES, curve.probes) | ~np.isfinite(curve.probes)).all():
         return False
-    grid = _first_grid()
-    for _ in range(_ZOOMS):
+    grid, noise = _first_grid(), set[Curve]()
+    for zoom in range(_ZOOMS):
         steps: dict[Curve, Array] = {}
         values = curve.trace(grid, steps)
+        if zoom == 0 and (noise := {step for step, each in steps.items() if _is_noise(each)}):
+            # The program's own rounding errors are far larger, so see that it makes up for them.
+            rounded = (grid / math.sqrt(2)).astype(np.float32)
+            if not _agrees(curve, candidate, rounded.astype(np.float64), curve.trace(rounded, {})).all():
+                return False
         powers = [each for step, each in steps.items() if step.step and step.step.name in ("exp", "expm1")]
         overflowed = np.isinf(powers).any(axis=0) & ~np.isfinite(values)
         if not (_agrees(curve, candidate, grid, values) | overflowed).all():
             return False
-        dips = _dips(steps)
+        dips = _dips(steps, noise)
         if len(dips) * len(_ZOOM) > _MAX_POINTS:
             return False
         closer = grid[dips - 1, None] + (grid[dips + 1] - grid[dips - 1])[:, None] * _ZOOM
         if not (grid := np.unique(closer.astype(np.float32)).astype(np.float64)).size:
             break
     special = np.array([-np.inf, np.inf, np.nan])
-    values = curve.trace(special, {})
+    values = curve.trace(special if curve.epsilon < F32.epsilon else special.astype(np.float32), {})
     return bool((_agrees(curve, candidate, special, values) | np.isnan(values)).all())
+
+
+def _lost_tail(curve: Curve, candidate: Candidate) -> float:
+    """How the curve's tail may show, if the candidate's cancels to 0 and its own does not: `1 + erf` against `erfc`."""
+    grid = _first_grid()
+    with np.errstate(all="ignore"):
+        values = curve.trace(grid, {})
+    lost = values[(candidate.on(grid) == 0) & (np.abs(values) > F32.smallest_normal)]
+    return math.copysign(F32.epsilon, lost[-1]) if lost.size else 0
 
 
 def _is_tame(op: Op) -> bool:
@@ -165,7 +196,8 @@ class _Recogniser:
             return {}
         found = self._over[op.result] = {}
         for x, first in next(iter(varying.values())).items():
-            if len(found) < _MAX_INPUTS and first.depth < _MAX_DEPTH and all(x in each for each in varying.values()):
+            has_room = len(found) < _MAX_INPUTS * (1 if x.only_user else 2)
+            if has_room and first.depth < _MAX_DEPTH and all(x in each for each in varying.values()):
                 operands = tuple([varying[each][x] if each in varying else each.scalar for each in op.operands])
                 found[x] = first if op.name == "cast" else self._curve(op, operands)
         return found
@@ -184,7 +216,7 @@ def fuse_curves(context: Context, candidates: Candidates) -> None:
 
     The work is bounded for each op, and the values are computed once for each distinct formula.
     """
-    recogniser = _Recogniser(candidates)
+    recogniser, lost_tail = _Recogniser(candidates), functools.cache(_lost_tail)
     followed = [
         (op, recogniser.follow(op)) for op in context.module.ops() if op.traits.elementwise and op.traits.vocabulary
     ]
@@ -193,7 +225,9 @@ def fuse_curves(context: Context, candidates: Candidates) -> None:
         if op.block and op.name != "cast" and op.result.dtype.is_float:
             for x, curve in curves.items():
                 if found := recogniser.verdict(curve):
-                    if curve.names != {found.definition.name}:
+                    if (tail := lost_tail(curve, found)) and tells_apart(op.result, tail, 0):
+                        context.remark(op, f"a later op needs the tiny values that {found.definition.name} rounds to 0")
+                    elif curve.names != {found.definition.name}:
                         context.replace(op, computed_as(op.result.dtype, found.of, x), found.definition.name)
                     break
     context.apply(needless_widening)

@@ -16,6 +16,7 @@ from irt.shapes import Dim, Ints, permuted
 from irt.toolkit.affine import Affine
 from irt.toolkit.moves import replay, source_of
 from irt.toolkit.precision import computed_as
+from irt.toolkit.zeros import tells_apart
 
 Gap: TypeAlias = Callable[[Value], Value]
 """What may stand between two steps of a pattern, as `maybe_cast` does."""
@@ -54,9 +55,12 @@ def mean(op: Op) -> Value | None:
 
 @rule(on=(ops.add, ops.subtract))
 def add_zero(op: Op) -> Value | None:
-    """Drop a term that is zero itself, which an epsilon is not. Only a zero's sign changes."""
+    """Drop a term that is zero itself, which an epsilon is not. Only a zero's sign changes, if nothing reads it."""
     x, y = op.operands
-    return x if y.scalar == 0 and x.type == op.result.type else None
+    if y.scalar != 0 or x.type != op.result.type:
+        return None
+    require(not (x.dtype.is_float and tells_apart(op.result, -0.0, 0.0)), "a later op reads the sign of a zero")
+    return x
 
 
 def mean_square(x: Value, axes: Axes, gap: Gap = maybe_cast) -> Value:

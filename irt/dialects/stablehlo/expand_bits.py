@@ -72,3 +72,11 @@ def _reduce_precision(op: Op) -> Value:
         overflowed = ops.where(ops.greater_equal(size, 2.0 ** (greatest + 1)), rounded * math.inf, rounded)
         rounded = ops.where(ops.less(size, 2.0 ** (1 - greatest)), rounded * 0, overflowed)
     return ops.where(ops.not_equal(x, x), x, rounded)
+
+
+@EXPANSIONS("chlo.mulhi")
+def _high_half_of_product(op: Op) -> Value:
+    dtype = op.result.dtype
+    require(8 <= dtype.bits <= 32, f"no type is twice as wide as {dtype}")
+    x, y = (ops.cast(operand, DTYPES[f"{'u' * (dtype.kind == 'uint')}i{2 * dtype.bits}"]) for operand in op.operands)
+    return ops.cast(ops.shift_right_logical(x * y, dtype.bits), dtype)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
+
 from irt import ops
 from irt.dialects.stablehlo.spelling import DIRECTIONS, ELEMENTWISE_NAMES, EXPANSIONS, VIEWS, read_enum
-from irt.dialects.stablehlo.view_shape import aligned
+from irt.dialects.stablehlo.view_shape import aligned, uniform
 from irt.errors import require
-from irt.ir import BOOL, DTYPES, DType, Op, Value, Weight
+from irt.ir import BOOL, DTYPES, F32, F64, DType, Op, Value, Weight
 
 _DEFINITIONS = {spelt: ops.DEFINITIONS[name] for name, spelt in ELEMENTWISE_NAMES.items()}
 _DEFINITIONS |= {"chlo.tan": ops.tan, "chlo.conj": ops.conj}
@@ -76,6 +78,33 @@ def _square(op: Op) -> Value:
     return _elementwise("stablehlo.multiply", op.operands * 2)
 
 
+@VIEWS("stablehlo.exp2")
+def _exp2(op: Op) -> Value:
+    return ops.power(2, op.operands[0])
+
+
+@EXPANSIONS("stablehlo.log2")
+def _log2(op: Op) -> Value:
+    """No view, since the quotient is not exact at the powers of 2."""
+    return ops.cast(ops.log(ops.widen(op.operands[0])) / math.log(2), op.result.dtype)
+
+
+@VIEWS("stablehlo.fma")
+def _polynomial_step(op: Op) -> Value:
+    """With any other addend, the program may count on the single rounding, as `fma(a, b, -a * b)` does."""
+    require(uniform(op.operands[2]) is not None, "it rounds only once")
+    x, y, addend = op.operands
+    return x * y + addend
+
+
+@EXPANSIONS("stablehlo.fma")
+def _fma(op: Op) -> Value:
+    """A type that is twice as wide holds the product exactly."""
+    wide = F64 if op.result.dtype.bits >= 32 else F32
+    x, y, addend = (ops.cast(operand, wide) for operand in op.operands)
+    return ops.cast(x * y + addend, op.result.dtype)
+
+
 @VIEWS("stablehlo.compare", "chlo.broadcast_compare")
 def _compare(op: Op) -> Value:
     x, y = _operands(op)
@@ -130,4 +159,5 @@ def _bitcast(op: Op) -> Value:
 ELEMENTWISE_OPS = frozenset(
     [*_DEFINITIONS, "chlo.square"]
     + [f"stablehlo.{name}" for name in ("constant", "compare", "select", "clamp", "convert", "bitcast_convert")]
+    + [f"stablehlo.{name}" for name in ("exp2", "log2", "fma")]
 )

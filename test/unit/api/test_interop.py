@@ -1,3 +1,4 @@
+import contextlib
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -95,6 +96,29 @@ def test_jit_compiles_once_for_each_signature():
         assert_close(fast(X, times=3, shift=1.0), classify(X) * 3 + 1)
     assert len(traces) == 2
     assert_close(jax.vmap(lambda x: fast(x, 2))(X[:, None]), classify(X)[:, None] * 2)
+
+
+def test_jit_follows_the_settings_of_jax():
+    def program(key):
+        return jnp.arange(3) * 2**16 * 2**17, jax.random.bits(key, (4,), np.uint32)
+
+    fast, key, seen = irt.jit(program), jax.random.key(1), set()
+    for setting in (contextlib.nullcontext(), jax.enable_x64(True), jax.threefry_partitionable(False)):
+        with setting:
+            results = [result.tolist() for result in fast(key)]
+            assert results == [result.tolist() for result in program(key)]
+            seen.add(str(results))
+    assert len(seen) == 3
+
+
+def test_jit_forgets_what_jax_forgets():
+    factor = 2
+    fast = irt.jit(lambda x: x * factor)
+    assert fast(1) == 2
+    factor = 3
+    assert fast(1) == 2
+    jax.clear_caches()
+    assert fast(1) == 3
 
 
 def test_jit_takes_callbacks_donations_and_closures_as_jax_does():
