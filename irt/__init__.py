@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from irt import ops
-from irt.api.optimizing import Options, optimize, read_inputs, transform, version
+from irt.api.optimizing import Options, optimize, read_inputs, read_samples, transform, version
 from irt.dialects import Dialect, Table, define_dialect
 from irt.errors import (
     CheckError,
@@ -74,7 +74,7 @@ if not TYPE_CHECKING:  # Or a type checker would accept any misspelt name.
 __all__ = [  # noqa: RUF022 (by topic)
     # Models and pipelines
     "load", "loads", "optimize", "jit", "to_coreml", "run", "check", "inspect", "cut_into_chunks",
-    "read_inputs", "version", "Module", "Function", "Options", "Settings", "Report", "Census",
+    "read_inputs", "read_samples", "version", "Module", "Function", "Options", "Settings", "Report", "Census",
     "available", "is_pass", "load_plugin", "parse_pipeline", "transform",
     # Writing passes
     "ops", "Op", "Value", "Context", "Promise", "Rule", "Rewrite", "define_pass", "define_pipeline", "rule", "require",

@@ -14,7 +14,8 @@ from irt.formats.coreml.features import IMAGE, SHAPES
 from irt.inputs import held_tensor
 from irt.inputs.random_weights import RandomWeight, weight_range
 from irt.inputs.roles import Role, role_of
-from irt.ir import BOOL, Array, DType, Function, Module, TensorType
+from irt.ir import BOOL, F32, Array, DType, Function, Module, TensorType, Weight
+from irt.ir.halves import convert
 from irt.settings import Settings
 from irt.shapes import Assignment, Ints, Variable, fixed
 from irt.shapes.dims import variables_of
@@ -23,8 +24,8 @@ Random = np.random.Generator
 
 _FREE_SIZE = 4
 """The value of a size variable of which the model says nothing."""
+_SPECIAL_TOKENS = 7
 _MANY_INPUTS = 24
-"""A function with more inputs than this takes its weights as arguments, so they get a weight's scale."""
 
 
 def _with(special: float) -> Callable[[Random, Ints], Array]:
@@ -37,11 +38,22 @@ def _with(special: float) -> Callable[[Random, Ints], Array]:
     return draw
 
 
+def _half_silent(random: Random, shape: Ints) -> Array:
+    """Zeros in the first half, as padding or silence gives."""
+    values = np.asarray(random.standard_normal(shape))
+    values.reshape(-1)[: values.size - values.size // 2] = 0
+    return values
+
+
 STYLES: dict[str, Callable[[Random, Ints], Array]] = {
     "normal": lambda random, shape: random.standard_normal(shape, np.float32),
     "positive": lambda random, shape: random.uniform(0.05, 1, shape),
     "large": lambda random, shape: random.standard_normal(shape) * 4,
     "small": lambda random, shape: random.standard_normal(shape) / 32,
+    "tiny": lambda random, shape: random.standard_normal(shape) / 8192,
+    "huge": lambda random, shape: random.standard_normal(shape) * 64,
+    "zero": lambda random, shape: np.zeros(shape),
+    "silent": _half_silent,
     "tied": lambda random, shape: random.integers(-4, 5, shape) / 2,
     "nan": _with(np.nan),
     "infinite": _with(np.inf),
@@ -56,16 +68,21 @@ def sample_inputs(module: Module, settings: Settings | None = None, seed: int = 
 
 
 def generate_inputs(
-    function: Function, settings: Settings | None = None, seed: int = 0, style: str = "normal", variant: int = 0
+    function: Function,
+    settings: Settings | None = None,
+    seed: int = 0,
+    style: str = "normal",
+    variant: int = 0,
+    sizes: Assignment | None = None,
 ) -> dict[str, Array]:
     """An array for each input of an expanded function.
 
     Floats are negative and fractional, masks are 0 and 1, and indices are valid and include both ends of their table.
-    `variant` is as for `sample_sizes`.
+    `sizes` are by default the `sample_sizes` of `variant`.
     """
     assumed = settings.assume_range if settings and settings.assume_range and function == function.module.main else {}
     ranges = {function.input_index(name): bounds for name, bounds in assumed.items()}
-    arrays, sizes = {}, sample_sizes(function, variant)
+    arrays, sizes = {}, sample_sizes(function, variant) if sizes is None else sizes
     for position, (name, value, attrs) in enumerate(zip(function.input_names, function.inputs, function.input_attrs)):
         random, role = np.random.default_rng([abs(seed), position]), role_of(value, sizes)
         declared, dtype = held_tensor(value, name)
@@ -75,7 +92,7 @@ def generate_inputs(
             values = _integers(random, shape, dtype, role, bounds, style)
         elif not bounds and style == "normal" and math.prod(shape) > 1 and (role.is_mask or "mask" in name):
             values = _integers(random, shape, BOOL, Role(is_mask=True), None, style)
-        elif not bounds and len(function.inputs) > _MANY_INPUTS and dtype.is_float:
+        elif not bounds and takes_weights(function) and dtype.is_float:
             type = TensorType(shape, dtype)
             values = RandomWeight(type, seed, name, *weight_range(type, role)).array()
         elif bounds and np.isfinite(bounds).all():
@@ -88,6 +105,11 @@ def generate_inputs(
             values = np.abs(values) if role.is_positive and style == "normal" else values
         arrays[name] = np.asarray(values).astype(dtype.numpy, copy=False)
     return arrays
+
+
+def takes_weights(function: Function) -> bool:
+    """Whether `function` has so many inputs that most must be weights."""
+    return len(function.inputs) > _MANY_INPUTS
 
 
 def sample_sizes(function: Function, variant: int = 0) -> Assignment:
@@ -106,6 +128,19 @@ def sample_sizes(function: Function, variant: int = 0) -> Assignment:
         low, high = max(each.low for each in group), min(each.high for each in group)
         wish = max(low, 1) + variant + number if variant else group[0].default or _FREE_SIZE
         sizes |= dict.fromkeys(group, int(max(min(wish, high), low)))
+    return sizes
+
+
+def typical_sizes(function: Function, length: int) -> Assignment:
+    """Sizes at which a model does real work: a batch of 2, and lengths of at least `length` where they may be."""
+    declared = [held_tensor(value, name).shape for name, value in zip(function.input_names, function.inputs)]
+    if any(SHAPES in attrs for attrs in function.input_attrs):
+        return sample_sizes(function)
+    lengths = variables_of(size for shape in declared for size in (shape[1:] or shape))
+    sizes = Assignment()
+    for variable in variables_of(itertools.chain(*declared)):
+        wish = max(variable.default or 0, length) if variable in lengths else 2
+        sizes[variable] = int(min(max(wish, variable.low), variable.high))
     return sizes
 
 
@@ -131,12 +166,32 @@ def _integers(
         least, greatest = max(least, np.ceil(bounds[0])), min(greatest, np.floor(bounds[1]))
         low, high = (low, high) if role.table_size or np.isinf(bounds).any() else (least, greatest)
     low, high = (int(min(max(end, least), greatest)) for end in (low, high))
-    values = _with_ends(random, random.integers(low, high, shape, endpoint=True), low, high)
+    values = random.integers(low, high, shape, endpoint=True)
+    if role.table and role.table.shape[0] == role.table_size and not bounds:
+        values = _as_tokens(random, values, role.table)
+    values = _with_ends(random, values, low, high)
+    if role.is_mask and is_free and style == "zero":
+        values[...] = 0
     if role.is_mask and is_free and style == "normal" and shape and shape[-1] > 1:
-        values[..., 0], values[..., -1] = high, low  # A causal row whose first token is masked would see nothing.
+        values[..., : shape[-1] * 3 // 4], values[..., -1] = high, low  # Padding comes last.
     if is_free and style == "large" and (edges := [edge for edge in _INTEGER_EDGES if least <= edge <= greatest]):
         values = np.where(random.random(shape) < 0.3, random.choice(edges, shape), values)
     return values
+
+
+def _as_tokens(random: Random, ids: Array, table: Weight) -> Array:
+    """`ids`, with the rows of an embedding that act unlike the rest: special and common tokens come first in it."""
+    common = (table.shape[0] ** random.random(ids.shape)).astype(ids.dtype) - 1
+    ids = np.where(random.random(ids.shape) < 0.5, common, ids)
+    special = [_largest_row(table), *range(1, min(table.shape[0], _SPECIAL_TOKENS))][: (ids.size + 1) // 2]
+    ids.flat[random.choice(ids.size * 3 // 4 or ids.size, len(special), replace=False)] = special
+    return ids
+
+
+def _largest_row(table: Weight) -> int:
+    """The row of an embedding that is likeliest to overflow."""
+    blocks = (np.abs(convert(block, F32.numpy)).reshape(len(block), -1).max(1) for block in table.blocks())
+    return int(np.concatenate(list(blocks)).argmax())
 
 
 def _with_ends(random: Random, values: Any, low: float, high: float) -> Array:

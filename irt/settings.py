@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,14 +15,22 @@ class Settings:
     """No value is NaN or infinite, which allows rewrites that would spread one."""
     assume_range: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     """The least and greatest element of the inputs that it names."""
-    inputs: Mapping[str, Any] | None = None
-    """Sample arrays for the inputs, by name or as `arg0`, `arg1`, ..."""
+    inputs: Mapping[str, Any] | Sequence[Mapping[str, Any]] | None = None
+    """One sample or several. Each has arrays for the inputs of a function, by name or as `arg0`, `arg1`, ..."""
+    examples: Mapping[str, Any] | None = None
+    """The arrays that the model was traced with. They may be placeholders, so inputs are made up as well."""
+    measure: bool = True
+    """Whether a lossy conversion runs the model, to find and repair its error."""
     deployment_target: int | None = None
     """The iOS version to write Core ML for. By default a Core ML model keeps its own, and any other gets 18."""
     chip: str = "m1"
     """The Apple chip whose Neural Engine limits apply."""
     device: str = "cpu"
     """What XLA or IREE will run on. Passes that pay only on a CPU are left out for any other."""
+
+    @property
+    def samples(self) -> Sequence[Mapping[str, Any]]:
+        return [self.inputs] if isinstance(self.inputs, Mapping) else self.inputs or []
 
     def __post_init__(self) -> None:
         if self.deployment_target not in (None, 15, 16, 17, 18):

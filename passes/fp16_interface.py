@@ -1,8 +1,7 @@
 import functools
 
 from irt import Context, Promise, define_pass, ops
-from irt.analysis.precision import is_float
-from irt.ir import F16, TensorType
+from irt.ir import F16, TensorType, is_float
 
 
 @define_pass(Promise.LOSSY)

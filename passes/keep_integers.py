@@ -1,8 +1,8 @@
 import math
 
 from irt import Context, Op, Promise, Value, define_pass, ops, rule
-from irt.analysis.precision import LARGEST, is_float
-from irt.ir import I32, I64
+from irt.fp16 import LARGEST
+from irt.ir import I32, I64, is_float
 
 _MAX_DEPTH = 32
 _IDLE = (("maximum", -math.inf), ("minimum", math.inf))

@@ -46,6 +46,12 @@ class Parser(argparse.ArgumentParser):
         self.bare_values[flag] = bare
         self.add_argument(flag, **options)
 
+    def add_sample_flags(self) -> None:
+        """What a model is run on, to check it and to measure the error of fp16."""
+        add = self.add_argument
+        add("--inputs", action="append", default=[], metavar="FILE_OR_FOLDER", help="samples, one in each .npz file")
+        add("--no-measure", dest="measure", action="store_false", help="judge fp16 without running the model")
+
     def add_model_flags(self) -> None:
         """The flags that `specialised` reads."""
         self.add_argument("--function", dest="entry", metavar="NAME", help="the entry point, of a model with several")

@@ -32,6 +32,8 @@ Neural Engine, and why the rest are not. An input is a model (.mlir .mlirbc .mil
   --function NAME           for a model with several
   --weights FILE            make constants of INPUT's arguments that it names
   --input-shape NAME=1x128  fix a flexible input
+  --inputs FILE_OR_FOLDER   sample inputs, on which to look for fp16 hazards
+  --no-measure              look for them without running the model
 """
 
 
@@ -47,6 +49,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--json", action="store_true", help="print data, with every op")
     parser.add_argument("--html", type=Path, metavar="REPORT.html", help="also write one self-contained page")
     parser.add_model_flags()
+    parser.add_sample_flags()
     args = parser.parse(argv)
     chip_named(args.chip)
     # `--html a.mil b.mil` is an easy slip, and must not cost a model.
@@ -74,4 +77,5 @@ def _inspected(source: str, args: argparse.Namespace) -> inspection.Inspection |
         return inspection.parse_record(data, name, args.entry)
     # A pipe can be read only once.
     module = cli.load(source) if source != "-" and (path.is_dir() or path.is_file()) else irt.loads(data[:], name)
-    return inspection.inspect(cli.specialised(module, args), args.chip, name=name)
+    settings = irt.Settings(inputs=irt.read_samples(*args.inputs), measure=args.measure)
+    return inspection.inspect(cli.specialised(module, args), args.chip, name=name, settings=settings)

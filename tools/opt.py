@@ -50,7 +50,8 @@ class _Job:
         self.settings = irt.Settings(
             assume_finite=args.assume_finite,
             assume_range=dict(args.assume_range),
-            inputs=irt.read_inputs(args.inputs) if args.inputs else None,
+            inputs=irt.read_samples(*args.inputs) if args.inputs else None,
+            measure=args.measure,
             deployment_target=args.deployment_target,
             chip=args.chip,
             device=args.device,

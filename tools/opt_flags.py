@@ -25,7 +25,7 @@ Run passes over a model: .mlir .mlirbc .mil .mlpackage .mlmodelc .irt, or - (std
   -o OUTPUT, --emit=FORMAT        mlir, mlirbc, mil, mlpackage or vmfb
   --stats, --explain[=PASS]       what changed; why a match was declined
   --check, --bisect               compare values; find the rewrite at fault
-  --inputs FILE.npz               sample inputs, to check and to choose fp16
+  --inputs FILE_OR_FOLDER         sample inputs, to check and to choose fp16
   --weights FILE                  make constants of the arguments that it names
   --random-weights[=SEED]         fill missing or elided weights
   --input-shape NAME=1x128        fix a flexible input
@@ -65,7 +65,7 @@ def _parser() -> cli.Parser:
     parser.add_optional_value("--explain", "", action="append", metavar="[PASS]", help="say why matches were declined")
     add("--check", action="store_true", help="compare values before and after; on a difference, write nothing")
     add("--bisect", action="store_true", help="check, and name the first rewrite that changes the result")
-    add("--inputs", metavar="FILE.npz", help="sample inputs, by name or as arg0, arg1, ...")
+    parser.add_sample_flags()
     parser.add_model_flags()
     add("--assume-range", action="append", default=[], type=cli.assignment("NAME=LO:HI", _range), metavar="NAME=LO:HI",
         help="promise the least and greatest element of an input")  # fmt: skip

@@ -36,7 +36,12 @@ class Ranges:
     """Ranges, worked out on demand. Rewrites keep what each value means, so they stay true from one to the next."""
 
     def __init__(self, assumed: Mapping[Value, Range] | None = None) -> None:
-        self._known = {x: _as_given(bounds, x.dtype) for x, bounds in (assumed or {}).items()}
+        self._assumed = assumed or {}
+        self._known = {x: _as_given(bounds, x.dtype) for x, bounds in self._assumed.items()}
+
+    def assuming(self, more: Mapping[Value, Range]) -> Ranges:
+        """Ranges that also take `more` for granted."""
+        return Ranges({**self._assumed, **more})
 
     def __getitem__(self, value: Value) -> Range:
         pending = [value]

@@ -1,16 +1,18 @@
-"""fp16 hazards: ops that the Neural Engine is reported to get wrong on values that real models reach."""
+"""fp16 hazards: the ops that fp16 would get wrong, and those that the Neural Engine is reported to get wrong in it."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from irt import fp16, ops
+from irt.analysis import Ranges
 from irt.analysis.chips import Chip
-from irt.analysis.precision import LARGEST, MASKING, VANISHING, is_float, is_scaled_down, overflows
-from irt.analysis.ranges import Ranges
 from irt.dialects.listing import Meanings
-from irt.ir import F16, Op, Value
+from irt.fp16 import LARGEST, Need
+from irt.ir import F16, Function, Op, Value, is_float
+from irt.settings import Settings
 
 _SAFE = "--safe-fp16"
 _LARGEST_MASK_READ = 1 << 22
@@ -23,109 +25,71 @@ class Hazard(NamedTuple):
     """The flag of irt-opt that is meant for it."""
 
 
-class _Facts(NamedTuple):
-    ranges: Ranges
-    chip: Chip
-
-    def may_exceed(self, x: Value, limit: float, low: float | None = None) -> bool:
-        return not self.ranges[x].within(-limit if low is None else low, limit)
-
-
-_Test = Callable[[Op, _Facts], bool]
-
-
-def hazards(meanings: Meanings, chip: Chip) -> dict[Op, Hazard]:
-    """The hazard of each op that has one, unless the ranges of its operands rule it out.
-
-    In a model that uses fp16 anywhere, an op in a wider type is taken to be meant so, and has none.
-    """
-    steps = [(op, step) for op, each in meanings.items() for step in each if step.results]
-    floats = [(op, step) for op, step in steps if is_float(step.result)]
-    narrow = [(op, step) for op, step in floats if step.result.dtype is F16]
-    facts, found = _Facts(Ranges(), chip), dict[Op, Hazard]()
-    for op, step in narrow or floats:
-        for entry in _HAZARDS:
-            if op not in found and step.name in entry.on and entry.applies(step, facts):
-                found[op] = Hazard(entry.rule, entry.reason, entry.fix)
+def hazards(meanings: Meanings, chip: Chip, settings: Settings) -> dict[Op, Hazard]:
+    """The hazard of each op that has one. In a model that uses fp16 anywhere, a wider op is taken to be meant so."""
+    floats = {step: op for op, each in meanings.items() for step in each if fp16.width(step)}
+    uses_fp16 = any(is_float(x) and x.dtype is F16 for each in meanings.values() for step in each for x in step.results)
+    judged = {step: op for step, op in floats.items() if fp16.width(step) is F16 or not uses_fp16}
+    if not judged:
+        return {}
+    plan = fp16.Plan(Function.around(next(iter(judged))).module, Ranges())
+    found: dict[Op, Hazard] = {}
+    for step, hazard in (*_reported(list(judged), plan.ranges, chip), *_needs(plan, judged.keys(), settings)):
+        found.setdefault(judged[step], hazard)
     return found
 
 
-def _squares(op: Op, facts: _Facts) -> bool:
-    x = op.operands[0]
-    squares = op.operands[1] is x and any(user.traits.reduction for user in op.result.users)
-    return squares and not is_scaled_down(x) and facts.may_exceed(x, math.sqrt(LARGEST))
+def _needs(plan: fp16.Plan, judged: Collection[Op], settings: Settings) -> Iterator[tuple[Op, Hazard]]:
+    """What `to-fp16` would find, had it no remedy but fp32."""
+    plan.read_graph()
+    on_trial = (Need.EDGE, Need.REQUESTED, Need.WIDENED)
+    plan.wide = {op: need for op, need in plan.wide.items() if need not in on_trial}
+    plan.wide |= {op: Need.KEPT for op in plan.module.ops() if op not in judged and op.name != "cast"}
+    plan.measure(fp16.survey_module(plan.module, settings))
+    for step, need in plan.wide.items():
+        if step in judged:
+            yield step, Hazard(need.name.lower(), need.value, "--to-fp16")
+
+
+def _reported(steps: Sequence[Op], ranges: Ranges, chip: Chip) -> Iterator[tuple[Op, Hazard]]:
+    for step in steps:
+        for entry in _REPORTED:
+            if step.name in entry.on and entry.applies(step, ranges, chip):
+                yield step, Hazard(entry.rule, entry.reason, entry.fix)
+
+
+_Test = Callable[[Op, Ranges, Chip], bool]
 
 
 def _exceeds(limit: float) -> _Test:
-    return lambda op, facts: facts.may_exceed(op.operands[0], limit, -math.inf)
+    return lambda op, ranges, chip: not ranges[op.operands[0]].within(-math.inf, limit)
 
 
-def _is_logistic(op: Op) -> bool:
-    """Whether the exponential is that of `x / (1 + exp(y))`, which is right even where it overflows."""
-    total = op.result.only_user
-    return (
-        total is not None
-        and total.name == "add"
-        and all(user.name == "divide" and user.operands[0] is not total.result for user in total.result.users)
-    )
+def _has_constant_between(low: float, high: float) -> _Test:
+    def test(op: Op, ranges: Ranges, chip: Chip) -> bool:
+        return any(is_float(x) and ops.is_known(x) and low <= _least(x) <= high for x in op.operands)
+
+    return test
 
 
-def _exponential(op: Op, facts: _Facts) -> bool:
-    return _exceeds(11.09)(op, facts) and not _is_logistic(op)
+def _least(x: Value) -> float:
+    weight = ops.known_weight(x)
+    if weight.splat is None and not 0 < weight.type.size <= _LARGEST_MASK_READ:
+        return 0
+    return float((weight.array() if weight.splat is None else weight.splat).min())
 
 
-def _follows_softmax(op: Op, facts: _Facts) -> bool:
-    x = op.operands[0]
-    shift = x.producer("add")  # MIL's log adds an epsilon, which helps only if fp16 can hold it.
-    return bool((shift.operands[0] if shift and _vanishes(shift, facts) else x).producer("softmax"))
+def _squares(op: Op, ranges: Ranges, chip: Chip) -> bool:
+    is_summed = op.operands[0] is op.operands[1] and any(user.traits.reduction for user in op.result.users)
+    return is_summed and ranges[op.operands[0]].magnitude > math.sqrt(LARGEST)
 
 
-def _least_constant(op: Op) -> float:
-    weights = [x.weight for x in op.operands if x.weight and x.weight.known and is_float(x)]
-    arrays = (
-        weight.array() if weight.splat is None else weight.splat
-        for weight in weights
-        if weight.splat is not None or 0 < weight.type.size <= _LARGEST_MASK_READ
-    )
-    return min((float(array.min()) for array in arrays), default=0)
+def _is_approximated(op: Op, ranges: Ranges, chip: Chip) -> bool:
+    return chip.has_trigonometry
 
 
-def _infinite_mask(op: Op, facts: _Facts) -> bool:
-    return _least_constant(op) == -math.inf
-
-
-def _large_mask(op: Op, facts: _Facts) -> bool:
-    return _least_constant(op) <= MASKING
-
-
-def _is_approximated(op: Op, facts: _Facts) -> bool:
-    return facts.chip.has_trigonometry
-
-
-def _vanishes(op: Op, facts: _Facts) -> bool:
-    return 0 < (op.attrs.get("epsilon") or (op.name in ("add", "maximum") and op.operands[1].scalar) or 0) < VANISHING
-
-
-def _too_large(op: Op, facts: _Facts) -> bool:
-    return any(x.weight and x.weight.is_small and overflows(x.weight) for x in op.operands)
-
-
-def _rounds_integers(op: Op, facts: _Facts) -> bool:
-    x = op.operands[0]
-    return x.dtype.is_integer and not facts.ranges[x].fits(F16) and not _only_compared(op.result, facts)
-
-
-def _only_compared(x: Value, facts: _Facts) -> bool:
-    """Whether `x` is only compared with numbers so small that its rounding cannot tell."""
-    while len(x.users) == 1 and (user := x.only_user) and user.traits.movement:
-        x = user.result
-    return all(
-        user.traits.comparison and any(facts.ranges[y].within(-2047, 2047) for y in user.operands) for user in x.users
-    )
-
-
-def _slices_inside(op: Op, facts: _Facts) -> bool:
-    return facts.chip.slices_overflow and any(op.attrs["starts"][-1:]) and facts.may_exceed(op.operands[0], 4094)
+def _slices_inside(op: Op, ranges: Ranges, chip: Chip) -> bool:
+    return chip.slices_overflow and any(op.attrs["starts"][-1:]) and not ranges[op.operands[0]].within(-4094, 4094)
 
 
 class _Entry(NamedTuple):
@@ -137,18 +101,13 @@ class _Entry(NamedTuple):
 
 
 _MASKING = ("add", "multiply", "where", "attention")
-_NORMS = ("layer_norm", "rms_norm", "group_norm", "batch_norm")
-_HAZARDS = (
+_INFINITE, _LARGE = _has_constant_between(-math.inf, -math.inf), _has_constant_between(-math.inf, -LARGEST / 2)
+_REPORTED = (
     _Entry("square", "squares overflow once an element passes 255", ("multiply",), _squares, f"--fuse {_SAFE}"),
     _Entry("softplus", "softplus drops to 0 above 10.4", ("softplus",), _exceeds(10.4), _SAFE),
     _Entry("logsumexp", "it drops to 0 once its sum passes 65,504", ("logsumexp",), _exceeds(0), _SAFE),
-    _Entry("exp", "exp is infinite above 11.09", ("exp",), _exponential),
-    _Entry("log-softmax", "small probabilities round to 0 before the log", ("log",), _follows_softmax),
-    _Entry("infinite-mask", "a mask of -inf is reported to misbehave", _MASKING, _infinite_mask),
-    _Entry("mask", "its mask value overflows, alone or added to another", _MASKING, _large_mask, _SAFE),
-    _Entry("epsilon", "its epsilon rounds to 0", ("add", "maximum", *_NORMS), _vanishes, _SAFE),
-    _Entry("constant", "a constant of it is too large", ("add", "subtract", "multiply", "divide"), _too_large),
-    _Entry("rounded-integer", "integers above 2,048 are rounded", ("cast",), _rounds_integers),
+    _Entry("infinite-mask", "a mask of -inf is reported to misbehave", _MASKING, _INFINITE),
+    _Entry("mask", "its mask value overflows, alone or added to another", _MASKING, _LARGE, _SAFE),
     _Entry("slice", "slicing into the last axis makes values above 4,094 infinite", ("slice",), _slices_inside),
     _Entry("trigonometry", "sin and cos are off by up to 0.12", ("sin", "cos"), _is_approximated),
 )

@@ -11,12 +11,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from irt.analysis.chips import CHIPS, Chip
-from irt.analysis.precision import is_float
 from irt.dialects.listing import bare_name, computed, is_constant, listed_ops
 from irt.dialects.mil import form
 from irt.dialects.mil.schema import DTYPE_NAMES, first_opset
 from irt.formats.coreml.features import SHAPES
-from irt.ir import BOOL, F16, F32, U16, DType, Function, Op, Shape, TensorType, Value, Weight
+from irt.ir import BOOL, F16, F32, U16, DType, Function, Op, Shape, TensorType, Value, Weight, is_float
 
 
 class Obstacle(NamedTuple):

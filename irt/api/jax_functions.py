@@ -9,6 +9,8 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ParamSpec, TypeVar, Unpack, cast
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from irt.api.optimizing import Options, given_options, optimize
 from irt.errors import UsageError
 from irt.ir import Module
@@ -27,12 +29,16 @@ def to_coreml(
     """Convert a JAX function to Core ML, and save it as the package `path` if one is given.
 
     The inputs have the shapes of `example_args` (arrays or `jax.ShapeDtypeStruct`s) and the names of the function's
-    parameters. What the function closes over becomes the weights.
+    parameters. What the function closes over becomes the weights. Examples that are arrays also serve to measure
+    the error of fp16.
     """
     import jax
 
     given_options(options)
     exported = jax.export.export(jax.jit(function, keep_unused=True))(*example_args)
+    leaves = jax.tree.leaves(example_args)
+    if not any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in leaves):
+        options.setdefault("examples", {f"arg{position}": np.asarray(leaf) for position, leaf in enumerate(leaves)})
     module: Module = optimize(exported, f"{pipeline},convert{{to=mil}}", **options)
     if path is not None:
         module.save(path, "mlpackage")

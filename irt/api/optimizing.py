@@ -42,7 +42,9 @@ class Options(Specialisation, total=False):
     bisect: StrPath
     """Check, and on failure name the first rewrite at fault and write a reproducer to this path."""
     report: Report
-    inputs: Arrays
+    inputs: Arrays | Sequence[Arrays]
+    examples: Mapping[str, Any]
+    measure: bool
     assume_finite: bool
     assume_range: Mapping[str, tuple[float, float]]
     deployment_target: int
@@ -53,7 +55,8 @@ class Options(Specialisation, total=False):
 _OPTION_KINDS: dict[str, tuple[str, Any]] = {
     "bisect": ("a path for the reproducer", str | os.PathLike),
     "report": ("an irt.Report", Report),
-    **dict.fromkeys(("inputs", "weights"), ("a path, or arrays by name", str | os.PathLike | Mapping)),
+    "weights": ("a path, or arrays by name", str | os.PathLike | Mapping),
+    "inputs": ("a path or arrays by name, or a list of those", str | os.PathLike | Mapping | list | tuple),
     **dict.fromkeys(("input_shapes", "assume_range"), ("a dict by input name", Mapping)),
     **dict.fromkeys(("keep_inputs", "input_names", "output_names"), ("a list", list | tuple)),
 }
@@ -75,8 +78,8 @@ def optimize(thing: object, pipeline: str | Sequence[str] = "cleanup", **options
     given = given_options(options)
     specialisation = {name: given[name] for name in Specialisation.__annotations__ if name in given}
     chosen = {field.name: given[field.name] for field in dataclasses.fields(Settings) if field.name in given}
-    if isinstance(chosen.get("inputs"), str | os.PathLike):
-        chosen["inputs"] = read_inputs(chosen["inputs"])
+    if (sources := chosen.get("inputs")) is not None:
+        chosen["inputs"] = read_samples(*(sources if isinstance(sources, list | tuple) else [sources]))
     with collector_paused():
         adopted = adopt(thing)
         chosen.setdefault("device", adopted.device or Settings.device)
@@ -151,6 +154,13 @@ def read_inputs(path: StrPath) -> dict[str, Array]:
     from irt.formats.arrays import read_arrays
 
     return {name: weight.array() for name, weight in read_arrays(path).items()}
+
+
+def read_samples(*sources: Arrays) -> Sequence[Mapping[str, Any]]:
+    """Samples for `Settings.inputs`. Each source is arrays by name, a file of them, or a folder of such files."""
+    from irt import inputs
+
+    return inputs.read_samples(sources)
 
 
 def version() -> str:

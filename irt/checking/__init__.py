@@ -2,7 +2,6 @@
 
 from irt.checking.bisection import Bisection, bisect
 from irt.checking.comparison import check
-from irt.checking.overflow import overflowing_ops
 from irt.rewrite.report import Comparison
 
-__all__ = ["Bisection", "Comparison", "bisect", "check", "overflowing_ops"]
+__all__ = ["Bisection", "Comparison", "bisect", "check"]

@@ -10,7 +10,7 @@ from irt.checking.subject import Subject
 from irt.checking.trial import Trial
 from irt.dialects import expanded
 from irt.errors import InputError, UnsupportedError
-from irt.inputs import match_inputs, with_shapes_of, with_tensor_interface
+from irt.inputs import assign_samples, match_inputs, with_shapes_of, with_tensor_interface
 from irt.ir import Array, Function, Module
 from irt.rewrite.passes import Promise
 from irt.rewrite.report import Comparison
@@ -33,7 +33,7 @@ def check(before: Module, after: Module, promise: Promise, settings: Settings | 
         return _check(before, after, promise, settings)
     except UnsupportedError:
         # Some ops, such as a resize, can be run only once their shapes are known.
-        inputs = match_inputs(before.main, settings.inputs or sample_inputs(before, settings))
+        inputs = match_inputs(before.main, next(iter(settings.samples), None) or sample_inputs(before, settings))
         if (fixed := with_shapes_of(before, inputs)) is before:
             raise
         renamed = dict(zip(after.main.input_names, inputs.values()))
@@ -42,7 +42,7 @@ def check(before: Module, after: Module, promise: Promise, settings: Settings | 
 
 def _check(before: Module, after: Module, promise: Promise, settings: Settings) -> Comparison:
     comparison = Comparison(promise)
-    olds, news = _entry_points(expanded(before)), _entry_points(expanded(after))
+    olds, news = expanded(before).entry_points, expanded(after).entry_points
     by_name = {function.name: function for function in news}
     for old in olds:
         # Conversion may rename a model's only function.
@@ -56,11 +56,6 @@ def _check(before: Module, after: Module, promise: Promise, settings: Settings) 
             failure = f"in '{old.name}', {found.failure}" if prefix else found.failure
             comparison.failure, comparison.function, comparison.inputs = failure, old.name, found.inputs
     return comparison
-
-
-def _entry_points(module: Module) -> list[Function]:
-    main = module.main
-    return [function for function in module.functions if function.is_public or function == main]
 
 
 def _subjects(before: Module, old: Function, after: Module, new: Function) -> tuple[Subject, Subject]:
@@ -95,8 +90,8 @@ def _compare(before: Subject, after: Subject, promise: Promise, settings: Settin
             return Comparison(promise, rows, f"the result cannot run: {error}", inputs=inputs)
         if failed := next((row for row in found if row.problem), None):
             return Comparison(promise, found, f"output '{failed.name}' changed: {failed.problem}", inputs=inputs)
-        rows = list(map(_worse, rows, found)) if rows and style in _ORDINARY else rows or found
-        if not before.is_small and (style == "positive" or not any(row.all_nan for row in rows)):
+        rows = list(map(_worse, rows, found)) if rows and style in (None, *_ORDINARY) else rows or found
+        if style and not before.is_small and (style == "positive" or not any(row.all_nan for row in rows)):
             break
     if rows and all(row.all_nan for row in rows):
         return Comparison(promise, rows, "the original's own output is all NaN, so the check proved nothing")
@@ -105,8 +100,8 @@ def _compare(before: Subject, after: Subject, promise: Promise, settings: Settin
 
 def _samples(subject: Subject, promise: Promise, settings: Settings) -> Iterator[tuple[str | None, dict[str, Array]]]:
     function = subject.function
-    if settings.inputs is not None and function == function.module.main:
-        yield None, match_inputs(function, settings.inputs)
+    if given := assign_samples(function.module.entry_points, settings.samples)[function.name]:
+        yield from ((None, sample) for sample in given)
         return
     for seed, style in enumerate(_STYLES[promise] if function.inputs else _ORDINARY[:1]):
         if not (settings.assume_finite and style in _NOT_FINITE):

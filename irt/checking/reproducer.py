@@ -14,6 +14,7 @@ from irt.dialects import expanded
 from irt.errors import Error
 from irt.formats import atomic, dumps, loads
 from irt.formats.arrays import write_arrays
+from irt.inputs import named_weights
 from irt.ir import Array, Block, Function, Module, Op, Value
 from irt.manager.pipeline import NativeStep, Step, weakest_promise
 from irt.manager.running import run_steps
@@ -38,8 +39,9 @@ def write_reproducer(
     cuts = _cuts(module, rewrite, outcome, replace(settings, assume_range={}, inputs=None)) if rewrite else ()
     text, settings = next((cut for cut in cuts if _fails(*cut, steps)), None) or (dumps(module), settings)
     words = ["irt-opt", "%s", *_flags(steps, settings), "--check"]
-    if settings.inputs is not None:
-        write_arrays(arrays := path.with_suffix(".npz"), settings.inputs)
+    for number, sample in enumerate(settings.samples):
+        arrays = path.with_suffix(f".{number}.npz" if number else ".npz")
+        write_arrays(arrays, {name: weight.array() for name, weight in named_weights(sample).items()})
         words += ["--inputs", f"%S/{arrays.name}"]
     atomic.write(path, [f"// RUN: {' '.join(shlex.join(words).splitlines())}\n".encode(), text])
 
@@ -123,6 +125,8 @@ def _flags(steps: Sequence[Step | NativeStep], settings: Settings) -> Iterator[s
     yield from ("-p", ",".join(map(str, steps)))
     if settings.assume_finite:
         yield "--assume-finite"
+    if not settings.measure:
+        yield "--no-measure"
     yield from (f"--assume-range={name}={low}:{high}" for name, (low, high) in settings.assume_range.items())
     for name in ("deployment_target", "chip", "device"):
         if getattr(settings, name) != getattr(Settings(), name):

@@ -1,9 +1,10 @@
 """A model's inputs: matching arrays to them, fixing them before any pass runs, and making some up."""
 
+from irt.inputs.given import Sample, assign_samples, read_samples
 from irt.inputs.matching import Arrays, find_inputs, held_tensor, match_inputs, named_weights
 from irt.inputs.specialising import fix_shapes, require_known_weights, specialise, with_shapes_of, with_tensor_interface
 
 __all__ = [
-    "Arrays", "find_inputs", "fix_shapes", "held_tensor", "match_inputs", "named_weights", "require_known_weights",
-    "specialise", "with_shapes_of", "with_tensor_interface",
+    "Arrays", "Sample", "assign_samples", "find_inputs", "fix_shapes", "held_tensor", "match_inputs", "named_weights",
+    "read_samples", "require_known_weights", "specialise", "with_shapes_of", "with_tensor_interface",
 ]  # fmt: skip

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from irt import ops
-from irt.ir import Op, TensorType, Value
+from irt.ir import Op, TensorType, Value, Weight
 from irt.shapes import Assignment, Dim, estimate
 
 _REACH = 200
@@ -20,6 +20,8 @@ _REACH = 200
 class Role:
     table_size: int | None = None
     """It indexes tables, the shortest of which has this many rows."""
+    table: Weight | None = None
+    """That table, if it is a known weight of floats whose rows it picks."""
     fan_in: int | None = None
     """It is the right-hand side of a product that sums this many terms."""
     is_positive: bool = False
@@ -66,6 +68,9 @@ def _note(role: Role, op: Op, position: int, unchanged: bool, sizes: Assignment)
     name = names[min(position, len(names) - 1)]
     if rows := [size for size in map(sizes.resolve, _indexed_sizes(op, position)) if isinstance(size, int)]:
         role.table_size = min(role.table_size or rows[0], *rows)
+        table = op.operands[0].weight
+        if op.name == "gather" and table and table.known and table.type.dtype.is_float and not op.attrs["axis"]:
+            role.table = table if table.shape[0] == role.table_size > 1 and table.size else role.table
     if position == 1 and op.traits.contraction and (terms := estimate(ops.terms_summed(op))) > 0:
         role.fan_in = role.fan_in or terms
     role.is_positive |= name == "variance" or (op.traits.elementwise and len(names) == 1 and _needs_positive(op.name))

@@ -1,4 +1,4 @@
-"""What irt can tell of a model without running it."""
+"""What a model holds, where its ops are predicted to run, and what fp16 would do to them."""
 
 from __future__ import annotations
 
@@ -20,6 +20,7 @@ from irt.ir import DYNAMIC, Function, Module, StateType, TensorType, Type
 from irt.manager import written
 from irt.rewrite.calls import erase_unused_functions, inline_calls
 from irt.rewrite.report import Census
+from irt.settings import Settings
 
 _SHOWN = 12
 
@@ -153,12 +154,19 @@ def _finding(op: InspectedOp, found: Obstacle | Hazard) -> dict[str, Any]:
 
 
 def inspect(
-    module: Module, chip: str = DEFAULT_CHIP, *, name: str = "model", function: str | None = None
+    module: Module,
+    chip: str = DEFAULT_CHIP,
+    *,
+    name: str = "model",
+    function: str | None = None,
+    settings: Settings | None = None,
 ) -> Inspection:
-    """Inspect `function`, or else the entry point, of a module in either form. The module is not changed."""
+    """Inspect `function`, or else the entry point, of a module in either form. The module is not changed.
+
+    Hazards are looked for by running it, on the samples of `settings` and on made-up inputs.
+    """
     limits, own = chip_named(chip), _entry(written(module), function)
-    sequence = own_ops = _sequence(own, limits)
-    notes, unplaced = _notes(own), None
+    notes, unplaced, placed = _notes(own), None, own
     if module.dialect != "mil":
         try:
             converted = written(own.module, "mil")
@@ -166,7 +174,9 @@ def inspect(
             unplaced = str(error)
         else:
             notes.append("Placement is that of the model converted to MIL as it stands, with no pass run.")
-            sequence = _sequence(_entry(converted, None if own == own.module.main else own.name), limits)
+            placed = _entry(converted, None if own == own.module.main else own.name)
+    sequence = _sequence(placed, limits, settings or Settings())
+    own_ops = sequence if placed is own else _sequence(own, limits)
     return Inspection(
         name=name,
         dialect=module.dialect,
@@ -210,11 +220,12 @@ def _notes(function: Function) -> list[str]:
     return [note for note, applies in notes.items() if applies]
 
 
-def _sequence(function: Function, chip: Chip) -> list[InspectedOp]:
+def _sequence(function: Function, chip: Chip, settings: Settings | None = None) -> list[InspectedOp]:
     obstacles = placement.predict(function, chip) if function.module.dialect == "mil" else {}
     ops = meanings(function)
     # What could go wrong inside an op that the Neural Engine never runs is of no interest.
-    found = hazards({op: ops[op] for op in ops if bare_name(op) not in placement.WITHOUT_FORM}, chip)
+    with_form = {op: ops[op] for op in ops if bare_name(op) not in placement.WITHOUT_FORM}
+    found = hazards(with_form, chip, settings) if settings else {}
     return [
         InspectedOp(
             name=(op.results and op.result.name) or f"{bare_name(op)}_{position}",

@@ -37,6 +37,8 @@ class Traits:
     """On integers, the low bits of its result depend only on those of its operands."""
     wide_inside: bool = False
     """It computes in at least 32 bits and rounds only its result, whatever the type of its operands."""
+    normalises: bool = False
+    """Scaling its first operand changes nothing, if its attribute `epsilon` is scaled by the square."""
     asserts: bool = False
     """The run fails unless its first operand is true."""
     weight: bool = False

@@ -411,3 +411,8 @@ def floating_ops(roots: Iterable[Op | None], made_after: int = -1) -> list[Op]:
             for value in op.inputs():
                 pending.append(value.op)
     return sorted(found, key=attrgetter("serial")) if len(found) > 1 else list(found)
+
+
+def is_float(x: Value) -> bool:
+    """Whether `x` is a tensor of floats."""
+    return isinstance(x.type, TensorType) and x.type.dtype.is_float

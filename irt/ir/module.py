@@ -158,6 +158,12 @@ class Module:
         return [Function(op) for op in self.body if op.name in FUNCTION_OPS and op.regions[0].first]
 
     @property
+    def entry_points(self) -> list[Function]:
+        """The functions that can be called from outside."""
+        main = self.main
+        return [function for function in self.functions if function.is_public or function == main]
+
+    @property
     def main(self) -> Function:
         """The entry point: the function that `entry` or `ENTRY` names, or `main`, or else the first public one."""
         if not (functions := self.functions):

@@ -43,7 +43,7 @@ def add(op: Op, ranges: RangeLookup) -> Range:
 
 
 def _reduction_of(x: Value, reduced: Value, name: str) -> Op | None:
-    """The op called `name` that gives `reduced` from `x`, with its axes still in their places."""
+    """The op called `name` that gives `reduced` straight from `x`, and so with its axes still in their places."""
     op = reduced.producer(name)
     return op if op and op.operands[0] is x else None
 
@@ -63,7 +63,7 @@ def multiply(op: Op, ranges: RangeLookup) -> Range:
         low, high = magnitudes(ranges[x])
         return Range(low * low, high * high)
     found = corners(operator.mul, ranges[x], ranges[y])
-    if limit := _normalised_limit(x, y) or _normalised_limit(y, x):
+    if limit := _normalised_limit(x, y) or _normalised_limit(y, x) or _peak_limit(x, y):
         return Range(max(found.low, -limit), min(found.high, limit))
     return found
 
@@ -80,6 +80,16 @@ def _normalised_limit(x: Value, factor: Value) -> float | None:
         return None
     count = bounds_of(math.prod(permuted(x.shape, mean.attrs["axes"])))[1]
     return float(with_rounding(Range(0, math.sqrt(count)), x.dtype, count + 16).high)
+
+
+def _peak_limit(x: Value, factor: Value) -> float | None:
+    """How large `x * factor` can be, if that is `x * (c / maximum(reduce_max(abs(x)), ...))`: about `c`."""
+    ratio = factor.producer("divide")
+    floored = ratio and ratio.operands[1].producer("maximum")
+    peak = floored and floored.operands[0].producer("reduce_max")
+    if not (ratio and peak and _reduction_of(x, peak.operands[0], "abs") and (ratio.operands[0].scalar or 0) > 0):
+        return None
+    return float(with_rounding(Range(0, ratio.operands[0].scalar), x.dtype, 4).high)
 
 
 def divide(op: Op, ranges: RangeLookup) -> Range:

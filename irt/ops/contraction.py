@@ -14,9 +14,10 @@ import numpy as np
 from irt.errors import Decline
 from irt.ir import Array, Op, TensorType, Value
 from irt.ops.bounds import UNBOUNDED, Range, RangeLookup, corners, sum_of
+from irt.ops.conv_kernels import convolve
 from irt.ops.definition import PURE, ErrorFlow, Facts, expect, fused, primitive, rebuild, stretched_together
-from irt.ops.reduction import Padding, window_taps
-from irt.ops.shape import along, assume_shape, expand_dims, pad_array, reshape, squeeze, transpose
+from irt.ops.reduction import Padding
+from irt.ops.shape import along, assume_shape, expand_dims, reshape, squeeze, transpose
 from irt.ops.signatures import AxisSignature, Factor, signature, signature_of
 from irt.shapes import (
     Dim,
@@ -24,7 +25,6 @@ from irt.shapes import (
     broadcast_shapes,
     common_shape,
     dims,
-    fixed,
     inverse_permutation,
     is_swap,
     may_equal,
@@ -254,19 +254,9 @@ def _conv(
     layout: Layout,
 ) -> Array:
     x, kernel = x.transpose(layout.input), kernel.transpose(layout.kernel)
-    low, high = zip((0, 0), (0, 0), *padding)
-    x = pad_array(x, 0, low, high, (0, 0, *(gap - 1 for gap in input_dilation)))
-    outputs, inputs, *window = kernel.shape
-    space = fixed(map(window_count, x.shape[2:], window, strides, [(0, 0)] * len(window), dilation))
-    total = np.zeros((len(x), groups, outputs // groups, math.prod(space)), x.dtype)
-    for offset, tap in window_taps(x, tuple(window), strides, dilation):
-        weights = np.ascontiguousarray(np.moveaxis(kernel, (0, 1), (-2, -1))[offset]).reshape(
-            groups, outputs // groups, inputs
-        )
-        total += weights @ tap.reshape(len(x), groups, inputs, total.shape[-1])
-    result = total.reshape(len(x), outputs, *space)
+    result = convolve(x, kernel, strides, padding, dilation, groups, input_dilation)
     if bias is not None:
-        result += bias.reshape(-1, *[1] * len(space))
+        result += bias.reshape(-1, *[1] * len(strides))
     return result.transpose(inverse_permutation(layout.output))
 
 

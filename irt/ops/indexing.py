@@ -57,7 +57,8 @@ def _in_step(x: Value, indices: Value, axes: Sequence[int]) -> tuple[Value, Valu
 def _gather(x: Array, indices: Array, axis: int, batch_dims: int, bounds: Bounds) -> Any:
     indices = _valid(indices, x.shape[axis], bounds)
     if not batch_dims:
-        return np.take(x, indices, axis)
+        index: tuple[Any, ...] = (*[np.s_[:]] * axis, indices)
+        return x[index]  # `np.take` would copy a whole table that is stored transposed.
     rows = np.moveaxis(x, axis, batch_dims)[*_batch_positions(indices.shape, batch_dims), indices]
     between = range(axis - batch_dims)
     return np.moveaxis(rows, [indices.ndim + i for i in between], [batch_dims + i for i in between])

@@ -33,6 +33,7 @@ from irt.ops.shape import along, reshape
 from irt.shapes import normal_axes
 
 _WIDE = replace(PURE, wide_inside=True)
+_NORM = replace(_WIDE, normalises=True)
 _WIDE_ELEMENTWISE = replace(ELEMENTWISE, wide_inside=True)
 
 
@@ -132,19 +133,19 @@ def _affine(normal: Value, like: Value, axes: Axes, scale: Value | None, bias: V
     return cast(normal, like.dtype)
 
 
-@fused(_WIDE, composite=True)
+@fused(_NORM, composite=True)
 def layer_norm(x: Value, scale: Value | None = None, bias: Value | None = None, *, axes: Axes, epsilon: float) -> Value:
     """`x` with mean 0 and variance 1 along `axes`. `scale` and `bias` have the sizes of those axes."""
     return _affine(_standardised(widen(x), axes, epsilon), x, axes, scale, bias)
 
 
-@fused(_WIDE, composite=True)
+@fused(_NORM, composite=True)
 def rms_norm(x: Value, scale: Value | None = None, *, axes: Axes, epsilon: float) -> Value:
     """`x` with a mean square of 1 along `axes`. `scale` has the sizes of those axes."""
     return _affine(_unit_square(widen(x), axes, epsilon), x, axes, scale, None)
 
 
-@fused(_WIDE, composite=True)
+@fused(_NORM, composite=True)
 def group_norm(
     x: Value, scale: Value | None = None, bias: Value | None = None, *, groups: int, epsilon: float
 ) -> Value:

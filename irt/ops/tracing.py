@@ -10,8 +10,9 @@ from typing import TypeAlias
 
 from irt.errors import require
 from irt.ir import DEFINITIONS, Block, Op, Traits, Value, attribute_key, sizes_in
+from irt.ops.parameters import ResultShape
 from irt.ops.signatures import AxisKind, AxisSignature, Factor, Labels, signature
-from irt.shapes import Dim
+from irt.shapes import Dim, estimate
 
 _Place: TypeAlias = tuple[Value, int]
 """An axis of a value."""
@@ -68,6 +69,29 @@ class Traced:
             kinds[factor] = AxisKind.SCANNED if survives else factors.kinds[factor]
         return AxisSignature(operands, results, kinds)
 
+    @cached_property
+    def largest(self) -> int:
+        """About how many elements the largest result of a step has."""
+        return max((estimate(x.size) for op in self._work for x in op.results), default=0)
+
+    @cached_property
+    def separable(self) -> list[Factor]:
+        """The factors along which the block itself can run on a part of its operands, the outermost first.
+
+        A product with a weight is left whole, since each part would read all of the weight again.
+        """
+        products = sum(op.traits.contraction for op in self._work)
+        if products == 1 or any(op.regions for op in self._work):
+            return []
+        stated = set[Factor]()
+        for op in self._work:
+            if _states_sizes(op):
+                stated.update(self._factors.labels(op.result))
+        shared = [
+            factor for factor in self.signature.results[0] if all(factor in each for each in self.signature.results)
+        ]
+        return [factor for factor in shared if factor not in self.signature.kinds and factor not in stated]
+
     def meaning(self, names: Mapping[Factor, Hashable]) -> Hashable:
         """What is computed, in terms of `names` for the factors of the signature, and free of any layout.
 
@@ -97,6 +121,14 @@ class Traced:
             steps.append((op.name, _step_meaning(op, own, local), *[numbers[x] for x in op.operands]))
             numbers.update({x: (len(steps), i) for i, x in enumerate(op.results)})
         return *steps, *[numbers[x] for x in self.block.results]
+
+
+def _states_sizes(op: Op) -> bool:
+    """Whether the attributes of `op`, or those of a step in it, hold sizes of its result."""
+    definition = DEFINITIONS[op.name]
+    if definition.kernel is None:
+        return any(map(_states_sizes, definition.traced(op).steps))
+    return bool(definition.per_axis_attributes) or ResultShape in definition.attribute_types.values()
 
 
 def _axes_of(factor: Factor, labels: Labels) -> list[int]:

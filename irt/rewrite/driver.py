@@ -7,7 +7,7 @@ import inspect
 import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from irt.analysis import Range, Ranges
 from irt.errors import Decline, RuleError, UnknownWeightError, UsageError, describe, unknown_name
@@ -33,6 +33,8 @@ from irt.rewrite.sizes import folded_again
 from irt.rewrite.target import Limits, Target, Unlimited
 from irt.settings import Settings
 
+T = TypeVar("T")
+
 _FEW_REWRITES = 1000
 _REWRITES_PER_OP = 50
 """A pass that needs more than this for each op of the module is taken not to converge."""
@@ -55,6 +57,7 @@ class Context:
         self._target = target or Unlimited()
         self._limit, self._start = limit, len(report.rewrites)
         self.refused: dict[Op, str] = {}
+        self._analyses: dict[object, Any] = {}
         self._stale: set[Op] = set()
         """Ops whose operands have changed, so that their folds may apply now."""
 
@@ -66,6 +69,13 @@ class Context:
             main = self.module.main
             assumed[main.inputs[main.input_index(name)]] = Range(low, high)
         return Ranges(assumed)
+
+    def analysis(self, compute: Callable[[Context], T]) -> T:
+        """`compute(self)`, worked out once for this pass and those that it runs."""
+        if compute not in self._analyses:
+            self._analyses[compute] = compute(self)
+        found: T = self._analyses[compute]
+        return found
 
     def limits(self, at: Op) -> Limits:
         """What the module's dialect cannot express in the function of the placed op `at`."""

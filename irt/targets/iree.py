@@ -15,11 +15,10 @@ from typing import Any
 import numpy as np
 
 from irt.analysis.closeness import LOSSY_TOLERANCE, as_wide, relative_l2
-from irt.analysis.precision import is_float
 from irt.errors import Error, InputError, UnsupportedError
 from irt.formats import dumps
 from irt.inputs import require_known_weights, with_tensor_interface
-from irt.ir import NAME, STATE, Array, Block, DType, Function, Location, Module, Op, Type, Value
+from irt.ir import NAME, STATE, Array, Block, DType, Function, Location, Module, Op, Type, Value, is_float
 from irt.ir.mapped import map_file
 from irt.manager import PassManager, written
 from irt.mlir.syntax import dictionary_entries, list_items, read_type, unquote

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -42,7 +43,7 @@ class Interpreter(Executable):
     """Runs an expanded function with IEEE arithmetic, rounding each result to its type as the graph is written.
 
     With `wide`, no float is rounded to less than 64 bits. `observe` is shown each op as it runs, and `evaluate` takes
-    the place of the arithmetic. The function is read, not copied.
+    the place of the arithmetic. Each loop ends after `max_trips` turns. The function is read, not copied.
     """
 
     def __init__(
@@ -52,10 +53,12 @@ class Interpreter(Executable):
         wide: bool = False,
         observe: Observer | None = None,
         evaluate: Evaluate | None = None,
+        max_trips: float = math.inf,
     ) -> None:
         super().__init__(function)
         step: Evaluate = evaluate or (evaluate_wide if wide else ops.evaluate)
         self._step = functools.partial(_observed, step, observe) if observe else step
+        self._max_trips = max_trips
         self._last_uses: dict[Block, dict[Op, list[Value]]] = {}
         refused = {op: why_not_expanded(op) for op in function.body.walk(opaque=False) if not _can_run(op)}
         if refused:
@@ -101,7 +104,7 @@ class Interpreter(Executable):
 
     def _take_effect(self, op: Op, arrays: list[Array], known: dict[Value, Array], sizes: Assignment) -> list[Array]:
         if op.regions:
-            return follow_control_flow(op, arrays, functools.partial(self._run, known))
+            return follow_control_flow(op, arrays, functools.partial(self._run, known), self._max_trips)
         if op.name == "read_state":
             return [arrays[0][0]]
         if op.name == "write_state":

@@ -18,24 +18,24 @@ def error(actual, expected):
 
 
 @pytest.mark.parametrize("dtype", [F32, F16])
-def test_sample_inputs_keep_what_overflows_in_fp32(dtype):
+def test_what_overflows_on_the_samples_is_rescaled(dtype):
     def function(a, b):
         return ops.tanh((a @ b) * 2**-14 * 0.25) @ ops.tanh(b * 2**-9)
 
     arrays = [(floats(4, 4) * 300).astype(dtype.numpy) for _ in range(2)]
     a, b = (x.astype(float) for x in arrays)
     model, expected, report = traced(function, *arrays), np.tanh(a @ b * 2**-16) @ np.tanh(b * 2**-9), irt.Report()
-    assert not error(run(irt.optimize(model, "coreml"), arrays)[0], expected) < 1e-2
+    assert not error(run(irt.optimize(model, "coreml", measure=False), arrays)[0], expected) < 1e-2
     result = irt.optimize(model, "coreml", inputs={"arg0": arrays[0], "arg1": arrays[1]}, report=report)
     assert error(run(result, arrays)[0], expected) < 2e-3
-    assert [op.result.dtype for op in result.ops() if op.name.endswith("matmul")] == [F32, F16]
-    assert any("is computed in fp32: it reaches" in note.message for note in report.notes)
+    assert [op.result.dtype for op in result.ops() if op.name.endswith("matmul")] == [F16, F16]
+    assert not report.notes
 
 
 def test_sample_inputs_widen_up_to_an_output():
     x = np.full((2, 2), 300, np.float32)
     model = traced(lambda x: ops.cast(ops.cast(x, F16) @ ops.cast(x, F16), F32), x)
-    assert run(irt.optimize(model, "to-fp16", inputs={"arg0": x}), [x])[0].tolist() == (x @ x).tolist()
+    assert error(run(irt.optimize(model, "to-fp16", inputs={"arg0": x}), [x])[0], x @ x) < 1e-3
 
 
 @pytest.mark.parametrize("pipeline", ["coreml", "ane-friendly"])

@@ -1,0 +1,63 @@
+"""Forms of ops that neither overflow nor vanish in fp16, where the plain op would."""
+
+from __future__ import annotations
+
+from typing import Literal, TypeAlias
+
+from irt import ops
+from irt.fp16.graphs import quick_ranges
+from irt.fp16.survey import survey
+from irt.fp16.widths import raised_epsilon
+from irt.ir import Op, Value, is_float
+from irt.rewrite.driver import Context
+
+RmsNormForm: TypeAlias = Literal["doubled", "scaled"]
+"""How an RMS norm is spelt in a dialect that lacks it."""
+
+_SQUARABLE = 128
+_INDIFFERENT = 2.0**-6
+"""The norm of values of this size is the same with the least epsilon that fp16 holds."""
+_UNSTABLE_IN_CORE_ML = ("softplus", "logsumexp", "log_softmax")
+"""Core ML's own ops do not shift before they exponentiate, as the decompositions do."""
+WITH_STABLE_FORM = ("rms_norm", *_UNSTABLE_IN_CORE_ML)
+
+
+def stable_form(op: Op, context: Context, rms_norm: RmsNormForm) -> Value | None:
+    """The result of `op` in a form that suits fp16, if it has one and needs it."""
+    if op.name in _UNSTABLE_IN_CORE_ML:
+        return _without_widening(op, op.operands)
+    if op.name != "rms_norm" or not context.why_unsupported(op.result, at=op):
+        return None
+    x, *scale = op.operands
+    spread = context.analysis(survey).spreads.get(x) if raised_epsilon(op) else None
+    if not spread or spread.typical > _INDIFFERENT:
+        op = ops.rebuild(op, **raised_epsilon(op)).op or op
+    if context.analysis(quick_ranges)[x].within(-2 * _SQUARABLE, 2 * _SQUARABLE) and (
+        rms_norm == "scaled" or x.producer("multiply")
+    ):
+        return _without_widening(op, op.operands)
+    return _doubled(op) if rms_norm == "doubled" else _without_widening(op, [_scaled_down(x, op.attrs["axes"]), *scale])
+
+
+def _doubled(op: Op) -> Value:
+    """`x` beside `-x` has mean 0, so its layer norm is the RMS norm, and no square is ever stored."""
+    (x, *scale), axis = op.operands, op.attrs["axes"][-1]
+    inside = [ops.concat(each, each, axis=-1) for each in scale if ops.is_known(each)]
+    doubled = ops.layer_norm(ops.concat(x, -x, axis=axis), *inside, **op.attrs)
+    normal = ops.slice_axis(doubled, axis, 0, x.shape[axis])
+    return normal if inside or not scale else normal * ops.spread_over(scale[0], op.attrs["axes"], x)
+
+
+def _scaled_down(x: Value, axes: ops.Axes) -> Value:
+    """`x`, with each row along `axes` that passes `_SQUARABLE` scaled down to that. A norm ignores the scale."""
+    return x * (_SQUARABLE / ops.maximum(ops.reduce_max(ops.abs(x), axes), _SQUARABLE))
+
+
+def _without_widening(op: Op, operands: list[Value]) -> Value:
+    """The decomposition of `op`, all in the op's own float type."""
+    body = ops.decomposition_block(op)
+    values = dict(zip(body.arguments, operands))
+    for step in list(body)[:-1]:
+        result = ops.rebuild(step, *(values[x] for x in step.operands))
+        values[step.result] = ops.cast(result, op.result.dtype) if is_float(result) else result
+    return values[body.results[0]]

@@ -1,0 +1,182 @@
+"""The ops for which the graph alone shows that fp16 is not enough. Each kind of need has a function that finds it."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterator, Sequence
+
+from irt import ops
+from irt.analysis import Range, Ranges, degrees
+from irt.fp16.graphs import float_operands, is_light, is_product, is_switch, ops_behind
+from irt.fp16.numbers import LARGEST, MASK, SMALLEST, is_lost
+from irt.fp16.witnesses import COARSE, Witnesses, has_fine_bound
+from irt.ir import BOOL, F16, Op, Value, is_float
+from irt.ops import ErrorFlow
+from irt.shapes import estimate
+
+_LEAST_LOGARITHM = 1e-4
+"""An operand that is known to be at least this needs no finer resolution than fp16's."""
+_EXACT_INTEGERS = 2048
+_FRONT_END_PRODUCTS = 4
+"""How many products in a row a spectrogram or the like may have."""
+
+
+class Need(enum.Enum):
+    """Why an op needs more than fp16, in words for the user."""
+
+    REQUESTED = "the model asks for a higher precision"
+    WIDENED = "the model widens it on purpose"
+    ABSOLUTE = "it leads from large numbers to an angle or an integer, which fp16 would blur"
+    LARGE = "it works on a constant, an integer or a sum that may pass 65,504"
+    SMALL = "it works on a floor, an epsilon or a factor that fp16 would round away"
+    RESOLUTION = "it leads to a floor or a logarithm, which tells apart values that fp16 would not"
+    ACCUMULATED = "a loop accumulates it, or tests it"
+    EDGE = "it stands beside the interface, and fp16 is not shown to be safe there"
+    OVERFLOW = "runs show that it overflows, or nearly does"
+    ERROR = "runs show that it spoils an output"
+    KEPT = "`keep` lists it"
+
+
+def needs(graph: Sequence[Op], ranges: Ranges) -> dict[Op, Need]:
+    """The ops of `graph`, given in execution order, that can be seen to need more than fp16 without running it."""
+    witnesses = Witnesses(graph, ranges)
+    kinds = {
+        Need.REQUESTED: filter(_asks_for_precision, graph),
+        Need.WIDENED: _widened_on_purpose(graph),
+        Need.ABSOLUTE: _leading_to_angles(graph, witnesses),
+        Need.LARGE: (op for op in graph if any(size > LARGEST for size in _sizes_met(op, witnesses))),
+        Need.SMALL: (op for op in graph if any(size < SMALLEST for size in _sizes_met(op, witnesses))),
+        Need.RESOLUTION: _leading_to_floors(graph, ranges, witnesses),
+        Need.ACCUMULATED: (step for op in graph if op.name == "while_loop" for step in _accumulating(op)),
+    }
+    found: dict[Op, Need] = {}
+    for need, members in kinds.items():
+        found = dict.fromkeys(members, need) | found
+    return found
+
+
+def with_mask_ranges(graph: Sequence[Op], ranges: Ranges) -> Ranges:
+    """`ranges`, with unbounded integers taken for ones and zeros where they are used as a mask is."""
+    assumed = {}
+    for op in graph:
+        for step in ops_behind(_applied_as_masks(op), lambda step: is_switch(step.result)):
+            if step.name == "cast" and step.operands[0].dtype.is_integer and not ranges[step.result].fits(F16):
+                assumed[step.result] = Range(0, 1)
+    return ranges.assuming(assumed) if assumed else ranges
+
+
+def _applied_as_masks(op: Op) -> list[Value]:
+    """The operands that `op` sets beside a masking number, or with which it scales a larger tensor."""
+    if op.name not in ("multiply", "where") or not is_float(op.result):
+        return []
+    if any(abs(x.scalar or 0) >= -MASK for x in op.operands) and op.name == "where":
+        return op.operands[1:]
+    a, b = op.operands[-2:]
+    pairs = ((a, b), (b, a)) if op.name == "multiply" else ()
+    return [
+        x for x, y in pairs if abs(y.scalar or 0) >= -MASK or (not y.is_weight and estimate(x.size) < estimate(y.size))
+    ]
+
+
+def _asks_for_precision(op: Op) -> bool:
+    """StableHLO's `precision_config` is a hint only where it is above the default."""
+    return op.traits.contraction and "precision_config" in (op.hints or {})
+
+
+def _sizes_met(op: Op, witnesses: Witnesses) -> list[float]:
+    """A product is worth its width only for its weights: what its other operands hold is left to runs."""
+    if op.traits.weight or not op.traits.pure:
+        return []
+    if is_product(op):
+        return [witnesses[x].size for x in op.operands if x.is_weight]
+    return [each.size for each in (*witnesses.of_operands(op), *(witnesses[x] for x in op.results))]
+
+
+def _widened_on_purpose(graph: Sequence[Op]) -> Iterator[Op]:
+    """What follows a cast up from fp16, up to an op that is wide inside anyway or a product that is not cast back."""
+    widened: set[Value] = set()
+    for op in graph:
+        operands = float_operands(op)
+        if op.name == "cast":
+            stays = is_float(op.result) and op.operands[0].dtype is F16
+        elif is_product(op):
+            stays = bool(operands) and widened.issuperset(operands) and all(x.name == "cast" for x in op.result.users)
+        else:
+            stays = is_light(op) and not op.traits.wide_inside and not widened.isdisjoint(operands)
+        if stays:
+            widened.update(op.results)
+            yield op
+
+
+def _leading_to_angles(graph: Sequence[Op], witnesses: Witnesses) -> Iterator[Op]:
+    """The ops whose result depends on the absolute error of a large number, and those that compute that number."""
+
+    def is_large(op: Op) -> bool:
+        return is_light(op) and witnesses[op.result].size > COARSE
+
+    def is_amplified(op: Op) -> bool:
+        return is_large(op) or (is_light(op) and op.traits.elementwise and len(float_operands(op)) == 1)
+
+    def operands_above(op: Op, limit: float) -> int:
+        return sum(each.size > limit for each in witnesses.of_operands(op))
+
+    for op in graph:
+        if is_light(op) and operands_above(op, COARSE) and ops.error_flow(op) >= ErrorFlow.PERIODIC:
+            chain = [op, *ops_behind(op.operands, is_large if op.result.dtype is BOOL else is_amplified)]
+            # A test can go wrong only where two numbers meet that are too large to be exact.
+            if op.result.dtype is not BOOL or any(operands_above(step, _EXACT_INTEGERS) > 1 for step in chain):
+                yield from chain
+
+
+def _is_floor(op: Op) -> bool:
+    compares = op.traits.comparison or op.name in ("add", "subtract")
+    return has_fine_bound(op) or (compares and any(is_lost(x.scalar) for x in op.operands))
+
+
+def _leading_to_floors(graph: Sequence[Op], ranges: Ranges, witnesses: Witnesses) -> Iterator[Op]:
+    """Floors, logarithms and norms that would be applied to what has underflowed, and the ops where that would happen.
+
+    A value may be arbitrarily small if it is a square, a probability or the like, or if it scales with the inputs.
+    """
+    scaling = _scaling_with_inputs(graph)
+
+    def is_magnitude(op: Op) -> bool:
+        return is_light(op) and not op.traits.normalises and ranges[op.result].low >= 0
+
+    def leads_to_logarithm(op: Op) -> bool:
+        has_constant = op.traits.elementwise and len(float_operands(op)) == 1 and len(op.operands) + len(op.attrs) > 1
+        filters = is_product(op) and any(x in scaling or witnesses[x].is_statistic for x in float_operands(op))
+        return op.result in scaling or filters or has_constant or is_magnitude(op)
+
+    for op in graph:
+        if op.name == "log" and ranges[op.operands[0]].low < _LEAST_LOGARITHM:
+            yield from (op, *ops_behind(op.operands, leads_to_logarithm))
+        elif op.traits.vocabulary and _is_floor(op) and any(ranges[x].low < SMALLEST for x in float_operands(op)):
+            yield from (op, *ops_behind(op.operands, is_magnitude))
+        elif op.traits.normalises and is_lost(op.attrs["epsilon"]) and op.operands[0] in scaling:
+            yield op
+
+
+def _scaling_with_inputs(graph: Sequence[Op]) -> set[Value]:
+    """The values that shrink when the float inputs do, and that only a few products part from them."""
+    inputs = {x: 1.0 for op in graph for x in op.operands if x.op is None and is_float(x)}
+    found, products = degrees(graph, inputs), dict.fromkeys(inputs, 0)
+    for op in graph:
+        if op.results and found.get(op.result, 0) > 0:
+            products[op.result] = max(products.get(x, 0) for x in op.operands) + is_product(op)
+    return {x for x, count in products.items() if count <= _FRONT_END_PRODUCTS}
+
+
+def _accumulating(loop: Op) -> Iterator[Op]:
+    """The light ops that lead from what a loop carries to what it carries next, or to its condition."""
+    for region in loop.regions:
+        carried = set(filter(is_float, region.arguments))
+        steps = [op for op in region.walk() if is_light(op) and not op.traits.normalises]
+        for op in steps:
+            if not carried.isdisjoint(op.operands):
+                carried.update(op.results)
+        needed = set(region.results)
+        for op in reversed(steps):
+            if not needed.isdisjoint(op.results) and not carried.isdisjoint(op.results):
+                needed.update(op.operands)
+                yield op

@@ -1,0 +1,62 @@
+"""Deciding, from all the evidence, which ops compute in fp16."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from irt.analysis import Ranges
+from irt.fp16.edges import unproved_edges
+from irt.fp16.needs import Need, needs, with_mask_ranges
+from irt.fp16.repair import measure
+from irt.fp16.survey import Survey
+from irt.fp16.widths import width
+from irt.ir import F16, Module, Op, is_float
+
+
+@dataclass
+class Plan:
+    """Which ops are to be wide. Any other that has a `width` is to be in fp16."""
+
+    module: Module
+    ranges: Ranges
+    wide: dict[Op, Need] = field(default_factory=dict)
+    figures: dict[Op, str] = field(default_factory=dict)
+    """What runs have shown of those ops."""
+    error: float = 0
+    """The greatest relative L2 error of an output that runs have shown."""
+    obstacle: str | None = None
+    """Why there were no runs, though the weights are known."""
+
+    def read_graph(self, keep: Collection[str] = ()) -> None:
+        """Add what the graph alone shows. An op that is in fp16 already is left to runs, unless they cannot tell."""
+        graph = list(self.module.ops())
+        ranges = with_mask_ranges(graph, self.ranges)
+        for op, need in needs(graph, ranges).items():
+            if width(op) is not F16 or need is Need.ABSOLUTE or (need is Need.RESOLUTION and op.traits.normalises):
+                self.wide[op] = need
+        self.wide |= {op: Need.KEPT for op in graph if op.name in keep and width(op) is not F16}
+        self.wide = dict.fromkeys(unproved_edges(graph, ranges, self.wide), Need.EDGE) | self.wide
+
+    def read_steps(self, steps: Sequence[Op]) -> None:
+        """For the steps of stable forms: only a long sum or a fine epsilon can still be too much for fp16."""
+        for op, need in needs(steps, self.ranges).items():
+            if need in (Need.LARGE, Need.SMALL) and width(op) is not F16:
+                self.wide[op] = need
+
+    def measure(self, survey: Survey) -> None:
+        """Add the ops that runs show to need more than fp16."""
+        graph = list(self.module.ops())
+        narrow = [op for op in graph if op not in self.wide and width(op)]
+        halves = (op for op in graph if any(is_float(x) and x.dtype is F16 for x in op.results))
+        fixed = {op for op in halves if not width(op) and op.name not in ("cast", "constant")}
+        self.obstacle = survey.obstacle
+        if narrow and survey.trials:
+            found = measure(self.module, survey.trials, narrow, fixed, self.ranges)
+            self.error = found.error
+            for op, (need, figure) in found.widened.items():
+                self.wide[op], self.figures[op] = need, figure
+
+    def reason(self, op: Op) -> str:
+        """Why `op` is wide, in words for the user."""
+        return self.figures.get(op) or self.wide[op].value

@@ -1,0 +1,166 @@
+"""Running a model in full precision, to learn how large its values get and what its outputs should be."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from irt import ops
+from irt.errors import Error, InputError, UnknownWeightError, UnsupportedError
+from irt.fp16.runs import Runner, origin, sketch
+from irt.inputs import assign_samples, match_inputs, require_known_weights
+from irt.ir import Array, Function, Module, Op, TensorType, Value, is_float
+from irt.ir.weights import magnitude
+from irt.rewrite.driver import Context
+from irt.samples import generate_inputs, takes_weights, typical_sizes
+from irt.settings import Settings
+from irt.shapes import estimate
+
+_ORDINARY = ("normal", "positive")
+_STYLES = ("normal", "silent", "large", "normal", "zero", "tiny", "positive", "huge", "tied", "normal")
+"""How inputs are made up, with what tells most first."""
+_BUDGET = 0.3
+"""About how many seconds the runs on made-up inputs may take together. One is always made."""
+_LENGTHS = (64, 1024, 16384)
+"""What a free length is made to be: the first at which the model runs."""
+_FEW_OUTPUTS = 16
+_QUERIES_SEEN = 16
+
+
+class Spread(NamedTuple):
+    """How large the elements of a value were."""
+
+    peak: float
+    typical: float
+    """The median of those that are not 0."""
+
+
+@dataclass(eq=False)
+class Trial:
+    """One set of inputs, and the right outputs for it."""
+
+    function: str
+    name: str
+    """What messages call the inputs."""
+    inputs: list[Array]
+    is_ordinary: bool
+    """Whether the model should expect such inputs. Contrived ones, such as zeros, answer only for gross errors."""
+    outputs: list[Array] = field(default_factory=list)
+
+
+@dataclass
+class Survey:
+    """What runs in full precision have shown. Only those on ordinary inputs count for the sizes of values."""
+
+    trials: list[Trial] = field(default_factory=list)
+    spreads: dict[Value, Spread] = field(default_factory=dict)
+    scores: dict[Value, float] = field(default_factory=dict)
+    """For the result of each fused attention, the greatest score."""
+    obstacle: str | None = None
+    """Why a model whose weights are known could not be run."""
+
+    def carry_over(self, old: Value, new: Value, factor: float = 1) -> None:
+        """For a value that takes the place of another, times `factor`."""
+        if old in self.spreads:
+            self.spreads[new] = Spread(*(size * factor for size in self.spreads[old]))
+
+    def _attempt(self, runner: Runner, trial: Trial) -> InputError | None:
+        """Run `trial` and add it, or give the reason why the model cannot take its inputs."""
+        hook = self._observe if trial.is_ordinary else lambda step, operands, results: results
+        try:
+            trial.outputs = runner.run(runner.copy.function(trial.function), trial.inputs, hook)
+        except InputError as error:
+            return error
+        self.trials.append(trial)
+        return None
+
+    def _observe(self, step: Op, operands: Sequence[Array], results: list[Array]) -> list[Array]:
+        op = origin(step)
+        for x, array in zip(op.results if op and op.name == step.name else (), results):
+            if is_float(x) and array.size:
+                sizes = np.abs(sketch(array, 256))
+                sizes = np.sort(sizes[(sizes > 0) & (sizes < np.inf)])
+                peak, typical = self.spreads.get(x, (0, np.inf))
+                middle = float(sizes[len(sizes) // 2]) if sizes.size else np.inf
+                self.spreads[x] = Spread(max(peak, magnitude(array)), min(typical, middle))
+        if op and step.name == op.name == "attention":
+            self.scores[op.result] = max(self.scores.get(op.result, 0), greatest_score(step, operands))
+        return results
+
+
+def greatest_score(attention: Op, operands: Sequence[Array]) -> float:
+    """Among those of some of the queries, before any mask."""
+    query, key = operands[:2]
+    some = query[..., :: max(query.shape[-2] // _QUERIES_SEEN, 1), :].astype(np.float32)
+    return magnitude(some * attention.attrs["scale"] @ key.mT)
+
+
+def survey(context: Context) -> Survey:
+    """For `context.analysis`. A model with unknown weights is not run, and its survey is empty."""
+    return survey_module(context.module, context.settings)
+
+
+def survey_module(module: Module, settings: Settings) -> Survey:
+    found = Survey()
+    if not settings.measure:
+        return found
+    try:
+        require_known_weights(module)
+        runner = Runner(module)
+    except UnknownWeightError:
+        return found
+    functions = runner.copy.entry_points
+    given = assign_samples(functions, settings.samples)
+    for function in functions:
+        own = [Trial(function.name, each.name, list(each.values()), True) for each in given[function.name]]
+        try:
+            for trial in own:
+                if cause := found._attempt(runner, trial):
+                    raise InputError(f"the model cannot run on it: {cause}", trial.name)
+            is_flexible = any(isinstance(x.type, TensorType) and not x.type.is_static for x in function.inputs)
+            for length in _LENGTHS if is_flexible else _LENGTHS[:1]:
+                causes = [
+                    found._attempt(runner, trial) for trial in _further_trials(function, settings, len(own), length)
+                ]
+                if not causes or not all(causes):
+                    break
+                found.obstacle = f"it cannot run on made-up inputs: {causes[0]}"
+        except UnsupportedError as error:
+            found.obstacle = error.cause.splitlines()[-1].strip()
+    if {trial.function for trial in found.trials if trial.is_ordinary} == given.keys():
+        found.obstacle = None
+    return found
+
+
+def _further_trials(function: Function, settings: Settings, given: int, length: int) -> Iterator[Trial]:
+    """The examples, and as many made-up inputs as are cheap. Beside the user's samples, all count as contrived."""
+    has_small_output = any(isinstance(x.type, TensorType) and estimate(x.size) < _FEW_OUTPUTS for x in function.outputs)
+    count = max(int(_BUDGET / _seconds(function)), 4 if has_small_output else 1) - given
+    if settings.examples and function == function.module.main:
+        try:
+            arrays = list(match_inputs(function, settings.examples).values())
+        except Error:  # Some inputs have become weights, or have other shapes now.
+            arrays = []
+        if any(array.size > 1 and np.ptp(array.astype(np.complex64).real) > 0 for array in arrays):
+            count -= 1
+            yield Trial(function.name, "the examples", arrays, True)
+    if takes_weights(function):  # Made-up weights say nothing of the real ones.
+        return
+    has_floats, sizes = any(map(is_float, function.inputs)), typical_sizes(function, length)
+    styles = [style for style in _STYLES if has_floats or style in ("normal", "zero")]
+    for seed, style in enumerate(styles[: max(count, 0) if function.inputs else 1]):
+        arrays = list(generate_inputs(function, settings, seed, style, sizes=sizes).values())
+        yield Trial(function.name, "made-up inputs", arrays, style in _ORDINARY and not given)
+
+
+def _seconds(function: Function) -> float:
+    """A guess at the time of one run. The clock would make the result differ from one conversion to the next."""
+    total = 1e-4
+    for op in function.body.walk():
+        elements = sum(estimate(x.size) for x in op.results if isinstance(x.type, TensorType))
+        turns = 1 if op.block is function.body else 32
+        total += turns * (3e-5 + 1e-9 * elements + 2e-11 * ops.flops(op))
+    return total
