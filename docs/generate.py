@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import irt
-from irt import analysis, shapes, toolkit
+from irt import analysis, fp16, shapes, toolkit
 from irt.rewrite.passes import Pass
 from irt.tools import opt
 
@@ -137,7 +137,8 @@ def toolkit_page():
         "The built-in passes are written with [the vocabulary](vocabulary.md) and with the packages on this page.\n"
         "Your passes may use them too. [Writing a pass](writing-a-pass.md) shows how the pieces fit together.",
     ]
-    for module, packages in ((toolkit, ("toolkit", "rewrite")), (analysis, ("analysis", "ops")), (shapes, ("shapes",))):
+    sources = {toolkit: ("toolkit", "rewrite"), analysis: ("analysis", "ops"), shapes: ("shapes",), fp16: ("fp16",)}
+    for module, packages in sources.items():
         names = [name for name in module.__all__ if not inspect.ismodule(getattr(module, name))]
         sections += [f"## {module.__name__}", module.__doc__, *reference(module, names, "###", *packages)]
     return "\n\n".join(sections) + "\n"

@@ -17,7 +17,7 @@ def move_before_widening(op: Op) -> Value | None:
 
 def _give_stable_forms(context: Context, plan: Plan, rms_norm: RmsNormForm) -> list[Op]:
     """To the ops that will be in fp16. Gives the ops that this adds."""
-    added = []
+    added: list[Op] = []
     for op in list(context.module.ops()):
         if op.block and op not in plan.wide and (form := fp16.stable_form(op, context, rms_norm)) is not None:
             added += context.replace(op, form, "stable-form") or ()

@@ -26,6 +26,7 @@ Run passes over a model: .mlir .mlirbc .mil .mlpackage .mlmodelc .irt, or - (std
   --stats, --explain[=PASS]       what changed; why a match was declined
   --check, --bisect               compare values; find the rewrite at fault
   --inputs FILE_OR_FOLDER         sample inputs, to check and to choose fp16
+  --no-measure                    choose fp16 without running the model
   --weights FILE                  make constants of the arguments that it names
   --random-weights[=SEED]         fill missing or elided weights
   --input-shape NAME=1x128        fix a flexible input

@@ -20,6 +20,7 @@ _INDIFFERENT = 2.0**-6
 _UNSTABLE_IN_CORE_ML = ("softplus", "logsumexp", "log_softmax")
 """Core ML's own ops do not shift before they exponentiate, as the decompositions do."""
 WITH_STABLE_FORM = ("rms_norm", *_UNSTABLE_IN_CORE_ML)
+"""The ops that `stable_form` may rewrite."""
 
 
 def stable_form(op: Op, context: Context, rms_norm: RmsNormForm) -> Value | None:

@@ -37,10 +37,14 @@ def is_light(op: Op) -> bool:
     return op.traits.vocabulary and op.traits.pure and not op.traits.weight and not is_product(op)
 
 
+def is_layer(op: Op) -> bool:
+    """Whether `op` computes floats in a way that only its dialect has."""
+    return op.traits.any_float and not op.traits.weight
+
+
 def is_anchor(op: Op) -> bool:
-    """Whether `op` is work that fp16 is made for: a product, a norm, or a layer that only a dialect has."""
-    is_layer = op.traits.any_float and not op.traits.weight
-    return (is_product(op) or op.traits.normalises or is_layer) and any(map(is_float, op.operands))
+    """Whether `op` is work that fp16 is made for: a product, a norm or a layer."""
+    return (is_product(op) or op.traits.normalises or is_layer(op)) and any(map(is_float, op.operands))
 
 
 def is_switch(x: Value) -> bool:
@@ -63,6 +67,10 @@ def ops_behind(values: Iterable[Value], passes: Callable[[Op], object]) -> Itera
 
 def quick_ranges(context: Context) -> Ranges:
     """For `context.analysis`: ranges that start anew after each large weight, since reading all takes long."""
-    products = (op for op in context.module.ops() if op.traits.contraction)
+    return skipping_large_weights(context.module.ops(), context.ranges)
+
+
+def skipping_large_weights(graph: Iterable[Op], ranges: Ranges) -> Ranges:
+    products = (op for op in graph if op.traits.contraction)
     large = (op for op in products if any(x.is_weight and estimate(x.size) > _LARGE_WEIGHT for x in op.operands))
-    return context.ranges.assuming({op.result: Range(-math.inf, math.inf) for op in large})
+    return ranges.assuming({op.result: Range(-math.inf, math.inf) for op in large})

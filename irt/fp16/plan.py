@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 
 from irt.analysis import Ranges
 from irt.fp16.edges import unproved_edges
+from irt.fp16.graphs import is_layer, skipping_large_weights
 from irt.fp16.needs import Need, needs, with_mask_ranges
 from irt.fp16.repair import measure
+from irt.fp16.runs import Runner, origin
 from irt.fp16.survey import Survey
 from irt.fp16.widths import width
 from irt.ir import F16, Module, Op, is_float
@@ -31,12 +33,13 @@ class Plan:
     def read_graph(self, keep: Collection[str] = ()) -> None:
         """Add what the graph alone shows. An op that is in fp16 already is left to runs, unless they cannot tell."""
         graph = list(self.module.ops())
-        ranges = with_mask_ranges(graph, self.ranges)
-        for op, need in needs(graph, ranges).items():
-            if width(op) is not F16 or need is Need.ABSOLUTE or (need is Need.RESOLUTION and op.traits.normalises):
-                self.wide[op] = need
         self.wide |= {op: Need.KEPT for op in graph if op.name in keep and width(op) is not F16}
-        self.wide = dict.fromkeys(unproved_edges(graph, ranges, self.wide), Need.EDGE) | self.wide
+        if any(map(is_layer, graph)):  # A layer needs what any step of its expansion does.
+            steps = list(Runner(self.module).copy.ops())
+            for step, need in _wide_ops(steps, skipping_large_weights(steps, Ranges()), {}).items():
+                if (op := origin(step)) and is_layer(op) and width(op) is not F16:
+                    self.wide.setdefault(op, need)
+        self.wide = _wide_ops(graph, self.ranges, self.wide)
 
     def read_steps(self, steps: Sequence[Op]) -> None:
         """For the steps of stable forms: only a long sum or a fine epsilon can still be too much for fp16."""
@@ -60,3 +63,13 @@ class Plan:
     def reason(self, op: Op) -> str:
         """Why `op` is wide, in words for the user."""
         return self.figures.get(op) or self.wide[op].value
+
+
+def _wide_ops(graph: Sequence[Op], ranges: Ranges, known: dict[Op, Need]) -> dict[Op, Need]:
+    ranges = with_mask_ranges(graph, ranges)
+    wide = {
+        op: need
+        for op, need in needs(graph, ranges).items()
+        if width(op) is not F16 or need is Need.ABSOLUTE or (need is Need.RESOLUTION and op.traits.normalises)
+    }
+    return dict.fromkeys(unproved_edges(graph, ranges, wide | known), Need.EDGE) | wide | known

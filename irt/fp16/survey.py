@@ -104,6 +104,7 @@ def survey(context: Context) -> Survey:
 
 
 def survey_module(module: Module, settings: Settings) -> Survey:
+    """`survey`, outside a pass."""
     found = Survey()
     if not settings.measure:
         return found

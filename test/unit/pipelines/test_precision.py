@@ -2,23 +2,137 @@
 
 import os
 
+import jax
 import numpy as np
 import pytest
 from precision_graphs import Program
+from precision_programs import CASES, W, mlp, normal, rms_norm
 
 import irt
 
 COUNT = int(os.environ.get("IRT_PRECISION_GRAPHS", 60))
 
 
-def error_of(program, pipeline="coreml"):
-    result = irt.optimize(irt.loads(program.text()), pipeline)
-    (found,) = irt.run(result, {"arg0": program.input}, "numpy").values()
-    return np.linalg.norm(found - (right := program.answer())) / np.linalg.norm(right)
+def by_position(arrays):
+    return {f"arg{position}": array for position, array in enumerate(arrays)}
+
+
+def exported(function, arrays):
+    return irt.loads(jax.export.export(jax.jit(function))(*arrays).mlir_module())
+
+
+def error_of(module, arrays, right):
+    (found,) = irt.run(module, by_position(arrays), "numpy").values()
+    right = np.asarray(right, np.float64)
+    return np.linalg.norm(found.reshape(right.shape) - right) / np.linalg.norm(right)
+
+
+def types_of_products(module):
+    return {op.result.dtype.name for op in module.ops() if op.name in ("mil.linear", "mil.matmul", "mil.conv")}
 
 
 @pytest.mark.parametrize("seed", range(COUNT))
 def test_a_random_program_stays_right(seed):
-    while (program := Program(seed)).answer() is None:
+    while (right := (program := Program(seed)).answer()) is None:
         seed += 1_000_000
-    assert error_of(Program(seed)) < 2e-2, [kind.__name__ for kind in program.kinds]
+    result = irt.optimize(irt.loads(program.text()), "coreml")
+    assert error_of(result, [program.input], right) < 2e-2, [kind.__name__ for kind in program.kinds]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_an_ordinary_program_stays_right(name):
+    function, arrays, samples = CASES[name]
+    module, right = exported(function, arrays), function(*map(jax.numpy.asarray, arrays))
+    for pipeline in ("coreml", "ane-friendly"):
+        result = irt.optimize(module, pipeline, inputs=[by_position(sample) for sample in samples])
+        assert error_of(result, arrays, right) < 2e-2, pipeline
+
+
+def test_a_residual_stream_that_overflows_keeps_its_products_in_fp16():
+    def blocks(x):
+        x = rms_norm(x) @ W @ W.T
+        for _ in range(3):
+            x = x + jax.nn.relu(rms_norm(x) @ W) @ (W.T * 3e4)
+        return rms_norm(x) @ W
+
+    x = normal(4, 8)
+    result = irt.optimize(exported(blocks, [x]), "ane-friendly")
+    assert types_of_products(result) == {"f16"}
+    assert error_of(result, [x], blocks(x)) < 5e-3
+
+
+def test_the_highest_precision_is_obeyed():
+    def function(x):
+        return mlp(jax.numpy.matmul(x, W[:, :8], precision="highest"))
+
+    report = irt.Report()
+    result = irt.optimize(exported(function, [normal(4, 8)]), "coreml", report=report)
+    assert [op.result.dtype.name for op in result.ops() if op.name == "mil.linear"] == ["f32", "f16", "f16"]
+    assert "asks for a higher precision" in str(report.notes)
+
+
+def test_every_sample_of_a_folder_counts(tmp_path):
+    """Only the last sample is large, and the input on which the result is judged is larger still."""
+
+    def function(x):
+        return jax.nn.softmax(mlp(x) * 1e-5)
+
+    for number, scale in enumerate((1, 1, 1e5)):
+        np.savez(tmp_path / f"{number}.npz", arg0=normal(4, 8) * scale)
+    x = normal(4, 8) * 2e5
+    module = exported(function, [x])
+    assert error_of(irt.optimize(module, "coreml", inputs=tmp_path), [x], function(x)) < 1e-2
+    assert not error_of(irt.optimize(module, "coreml", inputs=tmp_path / "0.npz"), [x], function(x)) < 1e-2
+
+
+def test_the_examples_of_to_coreml_are_measured():
+    function, arrays, samples = CASES["box_areas"]
+    assert error_of(irt.to_coreml(function, *samples[0]), arrays, function(*arrays)) < 1e-2
+
+
+def test_hazards_are_what_a_conversion_mends():
+    function, arrays, _ = CASES["log_mel_of_silence"]
+    module = exported(lambda x: function(x) @ W[:4], arrays)
+    assert irt.inspect(module).hazards
+    assert not irt.inspect(irt.optimize(module, "coreml")).hazards
+
+
+def tensor(array):
+    values = np.asarray(array, np.float32)
+    return f"tensor<fp32, {list(values.shape)}>({values.tolist()})"
+
+
+X = np.float32([[0, -20, -40]])
+ROW, CUBE = "tensor<fp32, [1, 3]>", "tensor<fp32, [1, 1, 3]>"
+MIL = {
+    "log of a softmax": (X, f"{ROW} p = softmax(x = x); {ROW} y = log(x = p);", X),
+    "l2 norm of zeros": (
+        X[None] * 0,
+        f"{CUBE} n = l2_norm(x = x, epsilon = fp32(1e-12)); {CUBE} y = add(x = n, y = fp32(1));",
+        np.ones((1, 3)),
+    ),
+    "sum of squares": (
+        X * 10,
+        "tensor<fp32, [1]> y = reduce_sum_square(x = x, axes = tensor<int32, [1]>([1]), keep_dims = bool(false));",
+        [2e5],
+    ),
+    "large variance": (
+        np.full((1, 1, 3), 250, np.float32),
+        f"{CUBE} n = batch_norm(x = x, mean = {tensor([0])}, variance = {tensor([1e6])}); {CUBE} y = tanh(x = n);",
+        np.full(3, np.tanh(0.25)),
+    ),
+    "suppression of boxes in pixels": (
+        np.float32([[500, 500, 600, 600], [505, 500, 600, 600], [1500, 900, 300, 300]]).T[None],
+        f"tensor<fp32, [1, 4, 3]> kept, {CUBE} best, tensor<int32, [1, 3]> y = non_maximum_suppression(boxes = x, "
+        f"scores = {tensor([[[0.9, 0.8, 0.7]]])}, iou_threshold = fp32(0.5), max_boxes = int32(3));",
+        [0, 2, -1],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MIL)
+def test_a_core_ml_layer_stays_right(name):
+    x, body, right = MIL[name]
+    header = f"func main<ios17>(tensor<fp32, {list(x.shape)}> x)"
+    module = irt.loads(f"program(1.0) {{ {header} {{ {body} }} -> (y); }}", "layer.mil")
+    assert error_of(irt.optimize(module, "coreml"), [x], right) < 5e-3
