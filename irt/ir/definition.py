@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Protocol
 
 from irt.errors import unknown_name
@@ -47,6 +47,9 @@ class Traits:
     """A dialect op that stays valid when all its float operands and results change width together."""
     isolated: bool = False
     """A dialect op whose regions read no outer value, and are open to passes as a function's body is."""
+
+    def __repr__(self) -> str:
+        return f"Traits({', '.join(f'{each.name}=True' for each in fields(self) if getattr(self, each.name))})"
 
 
 class OpDefinition(Protocol):

@@ -69,7 +69,8 @@ def load_plugin(path: str | os.PathLike[str]) -> None:
     sys.modules[spec.name] = module = importlib.util.module_from_spec(spec)
     earlier = dict(DEFINED)
     try:
-        spec.loader.exec_module(module)
+        # The loader would leave a cache of bytecode beside the user's file.
+        exec(compile(path.read_bytes(), str(spec.origin), "exec", dont_inherit=True), vars(module))
     except Exception as error:
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == spec.origin]
         line = error.lineno if isinstance(error, SyntaxError) else lines[-1] if lines else 1

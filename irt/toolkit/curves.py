@@ -35,6 +35,8 @@ class Curve:
         self.names: frozenset[str] = frozenset([step.name] if step else []).union(*(curve.names for curve in inner))
         self.epsilon: float = max([epsilon, *(curve.epsilon for curve in inner)])
         """How coarsely its constants were rounded."""
+        self._probed: dict[Curve, Array] = inner[0]._probed if inner else {}
+        """The values at the probes, shared by all curves of one variable."""
 
     def _applied(self, operands: list[Any]) -> Array:
         assert self.step is not None
@@ -43,11 +45,9 @@ class Curve:
             return np.asarray(kernel(*arrays, **self.step.attrs))
         return ops.evaluate(self.step, arrays)[0]
 
-    @functools.cached_property
+    @property
     def probes(self) -> Array:
-        if self.step is None:
-            return _PROBES
-        return self._applied([each.probes if isinstance(each, Curve) else each for each in self.operands])
+        return self.trace(_PROBES, self._probed)
 
     def __call__(self, probe: float) -> float:
         """The value at one of -1e30, -2.5, -1, 0, 1/64, 1 and 1e30."""
@@ -55,10 +55,15 @@ class Curve:
 
     def trace(self, grid: Array, steps: dict[Curve, Array]) -> Array:
         """The values on `grid`, in its precision. Those of every step are left in `steps`."""
-        if self not in steps:
-            operands = [each.trace(grid, steps) if isinstance(each, Curve) else each for each in self.operands]
-            operands = [grid.dtype.type(each) if isinstance(each, float) else each for each in operands]
-            steps[self] = self._applied(operands) if self.step else grid
+        pending = [self]
+        while pending:
+            curve = pending.pop()
+            if missing := [each for each in curve.operands if isinstance(each, Curve) and each not in steps]:
+                pending += [curve, *missing]
+            elif curve not in steps:
+                operands = [steps[each] if isinstance(each, Curve) else each for each in curve.operands]
+                operands = [grid.dtype.type(each) if isinstance(each, float) else each for each in operands]
+                steps[curve] = curve._applied(operands) if curve.step else grid
         return steps[self]
 
 

@@ -404,6 +404,13 @@ def total_norm(g, x):
 
 
 @recipe(1)
+def repeated(g, x):
+    """A product with matrices that each serve two of the other operand's."""
+    matrices = g.reshape(g.broadcast(g.fresh((2, 1, 4, 3), x.dtype), (2, 2, 4, 3)), (4, 4, 3))
+    return g.matmul(g.fresh((4, 2, 4), x.dtype), matrices)
+
+
+@recipe(1)
 def masked(g, x):
     """Two tests, as a select or as the arithmetic that makes an additive mask."""
     both = g.apply("bitwise_and", *(g.apply("greater", g.fresh(x.shape, x.dtype), -0.5) for _ in "ab"))

@@ -75,7 +75,7 @@ def test_a_symbolic_batch_converts_and_a_symbolic_length_says_why_not():
         np.testing.assert_allclose(outputs(module, x)[0], x, atol=1e-5)
     for dialect in ("stablehlo", "mil"):
         with pytest.raises(UnsupportedError, match=r"needs? a fixed length"):
-            traced(ops.rfft, "2x?xf32", dialect=dialect)
+            str(traced(ops.rfft, "2x?xf32", dialect=dialect))
 
 
 @pytest.mark.parametrize(

@@ -191,7 +191,9 @@ def test_tuning_that_changes_the_results_is_dropped(monkeypatch):
     compiler = subprocess.run
 
     def miscompiling(command, **options):
-        return subprocess.CompletedProcess(command, 0, other) if "--faulty" in command else compiler(command, **options)
+        if "--faulty" in command:
+            return subprocess.CompletedProcess(command, 0, other, b"")
+        return compiler(command, **options)
 
     monkeypatch.setattr(iree, "flag_sets", lambda *_: [[*plain, "--faulty"], plain])
     monkeypatch.setattr(subprocess, "run", miscompiling)

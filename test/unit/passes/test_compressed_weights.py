@@ -146,7 +146,7 @@ class Untouchable(Weight):
 
 def test_passes_narrow_the_scale_and_never_read_the_integers():
     data = ops.constant(Untouchable(TensorType((2048, 1024), DTYPES["i4"])))
-    result = irt.optimize(converted(layer(ops.dequantize(data, scales(2048, 1)))), "ane-friendly")
+    result = irt.optimize(converted(layer(ops.dequantize(data, scales(2048, 1)))), "ane-friendly", measure=False)
     (op,) = (op for op in result.ops() if op.name == "mil.constexpr_blockwise_shift_scale")
     assert (op.attrs["data"], op.attrs["scale"].type.dtype) == (data.weight, F16)
 

@@ -152,4 +152,4 @@ def test_the_parts_of_an_unknown_weight_stay_unknown_and_apart():
 
 def test_what_has_no_formula_is_refused():
     with pytest.raises(UnsupportedError, match="no formula for the erf of complex"):
-        traced(lambda x: ops.abs(ops.erf(ops.complex(x, x))), "4xf32", dialect="linalg")
+        str(traced(lambda x: ops.abs(ops.erf(ops.complex(x, x))), "4xf32", dialect="linalg"))

@@ -40,6 +40,7 @@ IDLE = {
     "they are real, and no signals": "frames-to-conv iree-complex lower-complex",
     "they have only Core ML's types, and only finite values": "narrow-types simplify-guards",
     "a tie would have two right answers": "gathered-maximum stabilise-ties",
+    "their values fit fp16, unlike those of test_precision.py": "rescale-activations tame-masks",
     "they are too small": "split-oversized winograd",
 }
 """The passes that need not fire on these graphs, by the reason. Their lit tests compare values too."""
