@@ -12,6 +12,7 @@ from pathlib import Path
 
 import irt
 from irt import analysis, fp16, shapes, toolkit
+from irt.dialects.mil.limits import LIMITS
 from irt.rewrite.passes import Pass
 from irt.tools import opt
 
@@ -144,7 +145,22 @@ def toolkit_page():
     return "\n\n".join(sections) + "\n"
 
 
-PAGES = {DOCS / "passes.md": passes_page, DOCS / "vocabulary.md": vocabulary_page, DOCS / "toolkit.md": toolkit_page}
+def limits_page():
+    """The page's own text, with the table of limits after the notice."""
+    text = (DOCS / "coreml-limits.md").read_text().partition(NOTICE)[0]
+    cells = ((f"`{each.name}`", each.construct, each.failure, each.remedy, each.source) for each in LIMITS.values())
+    rows = [f"| {' | '.join(row)} |" for row in cells]
+    return "\n".join(
+        [text + NOTICE, "", "| Limit | Construct | Result | Remedy | Source |", "|---" * 5 + "|", *rows, ""]
+    )
+
+
+PAGES = {
+    DOCS / "passes.md": passes_page,
+    DOCS / "vocabulary.md": vocabulary_page,
+    DOCS / "toolkit.md": toolkit_page,
+    DOCS / "coreml-limits.md": limits_page,
+}
 
 if __name__ == "__main__":
     for path, page in PAGES.items():

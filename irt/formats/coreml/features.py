@@ -14,13 +14,13 @@ from irt.ir import DYNAMIC, ENTRY, Shape, TensorType, Type, fits
 METADATA = "mil.metadata"
 USER_METADATA = "mil.user_metadata"
 DEFAULT_FUNCTION = ENTRY
-SPECIFICATION = "mil.specification_version"
+SPECIFICATION = form.SPECIFICATION
 # Of a function.
 PREDICTED_LABEL = "mil.predicted_label"
 PREDICTED_PROBABILITIES = "mil.predicted_probabilities"
 # Of an input or output.
 DESCRIPTION = "mil.description"
-OPTIONAL = "mil.optional"
+OPTIONAL = form.OPTIONAL
 DEFAULT_VALUE = "mil.default_value"
 DOUBLE = "mil.double"
 IMAGE = "mil.image"
