@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import operator
 from contextlib import suppress
+from itertools import zip_longest
 
-from irt.dialects.dialect import DIALECTS
+from irt.dialects.dialect import DIALECTS, owner
 from irt.dialects.viewing import view
 from irt.errors import Decline
 from irt.ir import Module, substitute
@@ -22,6 +22,9 @@ def expand(module: Module, target: str | None = None) -> None:
     while inline_calls(module, lambda call, callee: True):
         view(module, keep, expand=True)
     erase_unused_functions(module)
+    for dialect in dict.fromkeys(owner(op) for op in module.body if not (keep and keep.accepts(op))):
+        if dialect:
+            dialect.lift_globals(module)
     if not (keep and keep.keeps_compressed_weights):
         _expand_weights(module)
 
@@ -48,5 +51,6 @@ def expanded(module: Module) -> Module:
     expand(copy)
     described = {function.name: function.input_attrs for function in module.functions}
     for function in copy.functions:  # Leaving a dialect drops what it says of the inputs, such as default shapes.
-        function.op.attrs["arg_attrs"] = list(map(operator.or_, described[function.name], function.input_attrs))
+        pairs = zip_longest(described[function.name], function.input_attrs)
+        function.op.attrs["arg_attrs"] = [(old or {}) | new for old, new in pairs]
     return copy

@@ -44,7 +44,7 @@ class Dialect:
     |---|---|
     | a module is read from MLIR | `marks`, `verify` |
     | it is viewed | `input_sizes`; for each op `is_annotated`, `views`, and `traits` if it stays; `tidy` |
-    | it is converted from this dialect | `leave`; `expansions` for the ops that the new one lacks; `tidy` |
+    | it is converted from this dialect | `leave`; `expansions` of ops that the new one lacks; `tidy`; `lift_globals` |
     | it is converted to this dialect | `accepts` for each op that has no view; `configure` |
     | it is written | the passes in `legalizers`, which read `limits`; for each op `builder`; `simplify` |
     """
@@ -162,6 +162,9 @@ class Dialect:
 
     def leave(self, module: Module) -> None:
         """Take what only this dialect has out of the interface of a module that is about to be converted."""
+
+    def lift_globals(self, module: Module) -> None:
+        """Make states of this dialect's mutable globals, in a module of any dialect that is being converted."""
 
 
 def named_sizes(name: str, shape: Shape, ranges: Any = None, default: Sequence[int] = ()) -> Shape:

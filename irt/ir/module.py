@@ -95,6 +95,14 @@ class Function:
     def set_input_attrs(self, position: int, attrs: dict[str, Any]) -> None:
         self.op.attrs["arg_attrs"] = [attrs if index == position else old for index, old in enumerate(self.input_attrs)]
 
+    def add_input(self, type: Type, name: str) -> Value:
+        """A new last input, called `name` or, if that is taken, something like it."""
+        while name in self.input_names:
+            name += "_"
+        self.op.attrs["arg_attrs"] = [*self.input_attrs, {NAME: name}]
+        self.inputs.append(Value(type, name=name))
+        return self.inputs[-1]
+
     def add_output(self, value: Value, name: str) -> None:
         attrs = [*self.output_attrs, {NAME: name}]
         self.body.set_results([*self.outputs, value])

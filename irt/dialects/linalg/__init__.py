@@ -92,6 +92,9 @@ class Linalg(Dialect):
         boundary.drop_placement(module)
         globals.inline_weights(module)
 
+    def lift_globals(self, module: Module) -> None:
+        globals.make_states(module)
+
     def tidy(self, module: Module) -> None:
         erase_dead([result for op in module.ops() if not op.traits.vocabulary for result in op.results])
         globals.erase_unused_globals(module)

@@ -18,7 +18,7 @@ class Mil(Dialect):
     namespaces = ("mil",)
     keeps_compressed_weights = True
     legalizers = (
-        "mil-interface",
+        *("mil-states", "mil-interface"),
         "lower-complex",
         "decompose-unsupported{kinds=quantize,dequantize,palette_lookup,grid_sample}",  # Their parts need legalising.
         *("narrow-types", "stabilise-ties", "bound-indices", "limit-rank", "mil-joint-ops"),
