@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-from typing import Any
-
 from irt import ops
 from irt.dialects.mil import op_names, schema
 from irt.dialects.mil.build_writer import Writer, WrongType, builds, epsilon, number, private
 from irt.errors import Decline, require
 from irt.ir import F16, F32, I32, U16, Op, Shape, Value
 from irt.shapes import at_most, broadcast_shapes, estimate, padded_to, without_axes
-from irt.toolkit.integers import sign_bit
 from irt.toolkit.weights import fold_moves
 
 _UNARY = {name: mil for mil, name in op_names.UNARY.items()}
@@ -129,72 +124,6 @@ def position(op: Op, mil: Writer, result: Value | None = None) -> Value:
     return mil(
         f"reduce_{op.name}", result, x=x, axis=op.attrs["axis"], keep_dims=result.rank == x.rank, output_dtype=dtype
     )
-
-
-def _expm1(x: Value) -> Value:
-    half = ops.tanh(x * 0.5)
-    return ops.where(ops.less(ops.abs(x), 1), half * 2 / (1 - half), ops.exp(x) - 1)
-
-
-def _log1p(x: Value) -> Value:
-    return ops.where(ops.less(ops.abs(x), 0.5), ops.atanh(x / (x + 2)) * 2, ops.log(x + 1))
-
-
-def _beyond(x: Value, threshold: float, near: Value) -> Value:
-    """`near`, or where the square of `x` would overflow, the limit of both asinh and acosh."""
-    return ops.where(ops.greater(x, threshold), ops.log(x) + math.log(2), near)
-
-
-def _asinh(x: Value) -> Value:
-    size = ops.abs(x)
-    return _beyond(size, 1e4, ops.log1p(size + size * size / (ops.sqrt(size * size + 1) + 1))) * ops.sign(x)
-
-
-def _acosh(x: Value) -> Value:
-    return _beyond(x, 1e4, ops.log1p(x - 1 + ops.sqrt(x - 1) * ops.sqrt(x + 1)))
-
-
-def _atan2(y: Value, x: Value) -> Value:
-    rise, run = ops.abs(y), ops.abs(x)
-    # The quotient of two zeros or of two infinities is NaN, but their angle is not.
-    slope = ops.where(ops.equal(rise, run), ops.sign(rise), rise / run)
-    angle = ops.where(sign_bit(x), math.pi - ops.atan(slope), ops.atan(slope))
-    return ops.where(sign_bit(y), -angle, angle)
-
-
-def _round_away(x: Value) -> Value:
-    whole = ops.floor(ops.abs(x))
-    return (whole + ops.cast(ops.greater_equal(ops.abs(x) - whole, 0.5), x.dtype)) * ops.sign(x)
-
-
-_COMPOSED: dict[ops.Definition[..., Any], Callable[..., Value]] = {
-    ops.expm1: _expm1,
-    ops.log1p: _log1p,
-    ops.asinh: _asinh,
-    ops.acosh: _acosh,
-    ops.atan2: _atan2,
-    ops.cbrt: lambda x: ops.abs(x) ** (1 / 3) * ops.sign(x),
-}
-"""The functions that MIL lacks. They take several steps, so they are computed in fp32."""
-
-
-@builds(*_COMPOSED)
-def composed(op: Op, mil: Writer) -> Value:
-    if not op.result.dtype.is_float:
-        raise Decline(f"Core ML has no {op.result.dtype}")
-    wide = [ops.cast(x, F32) for x in op.operands]
-    return ops.cast(_COMPOSED[ops.DEFINITIONS[op.name]](*wide), op.result.dtype)
-
-
-@builds(ops.round_away)
-def round_away(op: Op, mil: Writer) -> Value:
-    return _round_away(op.operands[0])
-
-
-@builds(ops.is_finite)
-def is_finite(op: Op, mil: Writer) -> Value:
-    (x,) = op.operands
-    return ops.less_equal(ops.abs(x), x.dtype.limits[1])
 
 
 @builds(ops.complex, ops.real, ops.imag)

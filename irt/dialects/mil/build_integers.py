@@ -2,24 +2,14 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from irt import ops
 from irt.dialects.mil.build_elementwise import binary, float_divide, unary
 from irt.dialects.mil.build_writer import Writer, builds
+from irt.dialects.respelling import BIT_VALUES, unless_zero
 from irt.ir import BOOL, I32, Op, Value
 from irt.toolkit.integers import emulate_bitcast
 
-_POWERS = (1 << np.arange(32)).astype(np.int32)
-"""The value of each bit of an int32. The last is negative."""
 _ZERO_FILLING = ("shift_left", "shift_right_logical")
-
-
-def _unless_zero(y: Value, mil: Writer) -> tuple[Value, Value]:
-    """Whether the divisor `y` is 0, which a machine may trap on, and `y` with 1 in those places."""
-    found = mil.ranges[y]
-    zero = ops.equal(y, 0) if found.low <= 0 <= found.high else ops.constant(False)
-    return zero, ops.where(zero, 1, y)
 
 
 def _rounds_down(op: Op, mil: Writer) -> bool:
@@ -34,7 +24,7 @@ def divide(op: Op, mil: Writer) -> Value:
         return float_divide(op, mil)
     if _rounds_down(op, mil):
         return ops.floor_divide(x, y)
-    zero, y = _unless_zero(y, mil)
+    zero, y = unless_zero(y, mil.ranges)
     floor = ops.floor_divide(x, y)
     return ops.where(zero, -1, floor + ops.cast(ops.less(floor, 0) & ops.not_equal(floor * y, x), x.dtype))
 
@@ -61,7 +51,7 @@ def power(op: Op, mil: Writer) -> Value:
 def _bits(x: Value, count: int) -> Value:
     """The lowest `count` bits, along a new last axis."""
     x = ops.expand_dims(x, -1)
-    bits = ops.mod(ops.floor_divide(x, ops.constant(_POWERS[: min(count, 31)])), 2)
+    bits = ops.mod(ops.floor_divide(x, ops.constant(BIT_VALUES[: min(count, 31)])), 2)
     return bits if count < 32 else ops.concat(bits, ops.cast(ops.less(x, 0), I32), axis=-1)
 
 
@@ -83,7 +73,7 @@ def bitwise(op: Op, mil: Writer) -> Value:
     if (mask := y.scalar) is not None and 0 <= mask < I32.limits[1] and not mask & (mask + 1):
         return ops.mod(x, y + 1)
     count = min(max(found.high.bit_length(), 1) if found.low >= 0 else 32 for found in (mil.ranges[x], mil.ranges[y]))
-    both = _bits(x, count) * _bits(y, count) * ops.constant(_POWERS[:count])
+    both = _bits(x, count) * _bits(y, count) * ops.constant(BIT_VALUES[:count])
     return ops.squeeze(ops.reduce_sum(both, -1), -1)
 
 
@@ -91,25 +81,6 @@ def bitwise(op: Op, mil: Writer) -> Value:
 def bitwise_not(op: Op, mil: Writer) -> Value:
     (x,) = op.operands
     return unary(op, mil) if x.dtype is BOOL else -1 - x
-
-
-def _two_to(count: Value, limit: int) -> Value:
-    """2 ** `count`, where `count` is held between 0 and `limit`."""
-    return ops.gather(ops.constant(_POWERS), ops.minimum(ops.maximum(count, 0), limit))
-
-
-@builds(ops.shift_left, ops.shift_right_arithmetic, ops.shift_right_logical)
-def shift(op: Op, mil: Writer) -> Value:
-    x, count = op.operands
-    too_far = ops.less(count, 0) | ops.greater(count, 31)
-    if op.name == "shift_left":
-        return ops.where(too_far, 0, x * _two_to(count, 31))
-    # 2 ** 31 is no int32, but that shift leaves only the sign.
-    sign = -ops.cast(ops.less(x, 0), I32)
-    signed = ops.where(too_far | ops.equal(count, 31), sign, ops.floor_divide(x, _two_to(count, 30)))
-    if op.name == "shift_right_arithmetic":
-        return signed
-    return ops.where(too_far, 0, signed - sign * _two_to(31 - count, 31) * 2)
 
 
 @builds(ops.bitcast)

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 
-import numpy as np
-
 from irt import ops
 from irt.dialects.mil.build_writer import Writer, builds, epsilon, static_size
+from irt.dialects.respelling import conv_by_taps, transposed_conv_parts
 from irt.errors import require
 from irt.ir import SMALL, Op, TensorType, Value
-from irt.shapes import estimate, fixed
+from irt.shapes import estimate
 from irt.toolkit.weights import fold_moves
 
 _EINSUMS = ("nchw,nwhu->nchu", "chw,whu->chu")
-_MAX_TAPS = 256
 
 
 def _weights(mil: Writer, *values: Value) -> list[Value] | None:
@@ -58,34 +55,9 @@ def linear(op: Op, mil: Writer) -> Value:
     return ops.linear(x, weight) + bias[0]
 
 
-def _conv_by_taps(op: Op) -> Value:
-    """A sum of matrix products, one for each position in the kernel."""
-    (x, kernel), attrs = op.operands, op.attrs
-    (outputs, inputs, *window), groups, shape = kernel.shape, attrs["groups"], op.result.shape
-    require(math.prod(window) <= _MAX_TAPS, "Core ML convolves floats, over at most 3 axes")
-    x = ops.pad(x, 0, *zip((0, 0), (0, 0), *attrs["padding"]))
-    terms = []
-    for offset in np.ndindex(*fixed(window)):
-        starts = [at * gap for at, gap in zip(offset, attrs["dilation"])]
-        stops = [start + (count - 1) * step + 1 for start, count, step in zip(starts, shape[2:], attrs["strides"])]
-        tap = ops.slice(x, (0, 0, *starts), (*x.shape[:2], *stops), (1, 1, *attrs["strides"]))
-        weights = ops.slice(kernel, (0, 0, *offset), (outputs, inputs, *(at + 1 for at in offset)))
-        terms.append(
-            ops.reshape(weights, (groups, -1, inputs))
-            @ ops.reshape(tap, (shape[0], groups, inputs, math.prod(shape[2:])))
-        )
-    return ops.reshape(functools.reduce(ops.add, terms), shape)
-
-
 def _conv_transpose(op: Op, mil: Writer) -> Value:
-    (x, kernel, *bias), attrs = op.operands, op.attrs
-    (outputs, inputs, *window), groups = kernel.shape, attrs["groups"]
-    grouped = ops.reshape(ops.flip(kernel, range(2, x.rank)), (groups, outputs // groups, inputs, *window))
-    weight = ops.reshape(ops.move_axis(grouped, 2, 1), (groups * inputs, outputs // groups, *window))
-    # MIL counts what is cropped from the full result. Beyond that, there is only the bias.
-    reach = [(size - 1) * gap for size, gap in zip(fixed(window), attrs["dilation"])]
-    crops = [[whole - amount for amount in padding] for whole, padding in zip(reach, attrs["padding"])]
-    low, high = zip((0, 0), (0, 0), *([max(-amount, 0) for amount in pair] for pair in crops))
+    (x, _, *bias), attrs = op.operands, op.attrs
+    weight, crops, low, high = transposed_conv_parts(op)
     require(not (bias and any(low + high)), "its bias reaches beyond Core ML's conv_transpose")
     shape = [size - a - b for size, a, b in zip(op.result.shape, low, high)]
     result = mil(
@@ -95,9 +67,9 @@ def _conv_transpose(op: Op, mil: Writer) -> Value:
         **dict(zip(("weight", "bias"), map(fold_moves, (weight, *bias)))),
         strides=attrs["input_dilation"],
         pad_type="custom",
-        pad=[max(amount, 0) for amount in itertools.chain(*crops)],
+        pad=list(itertools.chain(*crops)),
         dilations=attrs["dilation"],
-        groups=groups,
+        groups=attrs["groups"],
     )
     return ops.pad(result, 0, low, high)
 
@@ -117,7 +89,7 @@ def conv(op: Op, mil: Writer) -> Value:
         spread = ops.pad(x, 0, none, none, (0, 0, *(gap - 1 for gap in attrs["input_dilation"])))
         return ops.rebuild(op, spread, kernel, *bias, input_dilation=None)
     if not is_native:
-        return _conv_by_taps(op)
+        return conv_by_taps(op)
     padding = list(itertools.chain(*attrs["padding"]))
     if min(padding) < 0:
         return ops.rebuild(op, ops.pad(x, 0, *zip((0, 0), (0, 0), *attrs["padding"])), kernel, *bias, padding=None)

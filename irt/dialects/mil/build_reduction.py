@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable
 from typing import Any
 
 from irt import ops
 from irt.dialects.mil import op_names
 from irt.dialects.mil.build_writer import Writer, builds
 from irt.dialects.mil.schema import DTYPE_NAMES
+from irt.dialects.respelling import window_by_slices
 from irt.errors import require
 from irt.ir import I32, DType, Op, TensorType, Value
 from irt.shapes import inverse_permutation, padded_to, permuted
@@ -98,20 +98,6 @@ def average_pool(op: Op, mil: Writer) -> Value:
     return _pool("avg_pool", op, op.operands[0], mil, exclude_padding_from_average=not op.attrs["count_padding"])
 
 
-def _runs(x: Value, axis: int, count: int, gap: int, combine: Callable[[Value, Value], Value]) -> Value:
-    """Each element combined with those that follow at intervals of `gap`, `count` in all. It takes log steps."""
-    if count == 1:
-        return x
-    half = _runs(x, axis, count // 2, gap, combine)
-    size = x.shape[axis] - (count - 1) * gap
-
-    def after(source: Value, skipped: int) -> Value:
-        return ops.slice_axis(source, axis, skipped * gap, skipped * gap + size)
-
-    both = combine(after(half, 0), after(half, count // 2))
-    return combine(both, after(x, count - 1)) if count % 2 else both
-
-
 @builds(ops.reduce_window)
 def reduce_window(op: Op, mil: Writer) -> Value:
     (x,), attrs = op.operands, op.attrs
@@ -120,7 +106,4 @@ def reduce_window(op: Op, mil: Writer) -> Value:
         if combine == "add":
             return _pool("avg_pool", op, x, mil, exclude_padding_from_average=False) * math.prod(attrs["window"])
         return _pool("max_pool", op, x, mil) if combine == "maximum" else -_pool("max_pool", op, -x, mil)
-    x = ops.pad(x, ops.neutral(combine, x.dtype), *zip(*attrs["padding"]))
-    for axis, (count, stride, gap) in enumerate(zip(attrs["window"], attrs["strides"], attrs["dilation"])):
-        x = ops.slice_axis(_runs(x, axis, count, gap, ops.DEFINITIONS[combine]), axis, 0, -1, stride)
-    return x
+    return window_by_slices(op)

@@ -10,6 +10,7 @@ from irt.dialects.mil import schema
 from irt.dialects.mil.build_elementwise import position
 from irt.dialects.mil.build_reduction import REDUCTIONS, reduction
 from irt.dialects.mil.build_writer import Writer, WrongType, builds, number, private
+from irt.dialects.respelling import without_interior
 from irt.errors import require
 from irt.ir import I32, SMALL, Function, Op, TensorType, Traits, Value, sizes_in
 from irt.shapes import Dim, SymDim, at_most, extra_ones, with_size, without_axes
@@ -176,14 +177,6 @@ def _with_shape(vector: Value) -> Value | None:
     return next((x for x in Function.around(vector.op).inputs if sizes_in(x.type) == shape), None)
 
 
-def _spread(x: Value, value: Value, axis: int, gap: int) -> Value:
-    """`x` with `gap` copies of `value` between its elements along `axis`."""
-    size, none = x.shape[axis], (0,) * (x.rank + 1)
-    spaced = ops.pad(ops.expand_dims(x, axis + 1), value, none, with_size(none, axis + 1, gap))
-    joined = ops.reshape(spaced, with_size(x.shape, axis, size * (gap + 1)))
-    return ops.slice_axis(joined, axis, 0, size * (gap + 1) - gap)
-
-
 def _edge(x: Value, value: Value, axis: int, size: Dim) -> list[Value]:
     return [ops.broadcast_to(value, with_size(x.shape, axis, size))] if size else []
 
@@ -193,9 +186,7 @@ def pad(op: Op, mil: Writer) -> Value:
     x, value = op.operands
     low, high, interior = (op.attrs[name] for name in ("low", "high", "interior"))
     if any(interior):
-        for axis, gap in enumerate(interior):
-            x = _spread(x, value, axis, gap) if gap else x
-        return ops.pad(x, value, low, high)
+        return without_interior(op)
     require(all(at_most(0, amount) for amount in low + high), "Core ML's pad does not crop")
     if x.dtype.is_float and value.weight:
         amounts = list(itertools.chain(*zip(low, high)))
