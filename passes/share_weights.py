@@ -2,8 +2,9 @@ from collections import defaultdict
 
 import numpy as np
 
-from irt import Context, Promise, Value, define_pass, ops
-from irt.ir import Array, DerivedWeight, Weight
+from irt import Context, Op, Promise, Value, define_pass, ops
+from irt.ir import Array, DerivedWeight, DistinctWeights, Weight
+from irt.toolkit import unshared_constants
 
 _BLOCK = 256
 _MAX_RIVALS = 8
@@ -29,7 +30,7 @@ def _absorbs_transpose(x: Value) -> bool:
     return all(user.name in ("matmul", "einsum", "transpose") for user in x.users)
 
 
-def _is_worth_comparing(weight: Weight) -> bool:
+def _is_stored(weight: Weight) -> bool:
     """Small weights and recipes that are equal have equal keys, which is enough for `cse`."""
     is_stored = weight.known and not isinstance(weight, DerivedWeight) and weight.splat is None
     return is_stored and not weight.is_small and 8 <= weight.type.dtype.bits <= 64
@@ -44,11 +45,27 @@ def _as_view_of(kept: Weight, weight: Weight, x: Value) -> Value | None:
     return None
 
 
+def _share_elements(constants: list[Op], context: Context) -> None:
+    """Of weights with the same elements in the same order, each becomes a reshape of the first."""
+    distinct = DistinctWeights()
+    for op in constants:
+        weight = op.attrs["value"]
+        if (first := distinct.add(weight).unshaped).key != weight.unshaped.key:
+            context.replace(op, ops.constant(ops.reshaped_weight(first, weight.shape)))
+
+
 @define_pass(Promise.EXACT)
-def share_weights(context: Context) -> None:
-    """Store equal weights once, also where one is the transpose of the other, as with a tied embedding."""
+def share_weights(context: Context, *, computed: bool = False) -> None:
+    """Store equal weights once, also where one is the transpose of the other, as with a tied embedding.
+
+    With `computed`, the weights that passes have made and that only some functions hold are compared instead.
+    """
+    if computed:
+        _share_elements(unshared_constants(context.module), context)
+        constants = [op for op in unshared_constants(context.module) if 8 <= op.result.dtype.bits <= 64]
+    else:
+        constants = [op for op in context.module.ops() if op.name == "constant" and _is_stored(op.attrs["value"])]
     alike: dict[object, list[Weight]] = defaultdict(list)
-    constants = [op for op in context.module.ops() if op.name == "constant" and _is_worth_comparing(op.attrs["value"])]
     # Those that cannot be read transposed for free come first, and so decide which way round a weight is stored.
     for op in sorted(constants, key=lambda op: _absorbs_transpose(op.result)):
         weight = op.attrs["value"]

@@ -1,7 +1,9 @@
 import math
+from collections.abc import Hashable
 
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
 from irt.analysis.chips import chip_named
+from irt.ir import I32, attribute_key
 from irt.shapes import estimate
 from irt.toolkit import block_size, is_compressed, slice_weight
 
@@ -15,6 +17,18 @@ def _rows(weight: Value, axis: int, start: int, stop: int) -> Value:
         return slice_weight(weight, axis, start, stop)
     part = ops.slice_axis(weight, axis, start, stop)
     return ops.constant(ops.known_weight(part)) if ops.is_known(weight) else part
+
+
+def _identity(weight: Value) -> Hashable:
+    """Equal for the values that hold one weight, compressed or not, in any function."""
+    if weight.weight or not weight.op:
+        return weight.weight.key if weight.weight else weight
+    return weight.op.name, attribute_key(weight.op.attrs), *map(_identity, weight.op.operands)
+
+
+def _cuts_made(context: Context) -> dict[tuple[Hashable, int], list[tuple[int, int]]]:
+    """Where each weight that has been split was cut, by its identity and the axis."""
+    return {}
 
 
 @rule(on=(ops.linear, ops.matmul, ops.conv))
@@ -37,9 +51,38 @@ def split_outputs(op: Op, context: Context) -> Value | None:
     step = math.ceil(outputs / math.ceil(outputs / (limit // unit * unit)) / unit) * unit
     cuts = [(start, min(start + step, outputs)) for start in range(0, outputs, step)]
     parts = [ops.rebuild(op, x, _rows(weight, weight_axis, *cut), *(_rows(b, 0, *cut) for b in bias)) for cut in cuts]
-    if len(weight.users) > 1:
+    context.analysis(_cuts_made)[_identity(weight), weight_axis] = cuts
+    if not all(user.name == op.name or _looks_up(user, weight, weight_axis) for user in weight.users):
         context.note(op, f"splitting {op.name} stores its shared weight of {weight.size:,} elements once more")
     return ops.concat(*parts, axis=axis)
+
+
+def _looks_up(op: Op, table: Value, axis: int) -> bool:
+    return op.name == "gather" and op.operands[0] is table and (op.attrs["axis"], op.attrs["batch_dims"]) == (axis, 0)
+
+
+@rule(on=ops.gather)
+def look_up_in_parts(op: Op, context: Context) -> Value | None:
+    """An embedding reads the parts of the head that it is tied to, so that the whole need not be stored too."""
+    table, axis = op.operands[0], op.attrs["axis"]
+    if not (table.is_weight and _looks_up(op, table, axis)):
+        return None
+    if not (cuts := context.analysis(_cuts_made).get((_identity(table), axis))):
+        return None
+    indices = context.ranges.valid_indices(op)
+    indices = ops.cast(indices, I32) if I32.holds(indices.dtype) else indices
+    beside_rows = *indices.shape, *[1] * (table.rank - axis - 1)
+    result = None
+    for start, stop in cuts:
+        # An index beyond either end of the table stays beyond it, for a gather that checks.
+        rows = ops.maximum(indices - start, 0) if start else indices
+        rows = ops.minimum(rows, stop - start - 1) if stop < table.shape[axis] else rows
+        bounds = "check" if op.attrs["bounds"] == "check" else "assume"
+        found = ops.rebuild(op, _rows(table, axis, start, stop), rows, bounds=bounds)
+        if result is not None:
+            found = ops.where(ops.reshape(ops.less(indices, start), beside_rows), result, found)
+        result = found
+    return result
 
 
 @rule(on=ops.linear)
@@ -54,8 +97,10 @@ def lower_rank(op: Op) -> Value | None:
 def split_oversized(context: Context) -> None:
     """Split a linear layer or convolution whose outputs exceed the limit of `--chip` into parts that do not.
 
-    Only the concatenation of the parts is then oversized. A compressed weight stays compressed. A weight that
-    something else reads too, as a tied embedding is, is stored again. A linear layer of too high a rank has its
+    Only the concatenation of the parts is then oversized. A compressed weight stays compressed. A tied
+    embedding, in any function, is looked up in the same parts. A linear layer of too high a rank has its
     leading axes merged.
     """
     context.apply(lower_rank, split_outputs)
+    context.apply(look_up_in_parts)
+    context.run("cse")

@@ -20,4 +20,5 @@ def ane_friendly(
     # Once channels come first, attention's scale stands next to the convolution that gives the queries.
     yield from ("gathered-maximum", "linear-to-conv", *TIDY, "fuse-conv", FOLD, "split-oversized")
     yield f"chunk-attention{{queries={query_chunk} per-head={str(per_head).lower()}}}"
-    yield from ("to-fp16{rms-norm=scaled}", "int16-gather", "float-masks", FOLD, "cse", "dce", "group-by-device")
+    yield from ("to-fp16{rms-norm=scaled}", "int16-gather", "float-masks", FOLD, "cse", "dce")
+    yield from ("share-between-functions", "group-by-device")

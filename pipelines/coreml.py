@@ -22,4 +22,4 @@ def coreml(settings: Settings, *, precision: Literal["fp16", "keep"] = "fp16", a
     yield from TIDY
     if precision == "fp16":
         yield "to-fp16"
-    yield from ("cse", "dce")
+    yield from ("cse", "dce", "share-between-functions")

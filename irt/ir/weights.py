@@ -47,6 +47,11 @@ class Weight(ABC):
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def unshaped(self) -> Weight:
+        """The weight that this one is a mere reshape of, or itself. A file stores the same bytes for both."""
+        return self
+
     @abstractmethod
     def array(self) -> Array:
         """The values. Callers must not write to them, and should not hold on to a large result."""

@@ -97,7 +97,7 @@ from irt.ops.elementwise import (
 )
 from irt.ops.evaluation import chosen_branch, evaluate
 from irt.ops.facts import error_flow, flops, operations
-from irt.ops.folding import computed_if_small, derived, folded, is_known, known_weight
+from irt.ops.folding import computed_if_small, derived, folded, is_known, known_weight, reshaped_weight
 from irt.ops.fourier import fft, irfft, rfft
 from irt.ops.indexing import (
     GATHERS,
@@ -209,10 +209,10 @@ __all__ = [
     "log", "log1p", "log_softmax", "logsumexp", "lowest", "lstm", "matmul", "maximum", "measure", "minimum", "mod",
     "move_axis", "multiply", "negative", "neutral", "not_equal", "on_parts", "operations", "pad", "palette_lookup",
     "power", "quantize", "read_state", "real", "rebuild", "rebuild_all", "reduce_max", "reduce_mean", "reduce_min",
-    "reduce_prod", "reduce_sum", "reduce_window", "regrouped", "relu", "reshape", "resize", "rfft", "rms_norm", "rnn",
-    "round_away", "round_even", "rsqrt", "scatter_nd", "shift_left", "shift_right_arithmetic", "shift_right_logical",
-    "sigmoid", "sign", "signature", "silu", "sin", "sinh", "size_of", "size_value", "slice", "slice_axis", "softmax",
-    "softplus", "spread_over", "sqrt", "squeeze", "stretch", "subtract", "tan", "tanh", "terms_summed", "tile",
-    "to_dim", "to_pairs", "to_rank", "to_value", "top_k", "transpose", "transposed", "vector", "where", "while_loop",
-    "widen", "write_state",
+    "reduce_prod", "reduce_sum", "reduce_window", "regrouped", "relu", "reshape", "reshaped_weight", "resize", "rfft",
+    "rms_norm", "rnn", "round_away", "round_even", "rsqrt", "scatter_nd", "shift_left", "shift_right_arithmetic",
+    "shift_right_logical", "sigmoid", "sign", "signature", "silu", "sin", "sinh", "size_of", "size_value", "slice",
+    "slice_axis", "softmax", "softplus", "spread_over", "sqrt", "squeeze", "stretch", "subtract", "tan", "tanh",
+    "terms_summed", "tile", "to_dim", "to_pairs", "to_rank", "to_value", "top_k", "transpose", "transposed", "vector",
+    "where", "while_loop", "widen", "write_state",
 ]  # fmt: skip

@@ -12,7 +12,8 @@ from irt.ir import DEFINITIONS, Array, ArrayWeight, DerivedWeight, Op, Value, We
 from irt.ir.weights import Slicer
 from irt.ops.definition import constant
 from irt.ops.evaluation import evaluate
-from irt.shapes import fixed, reshape_groups, with_size
+from irt.ops.shape import reshape
+from irt.shapes import Ints, fixed, reshape_groups, with_size
 
 _EAGER_ELEMENTS = 1 << 16
 _MAX_PENDING_STEPS = 16
@@ -44,6 +45,15 @@ def derived(op: Op, sources: Sequence[Weight]) -> Weight:
     return _computed(weight) if weight.steps > _MAX_PENDING_STEPS else weight
 
 
+def reshaped_weight(weight: Weight, shape: Ints) -> Weight:
+    """`weight` in another shape. However small, it stays a recipe, which shows that the bytes are the same."""
+    if weight.shape == shape:
+        return weight
+    step = reshape(Value(weight.type), shape).op
+    assert step is not None
+    return _Folded(step, [weight])
+
+
 def precomputed(x: Value) -> Value:
     """For a decomposition's table, which it makes of sizes and numbers alone: a constant, unless a size is symbolic."""
     steps, arrays = floating_ops([x.op]), dict[Value, Array]()
@@ -73,6 +83,10 @@ class _Folded(DerivedWeight):
         elementwise = op.traits.elementwise and DEFINITIONS[op.name].kernel is not None
         super().__init__(op.result.tensor, lambda *arrays: evaluate(step, arrays)[0], sources, key, elementwise)
         self._op = step
+
+    @property
+    def unshaped(self) -> Weight:
+        return self.sources[0].unshaped if self._op.name == "reshape" else self
 
     @cached_property
     def magnitude(self) -> float:

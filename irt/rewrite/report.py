@@ -56,7 +56,7 @@ class Census:
                 assert op.block is not None
                 for attribute in op.attrs.values():
                     if isinstance(attribute, Weight) and not attribute.is_small:
-                        weights[attribute.key] = attribute.type.nbytes if attribute.splat is None else 0
+                        weights[attribute.unshaped.key] = attribute.type.nbytes if attribute.splat is None else 0
                     elif isinstance(attribute, Weight) and not op.operands:
                         weights[attribute.key] = attribute.type.nbytes
                 if op is not op.block.last and not op.name.endswith(("constant", ".const")):

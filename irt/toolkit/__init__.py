@@ -43,7 +43,7 @@ from irt.toolkit.precision import computed_as, needless_widening
 from irt.toolkit.repeats import merge_repeats
 from irt.toolkit.scores import Scores, align_operand, read_scores
 from irt.toolkit.strides import Numbering, broadcast_numbering, number_elements, numbering_after, runs_by_axis
-from irt.toolkit.weights import fold_moves, fold_to_constant, is_fixed, is_own_weight, is_parameter
+from irt.toolkit.weights import fold_moves, fold_to_constant, is_fixed, is_own_weight, is_parameter, unshared_constants
 from irt.toolkit.windows import conv_taps, is_channels_last, padded_input, summed_padding, taps
 from irt.toolkit.zeros import tells_apart
 
@@ -58,5 +58,5 @@ __all__ = [
     "numbering_after", "over_root", "padded_input", "read_scores", "replace_with_sizes", "replay", "reshape_weight",
     "runs_by_axis", "scale_and_shift", "sign_bit", "slice_weight", "source_of", "standardised", "summed_epsilons",
     "summed_padding", "taps", "tells_apart", "touches_complex", "transpose_of_unit_axes", "transpose_weight",
-    "unify_sizes", "wrap_around",
+    "unify_sizes", "unshared_constants", "wrap_around",
 ]  # fmt: skip

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Hashable
 
 from irt import ops
-from irt.ir import UnknownWeight, Value
+from irt.ir import Module, Op, UnknownWeight, Value
 
 _MAX_DEPTH = 6
 
@@ -42,6 +43,20 @@ def is_own_weight(x: Value) -> bool:
     while len(x.users) <= 1 and (op := x.producer("reshape", "transpose")):
         x = op.operands[0]
     return x.weight is not None and x.weight.known and (len(x.users) <= 1 or x.weight.is_small)
+
+
+def unshared_constants(module: Module) -> list[Op]:
+    """The large, known constants whose weights some entry point of `module` does not hold."""
+    functions = module.entry_points
+    constants: dict[Op, Hashable] = {}
+    holders: dict[Hashable, set[str]] = defaultdict(set)
+    for function in functions:
+        for op in function.body.walk(opaque=False):
+            weight = op.attrs["value"] if op.name == "constant" else None
+            if weight and weight.known and not weight.is_small and weight.splat is None:
+                constants[op] = weight.unshaped.key
+                holders[constants[op]].add(function.name)
+    return [op for op, key in constants.items() if len(holders[key]) < len(functions)]
 
 
 def fold_moves(value: Value) -> Value:

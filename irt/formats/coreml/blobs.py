@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import struct
@@ -14,7 +15,7 @@ import numpy as np
 from irt.dialects.mil.schema import DTYPE_NAMES, MIL_DTYPES
 from irt.errors import InputError
 from irt.formats.coreml.syntax import spell
-from irt.ir import U8, Array, DType, TensorType, UnknownWeight, Weight
+from irt.ir import U8, Array, DistinctWeights, DType, TensorType, UnknownWeight, Weight
 from irt.ir.mapped import Bytes, MappedWeight, map_file
 from irt.ir.weights import Slicer
 
@@ -69,6 +70,8 @@ class BlobWeight(Weight):
     def __init__(self, type: TensorType, reference: Reference, file: Bytes, start: int) -> None:
         super().__init__(type)
         self.reference, self._file, self._start = reference, file, start
+        self.place = id(file), start
+        """Equal for weights that lie in the same bytes."""
 
     def array(self) -> Array:
         return unpack(self._bytes(0, self.type.nbytes), self.type)
@@ -168,6 +171,7 @@ class BlobWriter:
         self._file = folder / name
         self._stream: BinaryIO | None = None
         self._stored: dict[Hashable, Reference] = {}
+        self._distinct, self._count = DistinctWeights(), 0
 
     def __enter__(self) -> Self:
         return self
@@ -176,7 +180,7 @@ class BlobWriter:
         if self._stream:
             with self._stream as stream:
                 stream.seek(0)
-                stream.write(_HEADER.pack(len(self._stored), _VERSION))
+                stream.write(_HEADER.pack(self._count, _VERSION))
 
     def open(self) -> BinaryIO:
         if not self._stream:
@@ -186,18 +190,32 @@ class BlobWriter:
         return self._stream
 
     def store(self, weight: Weight) -> Reference:
+        """A blob has no shape, so weights that differ only in theirs share one."""
+        if isinstance(weight.unshaped, BlobWeight):
+            weight = weight.unshaped
         # The key of a small blob is its values, which a copy has no need to decode.
-        key = weight if isinstance(weight, BlobWeight) else weight.key
+        key = weight.place if isinstance(weight, BlobWeight) else weight.unshaped.key
         if key not in self._stored:
-            stream, type = self.open(), weight.type
-            stream.write(bytes(-stream.tell() % _ALIGNMENT))
-            offset, padding = stream.tell(), -type.size * type.dtype.bits % 8
-            stream.write(_RECORD.pack(_SENTINEL, CODES[type.dtype], type.nbytes, offset + _RECORD.size, padding))
-            for chunk in weight.chunks() if isinstance(weight, BlobWeight) else _packed_chunks(weight):
-                stream.write(chunk.data)
-            self._stored[key] = Reference(self.path, offset)
+            self._stored[key] = self._stored_once(weight)
         return self._stored[key]
 
+    def _stored_once(self, weight: Weight) -> Reference:
+        if isinstance(weight, BlobWeight):
+            return self._write(weight.type, weight.chunks())
+        blocks = weight.blocks()
+        start = next(blocks)
+        if (first := self._distinct.add(weight, start)) is not weight:
+            return self.store(first)
+        blocks = itertools.chain(iter([start]), blocks)
+        del start  # Only one block is in memory at a time.
+        return self._write(weight.type, (pack(block.reshape(-1), weight.type.dtype) for block in blocks))
 
-def _packed_chunks(weight: Weight) -> Iterator[Array]:
-    return (pack(block.reshape(-1), weight.type.dtype) for block in weight.blocks())
+    def _write(self, type: TensorType, chunks: Iterator[Array]) -> Reference:
+        stream = self.open()
+        stream.write(bytes(-stream.tell() % _ALIGNMENT))
+        offset, padding = stream.tell(), -type.size * type.dtype.bits % 8
+        stream.write(_RECORD.pack(_SENTINEL, CODES[type.dtype], type.nbytes, offset + _RECORD.size, padding))
+        for chunk in chunks:
+            stream.write(chunk.data)
+        self._count += 1
+        return Reference(self.path, offset)

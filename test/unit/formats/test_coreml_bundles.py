@@ -181,7 +181,10 @@ def test_blobs_are_those_of_coremltools(name, tmp_path):
 def test_weights_are_streamed(tmp_path):
     size = 1 << 22
     splat = ArrayWeight(np.broadcast_to(np.float32(1), (4, size)))
-    derived = [DerivedWeight(TensorType((size,), F32), lambda: np.zeros(size, "f4"), [], step) for step in (0, 1, 2, 0)]
+    derived = [
+        DerivedWeight(TensorType((size,), F32), lambda step=step: np.full(size, step, "f4"), [], step)
+        for step in (0, 1, 2, 0)
+    ]
     tracemalloc.start()
     with BlobWriter(tmp_path, "w.bin") as writer:
         references = [writer.store(weight) for weight in (splat, *derived)]
