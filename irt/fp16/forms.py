@@ -30,14 +30,12 @@ def stable_form(op: Op, context: Context, rms_norm: RmsNormForm) -> Value | None
     if op.name != "rms_norm" or not context.why_unsupported(op.result, at=op):
         return None
     x, *scale = op.operands
-    spread = context.analysis(survey).spreads.get(x) if raised_epsilon(op) else None
-    if not spread or spread.typical > _INDIFFERENT:
+    is_squarable = context.analysis(quick_ranges)[x].within(-2 * _SQUARABLE, 2 * _SQUARABLE)
+    if rms_norm == "doubled" and not (is_squarable and x.producer("multiply")):
+        return _doubled(op)
+    if raised_epsilon(op) and context.analysis(survey).least_row(x) > _INDIFFERENT:
         op = ops.rebuild(op, **raised_epsilon(op)).op or op
-    if context.analysis(quick_ranges)[x].within(-2 * _SQUARABLE, 2 * _SQUARABLE) and (
-        rms_norm == "scaled" or x.producer("multiply")
-    ):
-        return _without_widening(op, op.operands)
-    return _doubled(op) if rms_norm == "doubled" else _without_widening(op, [_scaled_down(x, op.attrs["axes"]), *scale])
+    return _without_widening(op, [x if is_squarable else _scaled_down(x, op.attrs["axes"]), *scale])
 
 
 def _doubled(op: Op) -> Value:

@@ -72,4 +72,10 @@ def _wide_ops(graph: Sequence[Op], ranges: Ranges, known: dict[Op, Need]) -> dic
         for op, need in needs(graph, ranges).items()
         if width(op) is not F16 or need is Need.ABSOLUTE or (need is Need.RESOLUTION and op.traits.normalises)
     }
-    return dict.fromkeys(unproved_edges(graph, ranges, wide | known), Need.EDGE) | wide | known
+    wide = dict.fromkeys(unproved_edges(graph, ranges, wide | known), Need.EDGE) | wide | known
+    for op in reversed(graph):
+        # Before wide ops, the cast may as well come before a factor that could overflow.
+        is_factor = op.name == "multiply" and abs(op.operands[1].scalar or 0) > 1 and width(op) not in (F16, None)
+        if is_factor and all(user in wide or user.regions for user in op.result.users):
+            wide.setdefault(op, Need.EDGE)
+    return wide

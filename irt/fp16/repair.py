@@ -16,8 +16,8 @@ from irt.errors import InputError
 from irt.fp16.blame import Trace, culprits, error_of, leading_to, spoilt_users
 from irt.fp16.needs import Need
 from irt.fp16.numbers import LARGEST, limit_of
-from irt.fp16.runs import Runner, origin
-from irt.fp16.survey import Trial, greatest_score
+from irt.fp16.runs import Runner, Trial, origin
+from irt.fp16.survey import greatest_score
 from irt.fp16.witnesses import COARSE
 from irt.ir import F16, Array, Module, Op
 from irt.ir.weights import magnitude
@@ -96,9 +96,7 @@ class _Repair:
             trace.restart()
         watch = (lambda step, array: check(step, magnitude(array))) if trial.is_ordinary else None
         try:
-            found = self._runner.run(
-                self._runner.copy.function(trial.function), trial.inputs, hook, self._narrow, watch
-            )
+            found = self._runner.run(trial, hook, self._narrow, watch)
         except InputError:  # Such as an index that rounding has put outside its table.
             return [math.inf] * len(trial.outputs)
         pairs = enumerate(zip(found, trial.outputs))
@@ -119,7 +117,7 @@ class _Repair:
             return error
         function = self._runner.copy.function(trial.function)
         trace = Trace(function, _RARE_TIES)
-        outputs = self._runner.run(function, trial.inputs, trace.record)
+        outputs = self._runner.run(trial, trace.record)
         if not has_reference:  # The safe forms may have mended an original that gave NaN.
             trial.outputs = outputs
         errors = first = self._errors(trial, trace)

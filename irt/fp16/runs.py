@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
@@ -11,16 +12,30 @@ from irt import ops
 from irt.dialects import expand
 from irt.dialects.listing import Origin
 from irt.fp16.widths import raised_epsilon
-from irt.ir import Array, Function, Module, Op, Value, is_float
+from irt.ir import Array, Module, Op, Value, is_float
 from irt.ir.halves import convert, round_to_half
 from irt.ops.evaluation import at_least_f32
 from irt.targets.numpy import Interpreter
 
-_MAX_TRIPS = 256
-"""Loops are cut short alike in every run, so that their results can still be compared."""
+FEW_TRIPS = 256
 
 Hook: TypeAlias = Callable[[Op, Sequence[Array], list[Array]], list[Array]]
 """Is given a step with its operands and its results before they are rounded, and returns the results to go on with."""
+
+
+@dataclass(eq=False)
+class Trial:
+    """One set of inputs, and the right outputs for it."""
+
+    function: str
+    name: str
+    """What messages call the inputs."""
+    inputs: list[Array]
+    is_ordinary: bool
+    """Whether the model should expect such inputs. Contrived ones, such as zeros, answer only for gross errors."""
+    max_trips: int = FEW_TRIPS
+    """Loops are cut short alike in every run of a trial, so that their results can still be compared."""
+    outputs: list[Array] = field(default_factory=list)
 
 
 def origin(step: Op) -> Op | None:
@@ -39,8 +54,7 @@ class Runner:
 
     def run(
         self,
-        function: Function,
-        inputs: Sequence[Array],
+        trial: Trial,
         hook: Hook,
         narrow: Container[Op | None] = (),
         before_rounding: Callable[[Op, Array], None] | None = None,
@@ -76,8 +90,8 @@ class Runner:
             return results
 
         with np.errstate(all="ignore"):
-            interpreter = Interpreter(function, evaluate=evaluate, max_trips=_MAX_TRIPS)
-            return list(interpreter.stage(list(inputs))())
+            interpreter = Interpreter(self.copy.function(trial.function), evaluate=evaluate, max_trips=trial.max_trips)
+            return list(interpreter.stage(list(trial.inputs))())
 
 
 def sketch(array: Array, size: int) -> Array:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,7 +12,7 @@ import numpy as np
 
 from irt import ops
 from irt.errors import Error, InputError, UnknownWeightError, UnsupportedError
-from irt.fp16.runs import Runner, origin, sketch
+from irt.fp16.runs import FEW_TRIPS, Runner, Trial, origin, sketch
 from irt.inputs import assign_samples, match_inputs, require_known_weights
 from irt.ir import Array, Function, Module, Op, TensorType, Value, is_float
 from irt.ir.weights import magnitude
@@ -26,6 +28,8 @@ _BUDGET = 0.3
 """About how many seconds the runs on made-up inputs may take together. One is always made."""
 _LENGTHS = (64, 1024, 16384)
 """What a free length is made to be: the first at which the model runs."""
+_LOOP_BUDGET = 1.0
+"""About how many seconds the loops may take in the first trial, which shows what they accumulate."""
 _FEW_OUTPUTS = 16
 _QUERIES_SEEN = 16
 
@@ -36,19 +40,8 @@ class Spread(NamedTuple):
     peak: float
     typical: float
     """The median of those that are not 0."""
-
-
-@dataclass(eq=False)
-class Trial:
-    """One set of inputs, and the right outputs for it."""
-
-    function: str
-    name: str
-    """What messages call the inputs."""
-    inputs: list[Array]
-    is_ordinary: bool
-    """Whether the model should expect such inputs. Contrived ones, such as zeros, answer only for gross errors."""
-    outputs: list[Array] = field(default_factory=list)
+    least_row: float = math.inf
+    """For the operand of an RMS norm, the least root mean square of a row that is not all 0."""
 
 
 @dataclass
@@ -62,6 +55,9 @@ class Survey:
     obstacle: str | None = None
     """Why a model whose weights are known could not be run."""
 
+    def least_row(self, x: Value) -> float:
+        return self.spreads[x].least_row if x in self.spreads else math.inf
+
     def carry_over(self, old: Value, new: Value, factor: float = 1) -> None:
         """For a value that takes the place of another, times `factor`."""
         if old in self.spreads:
@@ -71,7 +67,7 @@ class Survey:
         """Run `trial` and add it, or give the reason why the model cannot take its inputs."""
         hook = self._observe if trial.is_ordinary else lambda step, operands, results: results
         try:
-            trial.outputs = runner.run(runner.copy.function(trial.function), trial.inputs, hook)
+            trial.outputs = runner.run(trial, hook)
         except InputError as error:
             return error
         self.trials.append(trial)
@@ -83,9 +79,12 @@ class Survey:
             if is_float(x) and array.size:
                 sizes = np.abs(sketch(array, 256))
                 sizes = np.sort(sizes[(sizes > 0) & (sizes < np.inf)])
-                peak, typical = self.spreads.get(x, (0, np.inf))
+                peak, typical, least_row = self.spreads.get(x, Spread(0, math.inf))
                 middle = float(sizes[len(sizes) // 2]) if sizes.size else np.inf
-                self.spreads[x] = Spread(max(peak, magnitude(array)), min(typical, middle))
+                self.spreads[x] = Spread(max(peak, magnitude(array)), min(typical, middle), least_row)
+        if op and step.name == op.name == "rms_norm" and (spread := self.spreads.get(op.operands[0])):
+            rows = np.sqrt(np.square(operands[0], dtype=np.float32).mean(step.attrs["axes"]))
+            self.spreads[op.operands[0]] = spread._replace(least_row=rows.min(initial=spread.least_row, where=rows > 0))
         if op and step.name == op.name == "attention":
             self.scores[op.result] = max(self.scores.get(op.result, 0), greatest_score(step, operands))
         return results
@@ -117,6 +116,8 @@ def survey_module(module: Module, settings: Settings) -> Survey:
     given = assign_samples(functions, settings.samples)
     for function in functions:
         own = [Trial(function.name, each.name, list(each.values()), True) for each in given[function.name]]
+        for trial in own[:1]:
+            trial.max_trips = _many_trips(function)
         try:
             for trial in own:
                 if cause := found._attempt(runner, trial):
@@ -139,7 +140,11 @@ def survey_module(module: Module, settings: Settings) -> Survey:
 def _further_trials(function: Function, settings: Settings, given: int, length: int) -> Iterator[Trial]:
     """The examples, and as many made-up inputs as are cheap. Beside the user's samples, all count as contrived."""
     has_small_output = any(isinstance(x.type, TensorType) and estimate(x.size) < _FEW_OUTPUTS for x in function.outputs)
-    count = max(int(_BUDGET / _seconds(function)), 4 if has_small_output else 1) - given
+    # A logarithm makes much of silence, and of the rare element that comes close to 0.
+    has_logarithm = any(op.name == "log" for op in function.body.walk())
+    once, each_trip = _seconds(function)
+    count = max(int(_BUDGET / (once + 32 * each_trip)), 4 if has_small_output else 1 + has_logarithm) - given
+    trips = itertools.chain([_many_trips(function)] * (not given), itertools.repeat(FEW_TRIPS))
     if settings.examples and function == function.module.main:
         try:
             arrays = list(match_inputs(function, settings.examples).values())
@@ -147,21 +152,29 @@ def _further_trials(function: Function, settings: Settings, given: int, length: 
             arrays = []
         if any(array.size > 1 and np.ptp(array.astype(np.complex64).real) > 0 for array in arrays):
             count -= 1
-            yield Trial(function.name, "the examples", arrays, True)
+            yield Trial(function.name, "the examples", arrays, True, next(trips))
     if takes_weights(function):  # Made-up weights say nothing of the real ones.
         return
     has_floats, sizes = any(map(is_float, function.inputs)), typical_sizes(function, length)
     styles = [style for style in _STYLES if has_floats or style in ("normal", "zero")]
+    styles += ["normal"] * len(_STYLES) * has_logarithm
     for seed, style in enumerate(styles[: max(count, 0) if function.inputs else 1]):
         arrays = list(generate_inputs(function, settings, seed, style, sizes=sizes).values())
-        yield Trial(function.name, "made-up inputs", arrays, style in _ORDINARY and not given)
+        yield Trial(function.name, "made-up inputs", arrays, style in _ORDINARY and not given, next(trips))
 
 
-def _seconds(function: Function) -> float:
-    """A guess at the time of one run. The clock would make the result differ from one conversion to the next."""
-    total = 1e-4
+def _many_trips(function: Function) -> int:
+    return max(int(_LOOP_BUDGET / (_seconds(function)[1] or 1)), FEW_TRIPS)
+
+
+def _seconds(function: Function) -> tuple[float, float]:
+    """Guesses at the time of a run outside its loops, and of one trip of each. The clock would make results vary."""
+    outside, inside = 1e-4, 0.0
     for op in function.body.walk():
         elements = sum(estimate(x.size) for x in op.results if isinstance(x.type, TensorType))
-        turns = 1 if op.block is function.body else 32
-        total += turns * (3e-5 + 1e-9 * elements + 2e-11 * ops.flops(op))
-    return total
+        seconds = 3e-5 + 1e-9 * elements + 2e-11 * ops.flops(op)
+        if op.block is function.body:
+            outside += seconds
+        else:
+            inside += seconds
+    return outside, inside
