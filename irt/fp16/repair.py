@@ -31,7 +31,7 @@ _REACHES = (1, 1, 2, 8, 32)
 """How many products back from each culprit the later rounds widen."""
 _RARE_TIES, _COMMON_TIES = 0.02, 0.15
 """The share of decisions that may fall the other way: at first, and once only a wide product would mend them."""
-_MARGIN = 2
+_MARGIN = 4
 
 
 @dataclass
@@ -84,7 +84,7 @@ class _Repair:
 
         def check(step: Op, peak: float) -> None:
             op = origin(step)
-            if op and peak > LARGEST / 4 and peak * self._margin(op) > limit_of(op):
+            if op and peak * _MARGIN > LARGEST / 2 and peak * self._margin(op) > limit_of(op):
                 self._widen(op, Need.OVERFLOW, f"it reaches {peak:.3g} on {trial.name}")
 
         def hook(step: Op, operands: Sequence[Array], results: list[Array]) -> list[Array]:
