@@ -1,8 +1,21 @@
 import math
+from contextlib import suppress
+from typing import cast
 
 from irt import Context, Decline, Op, Promise, Value, define_pass, ops, require, rule
 from irt.ir import BOOL
-from irt.shapes import Dim, Shape, at_most, exact_quotient, inverse_permutation, permuted, with_size, without_ones
+from irt.shapes import (
+    Dim,
+    Shape,
+    at_most,
+    bounds_of,
+    exact_quotient,
+    inverse_permutation,
+    permuted,
+    symbolic,
+    with_size,
+    without_ones,
+)
 from irt.toolkit import (
     Attention,
     Scores,
@@ -48,25 +61,35 @@ def _with_groups(key: Value, shape: Shape, keys: int) -> Shape:
     return shape
 
 
-def _is_diagonal_shown(mask: Value) -> bool:
-    """Whether `mask` compares the number of each row with that of each column, and holds where they are equal."""
-    test = source_of(mask, "broadcast_to")[0].op
-    if not (test and test.traits.comparison and without_ones(mask.shape) == mask.shape[-2:]):
-        return False
-    counters = [source_of(x, "broadcast_to")[0] for x in test.operands]
-    is_square = all(x.producer("arange") and x.shape == mask.shape[-1:] for x in counters)
-    is_crossed = test.result.size == mask.size == math.prod(x.size for x in counters)
-    return is_square and is_crossed and bool(ops.rebuild(test, ops.constant(0), ops.constant(0)).scalar)
+def _on_diagonal(x: Value, length: Dim, position: Dim, depth: int = 12) -> Dim | None:
+    """The element of `x` at `position` on each axis, if all have the size `length` and it is a formula of counters."""
+    if x.scalar is not None and not x.dtype.is_float:
+        return int(x.scalar)
+    if not (depth and (op := x.op) and op.traits.vocabulary and {*x.shape} <= {1, length}):
+        return None
+    if not (x.dtype is BOOL or (x.dtype.kind == "int" and x.dtype.bits >= 32)):
+        return None
+    if op.name == "arange":
+        return position
+    operands = [_on_diagonal(each, length, position, depth - 1) for each in op.operands]
+    if op.name in ("reshape", "transpose", "broadcast_to"):
+        return operands[0]
+    if (on_sizes := ops.DEFINITIONS[op.name].on_sizes) and None not in operands:
+        with suppress(Decline):
+            return cast(Dim | None, on_sizes(*operands, **op.attrs))
+    return None
 
 
-def _shows_each_row_a_key(mask: Value) -> bool:
+def _shows_each_row_a_key(mask: Value, keys: int) -> bool:
     if is_fixed(mask):
-        return bool(ops.known_weight(ops.reduce_max(mask, -1)).array().all())
-    return _is_diagonal_shown(mask)
+        return bool(ops.known_weight(ops.reduce_max(mask, keys)).array().all())
+    length = mask.shape[keys]
+    position = symbolic(high=bounds_of(length)[1] - 1)
+    return without_ones(mask.shape) == (length, length) and _on_diagonal(mask, length, position) == 1
 
 
-def _attention(query: Value, key: Value, value: Value, mask: Value | None, scores: Scores) -> Value:
-    """The fused op, on operands that have its layout."""
+def _attention(query: Value, key: Value, value: Value, mask: Value | None, scores: Scores, keys: int) -> Value:
+    """The fused op, on operands that have its layout. In `scores`, the keys lie along the axis `keys`."""
     depth, scale = query.shape[-1], scores.scale
     if isinstance(depth, int) and math.isclose(scale, depth**-0.5, rel_tol=2 * query.dtype.epsilon):
         scale = depth**-0.5
@@ -79,7 +102,7 @@ def _attention(query: Value, key: Value, value: Value, mask: Value | None, score
 
     fill = scores.fill
     require(fill <= max(_HIDING_FILL, query.dtype.limits[0]), f"scores that are filled with {fill} may get weight")
-    if fill == -math.inf or _shows_each_row_a_key(mask):
+    if fill == -math.inf or (scores.mask and _shows_each_row_a_key(scores.mask, keys)):
         return showing(mask)
     # A row that is all `fill` weighs every value alike. It is shown all keys so that it makes no NaN on the way.
     require(at_most(1, value.shape[-2]), "there may be no keys, whose values then have no mean")
@@ -114,7 +137,7 @@ def _attend(scores: Scores, value: Value, shape: Shape, keys: int) -> Value:
     if (mask := scores.mask) is not None:
         varies_by_row = any(mask.shape[axis] != 1 for axis in rows)
         mask = as_matrices(mask, [keys, *rows] if varies_by_row else [keys], shape[keys])
-    result = _attention(query, key, value, mask, scores)
+    result = _attention(query, key, value, mask, scores, keys)
     aligned = (*with_size(shape, keys, 1), value.shape[-1])
     return ops.transpose(ops.reshape(result, permuted(aligned, order)), inverse_permutation(order))
 
