@@ -25,6 +25,8 @@ class Settings:
     """The iOS version to write Core ML for. By default a Core ML model keeps its own, and any other gets 18."""
     chip: str = "m1"
     """The Apple chip whose Neural Engine limits apply."""
+    max_chunk_size: int | None = None
+    """The most bytes of weights in each of the chunks that the result is to be cut into."""
     device: str = "cpu"
     """What XLA or IREE will run on. Passes that pay only on a CPU are left out for any other."""
 

@@ -1,3 +1,5 @@
+import numpy as np
+
 from irt import Context, Function, Op, Promise, UnsupportedError, Value, define_pass
 from irt.ir import STATE, Block, StateType
 
@@ -19,6 +21,10 @@ def _make_plain(function: Function, states: list[Value]) -> None:
         while name in (*names.values(), *function.output_names):
             name += "_"
         function.add_output(held[state], name)
+        if function.module.dialect == "stablehlo":  # As JAX marks a donated argument, so that XLA updates it in place.
+            position = function.inputs.index(state)
+            donated = {"tf.aliasing_output": np.int32(len(function.outputs) - 1)}
+            function.set_input_attrs(position, function.input_attrs[position] | donated)
 
 
 def _thread(block: Block, held: dict[Value, Value], returned: list[Value]) -> None:

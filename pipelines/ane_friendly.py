@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from typing import Literal
 
 from irt import Settings, define_pipeline
 
@@ -7,12 +8,17 @@ from .coreml import FOLD, TIDY
 
 @define_pipeline
 def ane_friendly(
-    settings: Settings, *, query_chunk: int = 512, per_head: bool = False, fused_attention: bool = False
+    settings: Settings,
+    *,
+    query_chunk: int = 512,
+    per_head: bool = False,
+    fused_attention: bool = False,
+    precision: Literal["fp16", "keep"] = "fp16",
 ) -> Iterator[str]:
     """Convert to Core ML so that as much as possible is predicted to be eligible for the Neural Engine of `--chip`.
 
     Attention is computed for `query-chunk` queries at a time (0 for all at once), and with `per-head` one head at a
-    time. `fused-attention` keeps it as Core ML's one op instead.
+    time. `fused-attention` keeps it as Core ML's one op instead. `precision=keep` leaves float types as they are.
     """
     yield "coreml{precision=keep}"
     if not fused_attention:
@@ -20,5 +26,6 @@ def ane_friendly(
     # Once channels come first, attention's scale stands next to the convolution that gives the queries.
     yield from ("gathered-maximum", "linear-to-conv", *TIDY, "fuse-conv", FOLD, "split-oversized")
     yield f"chunk-attention{{queries={query_chunk} per-head={str(per_head).lower()}}}"
-    yield from ("to-fp16{rms-norm=scaled}", "int16-gather", "float-masks", FOLD, "cse", "dce")
-    yield from ("share-between-functions", "group-by-device")
+    if precision == "fp16":
+        yield "to-fp16{rms-norm=scaled}"
+    yield from ("int16-gather", "float-masks", FOLD, "cse", "dce", "share-between-functions", "group-by-device")

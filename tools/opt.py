@@ -54,6 +54,7 @@ class _Job:
             measure=args.measure,
             deployment_target=args.deployment_target,
             chip=args.chip,
+            max_chunk_size=args.max_chunk_size,
             device=args.device,
         )
         self.steps = irt.parse_pipeline(args.steps, self.settings)

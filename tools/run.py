@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import itertools
+import re
 import statistics
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
 import irt
-from irt import targets
+from irt import formats, targets
 from irt.formats.arrays import write_arrays
 from irt.ir import Array, DType, TensorType
 from irt.samples import generate_inputs, sample_inputs
@@ -27,6 +30,9 @@ Run a model on this CPU: .mlir .mlirbc .mil .mlpackage .mlmodelc .vmfb
                             (default: made up from --seed)
   -o FILE.npz               store the outputs (default: print a summary)
   --benchmark               time it
+  --prompt 1,2,3            token ids, for a model from ane-llm or add-cache:
+                            print the likeliest that follow, until --generate
+                            are printed (default: 16) or the context is full
   --precision=written|wide  floats as the graph says, or fp32 (fp64 on numpy)
                             (default: wide only for Core ML on xla or iree)
   --weights FILE            make constants of the arguments that it names
@@ -39,6 +45,7 @@ Run a model on this CPU: .mlir .mlirbc .mil .mlpackage .mlmodelc .vmfb
 examples:
   irt-run model.mlpackage --inputs in.npz -o out.npz
   irt-run model.mlirbc --backend=iree --benchmark
+  irt-run lm.mlpackage --prompt 464,3139,286 --generate 20
 """
 
 
@@ -54,13 +61,23 @@ def _parser() -> cli.Parser:
     parser.add_argument("--seed", type=int, default=0, help="what inputs are made up from, without --inputs")
     parser.add_argument("-o", "--output", metavar="FILE.npz", help="store the outputs")
     parser.add_argument("--benchmark", action="store_true", help="time the model")
+    parser.add_argument("--prompt", type=_token_ids, metavar="1,2,3", help="token ids to go on from")
+    parser.add_argument("--generate", type=int, metavar="COUNT", help="how many tokens to generate")
     parser.add_argument("--precision", choices=("written", "wide"), help="what floats are computed in")
     parser.add_argument("--iree-flag", action="append", default=[], metavar="FLAG", help="a flag for iree-compile")
     parser.add_model_flags()
     return parser
 
 
+def _token_ids(text: str) -> list[int]:
+    if not re.fullmatch(r"\s*[0-9]+([\s,]+[0-9]+)*\s*", text):
+        raise argparse.ArgumentTypeError(f"'{text}' is no list of token ids, such as 464,3139,286")
+    return list(map(int, re.findall(r"[0-9]+", text)))
+
+
 def _main(args: argparse.Namespace) -> int:
+    if args.prompt or args.generate is not None:
+        return _generate(args)
     cli.spare_what_is_read([args.output] if args.output else [], args)
     with cli.progress(lambda: f"running {args.input}"):
         executable, inputs = _load_compiled(args) if args.input.endswith(".vmfb") else _load_model(args)
@@ -73,6 +90,25 @@ def _main(args: argparse.Namespace) -> int:
         print(_summary(outputs))
     if times:
         print(f"median {statistics.median(times) * 1e3:.3f} ms, least {min(times) * 1e3:.3f} ms, {len(times)} runs")
+    return 0
+
+
+def _generate(args: argparse.Namespace) -> int:
+    """The first chunk of a model stands for all."""
+    from irt.decoding import Decoder
+
+    if not args.prompt or args.inputs or args.output or args.benchmark:
+        raise irt.UsageError("generating tokens needs --prompt, and takes none of --inputs, -o and --benchmark")
+    path = Path(args.input)
+    whole = path.with_stem(path.stem.removesuffix("_chunk1"))
+    with cli.progress(lambda: f"loading {args.input}"):
+        chunks = [cli.load(str(each)) for each in (whole != path and formats.chunk_paths(whole, 0)) or [path]]
+        decoder = Decoder(*chunks, backend=args.backend or "xla")
+    for token in itertools.islice(
+        decoder.generate(args.prompt), 16 if args.generate is None else max(args.generate, 0)
+    ):
+        print(token, end=" ", flush=True)
+    print()
     return 0
 
 

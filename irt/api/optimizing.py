@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from irt.errors import CheckError, UsageError, unknown_name
-from irt.ir import Array, Module
+from irt.ir import Array, Module, Type, without_names
 from irt.manager.pipeline import NativeStep, Step, parse_pipeline, weakest_promise
 from irt.manager.running import run_steps
 from irt.rewrite.report import Census, Report
@@ -49,6 +49,7 @@ class Options(Specialisation, total=False):
     assume_range: Mapping[str, tuple[float, float]]
     deployment_target: int
     chip: str
+    max_chunk_size: int
     device: str
 
 
@@ -85,15 +86,20 @@ def optimize(thing: object, pipeline: str | Sequence[str] = "cleanup", **options
         chosen.setdefault("device", adopted.device or Settings.device)
         settings = Settings(**chosen)
         steps, report = parse_pipeline(pipeline, settings), given.get("report") or Report(count=False)
+        signature = _signature(adopted.module)
         if specialisation:
             from irt.inputs import specialise
 
             specialise(adopted.module, **specialisation)
         reproducer = Path(given["bisect"]) if "bisect" in given else None
         module = transform(adopted.module, steps, settings, report, given.get("check", False), reproducer)
-        retyped = adopted.fixed_interface and ("weights" in given or "input_shapes" in given)
+        retyped = adopted.fixed_interface and _signature(module) != signature
         fits = module.dialect in adopted.dialects and not retyped
         return adopted.restore(module) if fits else module
+
+
+def _signature(module: Module) -> list[list[Type]]:
+    return [[without_names(x.type) for x in side] for side in (module.main.inputs, module.main.outputs)]
 
 
 def given_options(options: Options) -> dict[str, Any]:

@@ -22,7 +22,10 @@ class Executable(ABC):
 
     @abstractmethod
     def stage(self, arrays: list[Array]) -> Callable[[], Sequence[Any]]:
-        """Put the inputs where the backend wants them. The result runs the model and waits for its outputs."""
+        """Put the inputs where the backend wants them. The result runs the model and waits for its outputs.
+
+        Such an output may be an input of a later run without being fetched, and may be used up by it.
+        """
 
     def fetch(self, results: Sequence[Any]) -> list[Array]:
         return list(map(np.asarray, results))

@@ -130,6 +130,9 @@ class _Loaded(Executable):
         runtime = self._runtime
         arguments = runtime.VmVariantList(len(arrays))
         for array, value in zip(arrays, self.function.inputs):
+            if isinstance(array, runtime.HalBufferView):
+                arguments.push_ref(array)
+                continue
             view = self._device.allocator.allocate_buffer_copy(
                 runtime.MemoryType.DEVICE_LOCAL,
                 runtime.BufferUsage.DEFAULT | runtime.BufferUsage.MAPPING,

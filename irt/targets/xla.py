@@ -77,7 +77,9 @@ class _Compiled(Executable):
     def stage(self, arrays: list[Array]) -> Callable[[], Sequence[Any]]:
         import jax
 
-        def put(array: Array) -> Any:
+        def put(array: Any) -> Any:
+            if isinstance(array, jax.Array):
+                return array
             with jax.enable_x64(True):
                 return jax.device_put(array, self._device)
 

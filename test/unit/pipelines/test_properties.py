@@ -35,6 +35,8 @@ PREPARED = {
     "fuse-linear,decompose{kinds=linear}": ["fold-transposes"],
 }
 """The passes that are also run after another, which gives the graphs the form that they look for."""
+FOR_LANGUAGE_MODELS = ("add-cache", "ane-llm", "limit-context")
+"""They change the interface, and have random graphs of their own."""
 IDLE = {
     "they have no calls, loops or states": "forward-loop-invariants inline states-to-outputs unroll-loops",
     "they are real, and no signals": "frames-to-conv iree-complex lower-complex",
@@ -51,7 +53,7 @@ def pipelines():
     """The steps of each of irt's own passes and pipelines."""
     texts = []
     for name, defined in available().items():
-        if defined.function.__module__.startswith("irt."):
+        if defined.function.__module__.startswith("irt.") and name not in FOR_LANGUAGE_MODELS:
             texts += [f"{name}{{{options}}}" for options in OPTIONS[name]] if name in OPTIONS else [name]
     texts += [f"{first},{then}" for first, passes in PREPARED.items() for then in passes]
     return {text: parse_pipeline(text) for text in texts}

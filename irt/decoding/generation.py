@@ -1,0 +1,95 @@
+"""Running `prefill` and `decode` as an app would."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from irt import targets
+from irt.decoding.functions import CACHE, DECODE, LOGITS, NEW, NEXT_POSITION, POSITION, PREFILL, TOKENS, is_decoder
+from irt.errors import UsageError
+from irt.inputs.matching import held_tensor
+from irt.ir import Array, Module, TensorType
+from irt.shapes import fixed
+
+_BEYOND_ANY_CONTEXT = 1 << 24
+
+
+class Decoder:
+    """A model that `add-cache` or `ane-llm` has made, or its chunks in order, loaded on a backend."""
+
+    def __init__(self, *chunks: Module, backend: str = "numpy") -> None:
+        if not (chunks and is_decoder(chunks[0]) and TOKENS in chunks[0].function(DECODE).input_names):
+            raise UsageError("the model does not decode token ids; make one that does with ane-llm or add-cache")
+        self._stages = {
+            name: [_Stage(chunk, name, backend) for chunk in chunks if chunk.symbol(name)] for name in (PREFILL, DECODE)
+        }
+        types = {name: type for stage in self._stages[DECODE] for name, type in stage.types.items()}
+        self._caches = {name: _zeros(type) for name, type in types.items() if name.startswith(CACHE)}
+        if others := {*self._stages[DECODE][0].types} - {TOKENS, POSITION, *self._caches}:
+            raise UsageError(f"the model has inputs besides its token ids: {', '.join(sorted(others))}")
+        self.chunk_length = int(self._stages[PREFILL][0].types[TOKENS].shape[-1])
+        """How many tokens `prefill` reads at a time."""
+        last_chunk = self._run(PREFILL, [0] * self.chunk_length, _BEYOND_ANY_CONTEXT)
+        self.context = int(last_chunk[NEXT_POSITION][0])
+        """How many tokens the cache holds."""
+        self.position = 0
+        """How many tokens have been read. Setting it back forgets the later ones."""
+
+    def read(self, tokens: Sequence[int]) -> Array:
+        """Go on with `tokens`, and give the logits for the token that follows them."""
+        if not 0 < len(tokens) <= (room := self.context - self.position):
+            raise UsageError(f"the context has room for {room} more tokens, and was given {len(tokens)}")
+        prefilled = (len(tokens) - 1) // self.chunk_length * self.chunk_length
+        for start in range(0, prefilled, self.chunk_length):
+            self._run(PREFILL, tokens[start : start + self.chunk_length], self.position + start)
+        for start in range(prefilled, len(tokens)):
+            logits = self._run(DECODE, tokens[start : start + 1], self.position + start)[LOGITS]
+        self.position += len(tokens)
+        return np.asarray(logits.reshape(-1, logits.shape[-1])[0])
+
+    def generate(self, prompt: Sequence[int], choose: Callable[[Array], int | np.intp] = np.argmax) -> Iterator[int]:
+        """The tokens that follow `prompt`, until the context is full. `choose` picks each from its logits."""
+        yield (token := int(choose(self.read(prompt))))
+        while self.position < self.context:
+            yield (token := int(choose(self.read([token]))))
+
+    def _run(self, name: str, tokens: Sequence[int], position: int) -> dict[str, Array]:
+        ids = np.broadcast_to(tokens, fixed(self._stages[name][0].types[TOKENS].shape))
+        values = {TOKENS: ids, POSITION: np.array([position]), **self._caches}
+        for stage in self._stages[name]:
+            values |= stage(values)
+        for cache, held in self._caches.items():
+            if (new := values.get(NEW.format(cache))) is None:
+                self._caches[cache] = values[f"{cache}_next"]
+            elif position < _BEYOND_ANY_CONTEXT:
+                sizes = zip(new.shape, held.shape)
+                held[*(np.s_[:] if own == whole else np.s_[position : position + own] for own, whole in sizes)] = new
+        return values
+
+
+class _Stage:
+    """One function of one chunk."""
+
+    def __init__(self, module: Module, name: str, backend: str) -> None:
+        module = module.copy()
+        module.entry = name
+        self._executable = targets.load(module, backend)
+        function = self._executable.function
+        self.types = {name: held_tensor(x, name) for name, x in zip(function.input_names, function.inputs)}
+
+    def __call__(self, values: dict[str, Any]) -> dict[str, Any]:
+        """The outputs. Those for states, which come last, stay where the backend has them."""
+        arrays = [
+            values[name] if name.startswith(CACHE) else values[name].astype(type.dtype.numpy)
+            for name, type in self.types.items()
+        ]
+        results, names = self._executable.stage(arrays)(), self._executable.output_names
+        plain = sum(not name.startswith(CACHE) or not name.endswith("_next") for name in names)
+        return dict(zip(names, [*self._executable.fetch(results[:plain]), *results[plain:]]))
+
+
+def _zeros(type: TensorType) -> Array:
+    return np.zeros(fixed(type.shape), type.dtype.numpy)

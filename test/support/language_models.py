@@ -1,0 +1,228 @@
+"""Small causal language models in JAX, without a cache, and some that only look like one."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax, nn
+
+import irt
+
+VOCABULARY, WIDTH, HEADS, DEPTH, POSITIONS = 50, 32, 4, 8, 40
+MIXERS, MODELS, REFUSED = [], {}, {}
+
+
+def weight(name, *shape):
+    rng = np.random.default_rng(list(name.encode()))
+    return jnp.asarray(rng.standard_normal(shape, np.float32) / np.float32(shape[0] ** 0.5))
+
+
+def norm(x):
+    return x * lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-6)
+
+
+def offsets(x):
+    """For each token, how far each position lies before it."""
+    positions = jnp.arange(x.shape[1])
+    return positions[:, None] - positions
+
+
+def rotated(x):
+    angles = jnp.arange(x.shape[1])[:, None, None] * 100.0 ** -(jnp.arange(DEPTH // 2) / DEPTH)
+    a, b = jnp.split(x, 2, -1)
+    return jnp.concatenate([a * jnp.cos(angles) - b * jnp.sin(angles), a * jnp.sin(angles) + b * jnp.cos(angles)], -1)
+
+
+def causal(scores, x):
+    return nn.softmax(jnp.where(offsets(x) >= 0, scores, -1e30))
+
+
+def attention(x, name, weigh=causal, groups=HEADS, place=lambda x: x):
+    fused = (x @ weight(name, WIDTH, (HEADS + 2 * groups) * DEPTH)).reshape(*x.shape[:2], -1, DEPTH)
+    query, key, value = jnp.split(fused, [HEADS, HEADS + groups], 2)
+    key, value = (jnp.repeat(each, HEADS // groups, 2) for each in (place(key), value))
+    weights = weigh(jnp.einsum("bqhd,bkhd->bhqk", place(query), key) / DEPTH**0.5, x)
+    return jnp.einsum("bhqk,bkhd->bqhd", weights, value).reshape(x.shape) @ weight(name + "out", WIDTH, WIDTH)
+
+
+def mlp(x, name):
+    return nn.silu(x @ weight(name + "up", WIDTH, 48)) @ weight(name + "down", 48, WIDTH)
+
+
+def language_model(mix):
+    def model(ids):
+        table = weight("tokens", VOCABULARY, WIDTH)
+        x = table[ids] * 7 + weight("positions", POSITIONS, WIDTH)[: ids.shape[1]]
+        for name in ("first", "second"):
+            x = x + mix(norm(x), name) + mlp(norm(x), name)
+        return norm(x) @ table.T
+
+    return model
+
+
+def mixer(mix):
+    MIXERS.append(mix)
+    MODELS[mix.__name__] = language_model(mix)
+
+
+def refused(cause):
+    return lambda mix: REFUSED.update({mix.__name__: (language_model(mix), cause)})
+
+
+def exported(model, batch=1):
+    shape = jax.export.symbolic_shape(f"{batch}, n", constraints=[f"n <= {POSITIONS}"])
+    return irt.loads(jax.export.export(jax.jit(model))(jax.ShapeDtypeStruct(shape, jnp.int32)).mlir_module())
+
+
+@mixer
+def plain(x, name):
+    return attention(x, name)
+
+
+@mixer
+def rotary_groups(x, name):
+    return attention(x, name, groups=2, place=rotated)
+
+
+@mixer
+def library_attention(x, name):
+    query, key, value = (x @ weight(name + part, WIDTH, WIDTH) for part in "qkv")
+    heads = [each.reshape(*x.shape[:2], HEADS, DEPTH) for each in (query, key, value)]
+    return nn.dot_product_attention(heads[0], heads[1][:, :, :2], heads[2][:, :, :2], is_causal=True).reshape(x.shape)
+
+
+@mixer
+def sliding_window_and_soft_cap(x, name):
+    def weigh(scores, x):
+        return nn.softmax(5 * jnp.tanh(scores / 5) + jnp.where((offsets(x) >= 0) & (offsets(x) < 5), 0, -1e9))
+
+    return attention(x, name, weigh, groups=1)
+
+
+@mixer
+def alibi(x, name):
+    slopes = 0.5 ** jnp.arange(1, HEADS + 1)[:, None, None]
+    return attention(x, name, lambda scores, x: causal(scores - slopes * offsets(x), x))
+
+
+@mixer
+def alibi_from_the_end(x, name):
+    """The bias depends on the length, but only by what the softmax ignores."""
+    bias = 0.5 ** jnp.arange(1, HEADS + 1)[:, None, None] * (jnp.arange(x.shape[1]) - x.shape[1])
+    return attention(x, name, lambda scores, x: causal(scores + bias, x))
+
+
+@mixer
+def stored_mask(x, name):
+    mask = jnp.asarray(np.tri(POSITIONS, dtype=np.float32))[: x.shape[1], : x.shape[1]]
+    return attention(x, name, lambda scores, x: nn.softmax(scores * mask - 1e4 * (1 - mask)))
+
+
+@mixer
+def sinks(x, name):
+    def weigh(scores, x):
+        sink = jnp.broadcast_to(weight("sink", HEADS)[:, None, None], (*scores.shape[:-1], 1))
+        return nn.softmax(jnp.concatenate([jnp.where(offsets(x) >= 0, scores, -jnp.inf), sink], -1))[..., :-1]
+
+    return attention(x, name, weigh)
+
+
+@mixer
+def no_softmax(x, name):
+    return attention(x, name, lambda scores, x: scores * (offsets(x) >= 0) * 0.9 ** jnp.abs(offsets(x)) / 4)
+
+
+def conv(x, name, padding, dilation=1):
+    kernel, layout = weight(name, 3, 1, WIDTH), ("NWC", "WIO", "NWC")
+    return lax.conv_general_dilated(x, kernel, [1], [padding], None, [dilation], layout, WIDTH)
+
+
+@mixer
+def short_convolution(x, name):
+    return nn.silu(conv(x, name, (2, 2)))[:, : x.shape[1]] if name == "first" else attention(x, name)
+
+
+@mixer
+def stacked_convolutions(x, name):
+    return conv(
+        jnp.tanh(conv(jnp.pad(x, [(0, 0), (4, 0), (0, 0)], constant_values=0.5), name, (0, 0), 2)), name, (2, 0)
+    )
+
+
+@mixer
+def token_shift(x, name):
+    return jnp.concatenate([jnp.broadcast_to(weight(name, 1, WIDTH), (x.shape[0], 1, WIDTH)), x[:, :-1]], 1) * x
+
+
+@mixer
+def moving_maximum(x, name):
+    return lax.reduce_window(x, -jnp.inf, lax.max, (1, 3, 1), (1, 1, 1), [(0, 0), (2, 0), (0, 0)])
+
+
+@mixer
+def experts(x, name):
+    """Each token is repeated for each of the two experts that it chooses."""
+    rows = x.reshape(-1, WIDTH)
+    gates, chosen = lax.top_k(nn.softmax(rows @ weight(name + "router", WIDTH, 4)), 2)
+    repeated = rows[jnp.repeat(jnp.arange(rows.shape[0]), 2)]
+    results = jnp.einsum("tw,twv->tv", repeated, weight(name + "experts", 4, WIDTH, WIDTH)[chosen.reshape(-1)] / 3)
+    return (results * gates.reshape(-1, 1)).reshape(-1, 2, WIDTH).sum(1).reshape(x.shape) + attention(x, name)
+
+
+@refused("softmax: no mask is shown")
+def no_mask(x, name):
+    return attention(x, name, lambda scores, x: nn.softmax(scores))
+
+
+@refused("softmax: no mask is shown")
+def mask_that_is_one_late(x, name):
+    return attention(x, name, lambda scores, x: nn.softmax(jnp.where(offsets(x) >= -1, scores, -1e30)))
+
+
+@refused("softmax: no mask is shown")
+def soft_cap_after_the_mask(x, name):
+    return attention(x, name, lambda scores, x: nn.softmax(5 * jnp.tanh(jnp.where(offsets(x) >= 0, scores, -1e30))))
+
+
+@refused("softmax: no mask is shown")
+def row_that_is_hidden_whole(x, name):
+    return attention(x, name, lambda scores, x: nn.softmax(jnp.where(offsets(x) > 0, scores, -1e30)))
+
+
+@refused("softmax: no mask is shown")
+def mask_after_the_softmax(x, name):
+    return attention(x, name, lambda scores, x: nn.softmax(scores) * (offsets(x) >= 0))
+
+
+@refused("it mixes positions")
+def softmax_along_the_queries(x, name):
+    return attention(x, name, lambda scores, x: nn.softmax(jnp.where(offsets(x) >= 0, scores, -1e30), -2))
+
+
+@refused("conv: it lets a token see later ones")
+def centred_convolution(x, name):
+    return conv(x, name, (1, 1))
+
+
+@refused("reduce_sum: it mixes positions")
+def mean_of_all_tokens(x, name):
+    return x - x.sum(1, keepdims=True) / 9
+
+
+@refused("it mixes positions")
+def last_token_fed_back(x, name):
+    return x * x[:, -1:]
+
+
+@refused("it mixes positions")
+def tokens_shuffled_by_a_reshape(x, name):
+    return x.swapaxes(1, 2).reshape(x.shape)
+
+
+@refused("depends on the length of the whole sequence")
+def scale_by_the_length(x, name):
+    return x * (jnp.arange(x.shape[1]) / x.shape[1])[:, None]
+
+
+@refused("depends on the length of the whole sequence")
+def other_angles_for_one_length(x, name):
+    return x * jnp.sin(jnp.arange(x.shape[1]) * jnp.where(jnp.asarray(x.shape[1]) == 11, 2.0, 1.0))[:, None]

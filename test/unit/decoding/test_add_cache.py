@@ -1,0 +1,103 @@
+"""Decoding step by step gives JAX's logits for the whole sequence, and a model for which it would not is refused."""
+
+import functools
+import random
+
+import jax
+import numpy as np
+import pytest
+from language_models import MIXERS, MODELS, REFUSED, VOCABULARY, exported, language_model
+
+import irt
+from irt.decoding import Decoder
+from irt.tools import opt, run
+
+CONTEXT = 20
+IDS = np.random.default_rng(0).integers(0, VOCABULARY, CONTEXT).tolist()
+loaded = functools.cache(lambda name: exported(MODELS[name]))
+
+
+@functools.cache
+def logits(name):
+    return np.asarray(jax.jit(MODELS[name])(np.array([IDS])))[0]
+
+
+def decoded(module, backend="numpy"):
+    """The logits from the 14th token on. Three chunks are prefilled before it."""
+    decoder = Decoder(module, backend=backend)
+    return np.array([decoder.read(IDS[:14]), *(decoder.read([token]) for token in IDS[14:])])
+
+
+def error(found, right):
+    return np.linalg.norm(found - right) / np.linalg.norm(right)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_steps_give_the_logits_of_the_whole_sequence(name):
+    for options in ("", "packed=true cache=input"):
+        module = irt.optimize(loaded(name), f"add-cache{{context={CONTEXT} prefill=4 {options}}}")
+        np.testing.assert_allclose(decoded(module), logits(name)[13:], atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_random_stack_of_layers_decodes_in_fp16(seed):
+    choice = random.Random(seed).choice
+    inner, outer = choice(MIXERS), choice(MIXERS)
+    model = language_model(lambda x, name: outer(x + inner(x, name), name) / 2)
+    module = irt.optimize(
+        exported(model, choice([1, "b"])), f"ane-llm{{context={CONTEXT} prefill={choice([1, 3, 13])}}}"
+    )
+    assert error(decoded(module), jax.jit(model)(np.array([IDS]))[0, 13:]) < 1e-2
+
+
+@pytest.mark.parametrize("pipeline", ["xla", "iree"])
+def test_the_cache_serves_other_targets(pipeline):
+    module = irt.optimize(loaded("rotary_groups"), f"add-cache{{context={CONTEXT} prefill=4}},{pipeline}")
+    np.testing.assert_allclose(decoded(module, pipeline), logits("rotary_groups")[13:], atol=1e-4)
+
+
+def test_keys_that_heads_share_are_cached_once():
+    module = irt.optimize(loaded("rotary_groups"), f"add-cache{{context={CONTEXT} prefill=4}}")
+    assert [x.size for x in module.main.inputs[2:]] == [CONTEXT * 16] * 4
+
+
+def test_a_model_may_return_its_last_logits_alone():
+    module = irt.optimize(
+        exported(lambda ids: MODELS["plain"](ids)[:, -1]), f"add-cache{{context={CONTEXT} prefill=4}}"
+    )
+    np.testing.assert_allclose(decoded(module), logits("plain")[13:], atol=1e-4)
+
+
+def test_going_back_needs_no_clearing_and_the_context_ends():
+    decoder = Decoder(
+        irt.optimize(loaded("short_convolution"), f"add-cache{{context={CONTEXT} prefill=4 packed=true}}")
+    )
+    assert len(list(decoder.generate(IDS[::-1][:15]))) == 6
+    with pytest.raises(irt.UsageError, match="room for 0 more tokens"):
+        decoder.read([1])
+    decoder.position = 0
+    np.testing.assert_allclose(decoder.read(IDS[:7]), logits("short_convolution")[6], atol=1e-4)
+
+
+def test_a_context_beyond_the_model_is_refused():
+    with pytest.raises(irt.UsageError, match="from 1 to 40 tokens, so its context cannot be 64"):
+        irt.optimize(loaded("plain"), "add-cache{context=64}")
+
+
+def test_chunks_own_their_states_and_generate_from_the_command_line(tmp_path, capsys):
+    loaded("rotary_groups").save(source := tmp_path / "lm.mlir")
+    flags = ["-p", f"ane-llm{{context={CONTEXT} prefill=4}}", "--max-chunk-size=12kB"]
+    assert opt.main([str(source), *flags, "-o", str(tmp_path / "lm.mlpackage")]) == 0
+    chunks = [irt.load(path) for path in sorted(tmp_path.glob("*.mlpackage"))]
+    states = [[name for name in chunk.main.input_names if name.startswith("cache")] for chunk in chunks]
+    assert states == [["cache_0"], ["cache_1"], []]
+    prompt = ",".join(map(str, IDS[:14]))
+    assert run.main([str(tmp_path / "lm_chunk1.mlpackage"), "--prompt", prompt, "--generate=1", "--backend=numpy"]) == 0
+    assert int(capsys.readouterr().out) == logits("rotary_groups")[13].argmax()
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_model_that_is_not_causal_is_refused(name):
+    model, cause = REFUSED[name]
+    with pytest.raises(irt.UnsupportedError, match=cause):
+        irt.optimize(exported(model), f"add-cache{{context={CONTEXT} prefill=4}}")
