@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -20,7 +21,7 @@ def bare_name(op: Op) -> str:
 
 def is_constant(op: Op | None) -> bool:
     """Whether the dialect op is a constant or a compressed weight."""
-    return op is not None and (bare_name(op).startswith("const") or op.name == "mil.composite")
+    return op is not None and bool(re.fullmatch(r".*\.const(ant|expr_\w+)?|constant|mil\.composite", op.name))
 
 
 def listed_ops(block: Block) -> Iterator[Op]:

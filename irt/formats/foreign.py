@@ -8,7 +8,7 @@ from irt.errors import InputError
 from irt.ir.mapped import Bytes
 
 _WEIGHTS = "pass it with --weights or --inputs, beside a model"
-_PYTORCH = "a PyTorch file; export the model to StableHLO with torchax or torch-mlir, or convert it with coremltools"
+_PYTORCH = "a PyTorch file that holds no exported program; save the model with torch.export.save, as a .pt2"
 
 _NPZ, _SAFETENSORS = rb"PK\x03\x04.{26}[^\0]*?\.npy", rb'.{4}\0{4}\{ *"'
 _BLOBS = rb".{4}\x02\0\0\0.{56}\xef\xbe\xad\xde"

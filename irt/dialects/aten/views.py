@@ -1,0 +1,34 @@
+"""The table of views, which the `view_*` files fill."""
+
+from __future__ import annotations
+
+from irt import ops
+from irt.dialects.aten import (  # noqa: F401
+    form,
+    view_control,
+    view_elementwise,
+    view_indexing,
+    view_neural,
+    view_products,
+    view_reduction,
+    view_shape,
+    view_signals,
+    view_windows,
+)
+from irt.dialects.aten.binding import MEANINGS
+from irt.dialects.dialect import Table, Translation
+
+
+class _Views(Table):
+    def get(self, name: str, default: object = None) -> Translation | None:  # type: ignore[override]
+        return super().get(name) or MEANINGS.get(name)
+
+
+VIEWS = _Views(
+    {
+        form.CONSTANT: lambda op: ops.constant(op.attrs["value"]),
+        form.READ_STATE: lambda op: ops.read_state(*op.operands),
+        form.WRITE_STATE: lambda op: ops.write_state(*op.operands),
+        form.WRITE_THROUGH: view_shape.write_through,
+    }
+)
