@@ -198,8 +198,7 @@ def _fuse(found: Attention) -> Value:
     return merge_moves(ops.align_axes(ops.reshape(result, [sizes[letter] for letter in order]), order, terms.result))
 
 
-@rule(on=(ops.matmul, ops.einsum))
-def attention(op: Op) -> Value | None:
+def _fused_product(op: Op) -> Value | None:
     if any(0 in x.shape for x in (*op.operands, op.result)):
         return None
     reason = None
@@ -225,12 +224,25 @@ def layout_of_result(op: Op) -> Value | None:
 
 
 @define_pass(Promise.REASSOCIATING)
-def fuse_attention(context: Context) -> None:
+def fuse_attention(context: Context, *, cautious: bool = False) -> None:
     """Fuse scaled dot-product attention in any layout, wherever its scale is, with an additive or a select mask.
 
     A select mask stays boolean, and a row that it hides whole keeps its result. Heads that share repeated keys and
     values become rows of one query matrix, so the repeat goes.
+
+    With `cautious`, attention stays unfused in a model that was written for a runtime whose fused op is reported to
+    fail, as Core ML's is.
     """
+
+    @rule(on=(ops.matmul, ops.einsum))
+    def attention(op: Op) -> Value | None:
+        fused = _fused_product(op)
+        if fused and cautious and not context.module.converted:
+            limits = context.limits(op)
+            reason = f"{limits.title} can get it wrong, and the model came without it; `attention=true` fuses it"
+            require("attention" not in limits.risky_fusions, reason)
+        return fused
+
     inline_helpers(context, "exp", "softmax", "where")
     context.run("fuse-softmax")
     context.run("fuse-masks")

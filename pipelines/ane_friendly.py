@@ -20,7 +20,7 @@ def ane_friendly(
     Attention is computed for `query-chunk` queries at a time (0 for all at once), and with `per-head` one head at a
     time. `fused-attention` keeps it as Core ML's one op instead. `precision=keep` leaves float types as they are.
     """
-    yield "coreml{precision=keep}"
+    yield "coreml{precision=keep attention=true}"
     if not fused_attention:
         yield "decompose{kinds=attention}"
     # Once channels come first, attention's scale stands next to the convolution that gives the queries.

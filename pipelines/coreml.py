@@ -9,16 +9,19 @@ TIDY = ("sink-transposes", "sink-reshapes{goal=cancel}", "canonicalize", FOLD)
 
 
 @define_pipeline
-def coreml(settings: Settings, *, precision: Literal["fp16", "keep"] = "fp16", attention: bool = True) -> Iterator[str]:
+def coreml(
+    settings: Settings, *, precision: Literal["fp16", "keep"] = "fp16", attention: bool | None = None
+) -> Iterator[str]:
     """Convert to Core ML, for any compute unit: fused, channels first, and in fp16 where that is safe.
 
     `precision=keep` leaves float types as they are. `attention=false` leaves attention as matmuls and a softmax.
+    By default it is fused, unless the model is one of Core ML's and came unfused; `attention=true` fuses it there too.
     """
     yield from ("convert{to=mil}", "forward-loop-invariants", "lower-complex")
     yield from ("cse", "share-weights", "decompose{kinds=einsum}", "channels-first")
     yield from ("fold-ranges", "canonicalize", FOLD, "frames-to-conv")
     yield from ("sink-reshapes{goal=cancel}", "sink-transposes", "cse")
-    yield f"fuse{{attention={str(attention).lower()}}}"
+    yield "fuse{cautious=true}" if attention is None else f"fuse{{attention={str(attention).lower()}}}"
     yield from TIDY
     if precision == "fp16":
         yield "to-fp16"

@@ -46,7 +46,7 @@ class Dialect:
     | it is viewed | `input_sizes`; for each op `is_annotated`, `views`, and `traits` if it stays; `tidy` |
     | it is converted from this dialect | `leave`; `expansions` of ops that the new one lacks; `tidy`; `lift_globals` |
     | it is converted to this dialect | `accepts` for each op that has no view; `configure` |
-    | it is written | the passes in `legalizers`, which read `limits`; for each op `builder`; `simplify` |
+    | it is written | the passes in `legalizers`, which read `limits`; for each op `builder`; `simplify`; `finishers` |
     """
 
     name: str
@@ -65,6 +65,8 @@ class Dialect:
     """The passes that bring a viewed module within `limits` before it is built, written as for `-p`."""
     repeated_legalizers: tuple[str, ...] = ()
     """Those that run again if a builder has spelt an op in others that are beyond the limits."""
+    finishers: tuple[str, ...] = ()
+    """The passes that run on the built module. They add what a runtime needs and the vocabulary would fold away."""
     written_as: str | None = None
     """For an input-only dialect: the one that a module is converted to once a pass has touched it."""
     shape_ranges = "irt.shape_ranges"

@@ -90,7 +90,7 @@ class PassManager:
                 break
         if refused or unbuilt:
             raise self._refusal(unbuilt | refused)
-        return self.module
+        return legaliser.apply(",".join(dialect.finishers)) if dialect.finishers else self.module
 
     def _collect_refusals(self, passes: Iterable[str]) -> dict[Op, str]:
         refused: dict[Op, str] = {}

@@ -32,6 +32,8 @@ def folded_again(op: Op) -> list[Value] | None:
 
 
 def has_symbolic_sizes(block: Block) -> bool:
+    if not all(all_fixed(sizes_in(x.type)) for x in block.arguments):
+        return True
     for op in block.walk(opaque=False):
         for value in op.operands:
             if not all_fixed(sizes_in(value.type)):

@@ -26,6 +26,8 @@ class Limits:
     """The meanings of an index outside the table that its gathers and scatters have by themselves."""
     stable_sort: bool = True
     rounds_ties_to_even: bool = True
+    risky_fusions: frozenset[str] = frozenset()
+    """Fused ops that it has but is reported to get wrong, so that a model may do without them on purpose."""
 
 
 class Written:

@@ -19,11 +19,13 @@ class Mil(Dialect):
     keeps_compressed_weights = True
     legalizers = (
         *("mil-states", "mil-interface"),
+        "forward-loop-invariants",
         "lower-complex",
         "decompose-unsupported{kinds=quantize,dequantize,palette_lookup,grid_sample}",  # Their parts need legalising.
         *("narrow-types", "stabilise-ties", "bound-indices", "limit-rank", "mil-joint-ops"),
     )
     repeated_legalizers = ("bound-indices", "limit-rank")
+    finishers = ("mil-workarounds",)
     shape_ranges = form.SHAPE_RANGES
     harmless_attributes = (form.OP_NAME,)
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from irt import ops
-from irt.dialects.mil import op_names, schema
+from irt.dialects.mil import form, op_names, schema
 from irt.dialects.mil.build_writer import Writer, WrongType, builds, epsilon, number, private
 from irt.errors import Decline, require
-from irt.ir import F16, F32, I32, U16, Op, Shape, Value
+from irt.ir import F16, F32, I32, U16, Function, Op, Shape, Value
 from irt.shapes import at_most, broadcast_shapes, estimate, padded_to, without_axes
 from irt.toolkit.weights import fold_moves
 
@@ -74,10 +74,22 @@ def float_divide(op: Op, mil: Writer) -> Value:
     return binary(op, mil)
 
 
+def _select_operands(op: Op) -> list[Value]:
+    """The operands of a `where`, tiled where its author had them so, and where Core ML could not broadcast them."""
+    shape, tiled = op.result.shape, (op.hints or {}).get(form.TILED, ())
+    is_multifunction = op.block is not None and len(Function.around(op).module.entry_points) > 1
+    flexible = [size if is_multifunction and not isinstance(size, int) else 1 for size in shape]
+    needed = [shape if at in tiled else broadcast_shapes(x.shape, tuple(flexible)) for at, x in enumerate(op.operands)]
+    return [
+        x if padded_to(x.shape, len(full)) == full else ops.broadcast_to(x, full)
+        for x, full in zip(op.operands, needed)
+    ]
+
+
 @builds(ops.where)
 def where(op: Op, mil: Writer) -> Value:
     """coremltools takes the shape of a select from its two choices, so they must also cover the condition's."""
-    condition, a, b = op.operands
+    condition, a, b = _select_operands(op)
     if (covered := broadcast_shapes(a.shape, b.shape)) != op.result.shape:
         if b.scalar is None and (a.scalar is not None or estimate(a.size) <= estimate(b.size)):
             a = _covering(a, condition, padded_to(covered, op.result.rank))

@@ -6,11 +6,12 @@ import itertools
 import math
 
 from irt import ops
+from irt.dialects.mil import limits
 from irt.dialects.mil.build_writer import Writer, builds, epsilon, static_size
 from irt.dialects.respelling import conv_by_taps, transposed_conv_parts
 from irt.errors import require
 from irt.ir import SMALL, Op, TensorType, Value
-from irt.shapes import estimate
+from irt.shapes import estimate, inverse_permutation
 from irt.toolkit.weights import fold_moves
 
 _EINSUMS = ("nchw,nwhu->nchu", "chw,whu->chu")
@@ -55,6 +56,27 @@ def linear(op: Op, mil: Writer) -> Value:
     return ops.linear(x, weight) + bias[0]
 
 
+def _conv_by_planes(op: Op) -> Value:
+    """A convolution of volumes as one of planes: the depth joins the batch, and the kernel's depth the channels."""
+    (x, kernel), attrs = op.operands, op.attrs
+    (batch, outputs, planes, *area), (height, width), groups = op.result.shape, x.shape[3:], attrs["groups"]
+    taps, step, gap = int(kernel.shape[2]), attrs["strides"][0], attrs["dilation"][0]
+    x = ops.reshape(x, (batch * groups, kernel.shape[1], x.shape[2], height * width))
+    x = ops.pad(x, 0, *zip((0, 0), (0, 0), attrs["padding"][0], (0, 0)))
+    stacked = ops.concat(
+        *(ops.slice_axis(x, 2, tap * gap, tap * gap + (planes - 1) * step + 1, step) for tap in range(taps)), axis=1
+    )
+    channels = groups * taps * kernel.shape[1]
+    by_plane = ops.move_axis(ops.reshape(stacked, (batch, channels, planes, height * width)), 2, 1)
+    result = ops.conv(
+        ops.reshape(by_plane, (batch * planes, channels, height, width)),
+        ops.reshape(ops.move_axis(kernel, 2, 1), (outputs, taps * kernel.shape[1], *kernel.shape[3:])),
+        **{name: attrs[name][1:] for name in ("strides", "padding", "dilation")},
+        groups=groups,
+    )
+    return ops.move_axis(ops.reshape(result, (batch, planes, outputs, *area)), 1, 2)
+
+
 def _conv_transpose(op: Op, mil: Writer) -> Value:
     (x, _, *bias), attrs = op.operands, op.attrs
     weight, crops, low, high = transposed_conv_parts(op)
@@ -90,6 +112,8 @@ def conv(op: Op, mil: Writer) -> Value:
         return ops.rebuild(op, spread, kernel, *bias, input_dilation=None)
     if not is_native:
         return conv_by_taps(op)
+    if x.rank == 5 and not stored:
+        return _conv_by_planes(op)
     padding = list(itertools.chain(*attrs["padding"]))
     if min(padding) < 0:
         return ops.rebuild(op, ops.pad(x, 0, *zip((0, 0), (0, 0), *attrs["padding"])), kernel, *bias, padding=None)
@@ -130,10 +154,14 @@ def _scaled(normal: Value, axes: tuple[int, ...], affine: list[Value]) -> Value:
 
 @builds(ops.layer_norm)
 def layer_norm(op: Op, mil: Writer) -> Value:
-    x, *affine = op.operands
+    (x, *affine), axes = op.operands, op.attrs["axes"]
     if (stored := _weights(mil, *affine)) is None:
-        return _scaled(ops.rebuild(op, x), op.attrs["axes"], affine)
-    return _norm("layer_norm", op, mil, stored, ("gamma", "beta"), axes=op.attrs["axes"])
+        return _scaled(ops.rebuild(op, x), axes, affine)
+    if not limits.are_adjacent(axes):
+        order = [*(axis for axis in range(x.rank) if axis not in axes), *axes]
+        normal = ops.rebuild(op, ops.transpose(x, order), *affine, axes=range(x.rank - len(axes), x.rank))
+        return ops.transpose(normal, inverse_permutation(order))
+    return _norm("layer_norm", op, mil, stored, ("gamma", "beta"), axes=axes)
 
 
 @builds(ops.group_norm)
@@ -151,6 +179,9 @@ def batch_norm(op: Op, mil: Writer) -> Value:
     x, *statistics = op.operands
     stored = _weights(mil, *statistics)
     require(stored and x.rank >= 3, "Core ML's batch_norm needs constant statistics and a spatial axis")
+    if x.rank == 5:
+        planes = ops.reshape(x, (*x.shape[:2], x.shape[2] * x.shape[3], x.shape[4]))
+        return ops.reshape(ops.rebuild(op, planes, *statistics), x.shape)
     return _norm("batch_norm", op, mil, stored or [], ("mean", "variance", "gamma", "beta"))
 
 
@@ -160,6 +191,7 @@ def attention(op: Op, mil: Writer) -> Value:
     query, key, value, *mask = op.operands
     batches = {x.shape[:-2] for x in (query, key, value, op.result)}
     require(query.rank >= 3 and len(batches) == 1, "Core ML's attention needs equal batch axes")
+    require(not limits.is_large_head(query.tensor), f"Core ML's attention crashes on heads beyond {limits.MAX_HEAD}")
     for each in mask:
         require(each.rank >= 2 and each.shape[-1] == key.shape[-2], "Core ML's attention needs a mask for each key")
     factor = op.attrs["scale"] * math.sqrt(static_size(query, query.rank - 1))

@@ -31,6 +31,8 @@ OPTIONAL = "mil.optional"
 """Marks an input that a caller may leave out."""
 SPECIFICATION = "mil.specification_version"
 """The module attribute that holds the version of the model's format, where that is newer than its ops need."""
+TILED = "mil.tiled"
+"""The hint on a viewed `select` that lists the positions of the operands that its author tiled to the full shape."""
 COMPOSITE = "mil.composite"
 """A constant list, tuple or dictionary, such as a classifier's labels. Its `val` is nested lists."""
 CONSTANTS = ("mil.const", COMPOSITE)
@@ -69,3 +71,29 @@ def arguments(op: Op) -> dict[str, list[Value] | Weight]:
         operands.setdefault(name, []).append(operand)
     literals = {name: item for name, item in op.attrs.items() if isinstance(item, Weight) and "." not in name}
     return {**operands, **literals}
+
+
+def operand(op: Op, name: str) -> Value | Weight | None:
+    """The one value or literal that a MIL op has for the parameter `name`."""
+    argument = arguments(op).get(name)
+    return argument[0] if isinstance(argument, list) else argument
+
+
+def literal(op: Op, name: str) -> Any:
+    """The argument `name` as plain Python, if it is a known constant, viewed or not; otherwise None."""
+    argument = operand(op, name)
+    if isinstance(argument, Value):
+        argument = argument.op.attrs["val"] if argument.op and argument.op.name == "mil.const" else argument.weight
+    return argument.array().tolist() if argument is not None and argument.known else None
+
+
+def is_fixed(argument: Value | Weight) -> bool:
+    """Whether `argument` is computed from constants alone, so that Core ML can fold it."""
+    found = [argument] if isinstance(argument, Value) else []
+    seen = set(found)
+    for value in found:  # Breadth first, since an input is seldom far.
+        if value.op is None or value.op.regions or value.op.name.startswith("mil.random_"):
+            return False
+        found += set(value.op.operands) - seen
+        seen.update(value.op.operands)
+    return True

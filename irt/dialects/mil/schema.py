@@ -93,4 +93,5 @@ def limits(opset: int) -> Limits:
         index_bounds=frozenset(["assume", "check"] if opset >= 17 else ["assume", "check", "wrap"]),
         stable_sort=False,
         rounds_ties_to_even=False,
+        risky_fusions=frozenset(["attention"] if opset >= 18 else []),
     )

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from irt import ops
 from irt.dialects.dialect import Table
-from irt.dialects.mil import form
+from irt.dialects.mil import form, limits
 from irt.dialects.mil.build_writer import DIRECT, Writer
 from irt.errors import Decline, require
 from irt.ir import (
@@ -123,7 +123,8 @@ def _in_one_type(meaning: Callable[..., Replacement], site: Site, given: dict[st
     if len({value.dtype for value in numbers.values()}) <= 1:
         return meaning(**given)
     narrow = [value for value in numbers.values() if value.dtype is not F32]
-    site.keep_whole(not all(value.weight and value.weight.is_small for value in narrow))
+    is_costly = not all(value.weight and value.weight.is_small for value in narrow)
+    site.keep_whole(is_costly and not limits.must_be_rebuilt(site.op))
     results, _ = replacement_parts(meaning(**given | {name: ops.cast(value, F32) for name, value in numbers.items()}))
     return [ops.cast(new, old.dtype) for new, old in zip(results, site.op.results)]
 

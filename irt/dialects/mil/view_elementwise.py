@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from irt import ops
+from irt.dialects.mil import form
 from irt.dialects.mil.op_names import BINARY, DEFAULT_EPSILONS, UNARY
 from irt.dialects.mil.schema import MIL_DTYPES
 from irt.dialects.mil.view_binding import Site, choose, expands, views
@@ -46,8 +47,13 @@ def cast(x: Value, dtype: str) -> Value:
 
 
 @views("select")
-def select(cond: Value, a: Value, b: Value) -> Value:
-    return ops.where(ops.cast(cond, BOOL), a, b)
+def select(site: Site, cond: Value, a: Value, b: Value) -> Value:
+    """A tile before a select may be there because Core ML can fail to broadcast, so a hint has it written again."""
+    result = ops.where(ops.cast(cond, BOOL), a, b)
+    tiled = [at for at, x in enumerate((cond, a, b)) if x.producer("broadcast_to") and x.shape == result.shape]
+    if tiled and not site.leaving and result.op and result.op.block is None:
+        result.op.hints = {form.TILED: tuple(tiled)}
+    return result
 
 
 @views("square")

@@ -15,7 +15,7 @@ from irt.dialects.mil.positions import (
 )
 from irt.dialects.mil.view_binding import Site, choose, expands, views
 from irt.errors import require
-from irt.ir import DYNAMIC, I32, Value
+from irt.ir import DYNAMIC, I32, Op, Value
 from irt.ops import Size
 from irt.shapes import Dim, dims, normal_axes, normal_axis, with_size
 
@@ -133,9 +133,20 @@ def fill(site: Site, shape: list[Size], value: Value | None = None) -> Value:
     return ops.dynamic_broadcast(_filler(site, value), *shape)
 
 
+def _guards_a_state(fill: Op) -> bool:
+    """Whether `fill` is added to what a state is given. That keeps Core ML from writing in place, or a constant."""
+
+    def users(values: list[Value], *names: str) -> list[Op]:  # These ops have the same names once they are viewed.
+        return [user for value in values for user in value.users if user.name.removeprefix("mil.") in names]
+
+    sums = [add.result for add in users(fill.results, "add")]
+    sums += [step.result for step in users(sums, "cast", "identity")]
+    return bool(users(sums, "write_state", "coreml_update_state"))
+
+
 @views("fill_like")
 def fill_like(site: Site, ref_tensor: Value, value: Value | None = None) -> Value:
-    site.keep_whole(not ref_tensor.tensor.is_static)
+    site.keep_whole(not ref_tensor.tensor.is_static or _guards_a_state(site.op))
     return ops.broadcast_like(_filler(site, value), ref_tensor)
 
 

@@ -47,18 +47,23 @@ def write_text(module: Module, folder: Path | None = None, weights_name: str = "
         return text_writer.render(program, writer)
 
 
-def write_model(module: Module, weights_folder: Path) -> Any:
-    """The module as a `Model` message, with its weights in `weights_folder / "weight.bin"`."""
-    from irt.formats.coreml import blobs, flattening, proto_writer
+def write_model(module: Module, weights_folder: Path, *, obey_limits: bool = True) -> Any:
+    """The module as a `Model` message, with its weights in `weights_folder / "weight.bin"`.
 
-    program = flattening.flatten(module, packaged=True)
+    What breaks one of Core ML's limits is mended, or else refused. Without `obey_limits`, it is written as it is.
+    """
+    from irt.formats.coreml import blobs, flattening, mending, proto_writer
+
+    program = flattening.flatten(module, packaged=True)  # This also checks all that the limits take for granted.
+    if obey_limits and (mended := mending.within_limits(module)) is not module:
+        program = flattening.flatten(mended, packaged=True)
     with blobs.BlobWriter(weights_folder, "weight.bin", "@model_path/weights/") as writer:
         writer.open()
         return proto_writer.render(program, writer)
 
 
-def write_package(module: Module, folder: Path) -> None:
+def write_package(module: Module, folder: Path, *, obey_limits: bool = True) -> None:
     """Make the empty `folder` an `.mlpackage`."""
     from irt.formats.coreml import bundles
 
-    bundles.write_package(folder, lambda weights_folder: write_model(module, weights_folder))
+    bundles.write_package(folder, lambda weights_folder: write_model(module, weights_folder, obey_limits=obey_limits))

@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Any
 
 from irt.dialects.mil import form, schema
-from irt.dialects.mil.limits import LIMITS
 from irt.dialects.mil.names import Names, check_names, note_renamed
 from irt.dialects.mil.schema import DTYPE_NAMES, Param
 from irt.dialects.mil.verifier import verify
@@ -69,8 +68,6 @@ def flatten(module: Module, packaged: bool) -> Program:
             program.functions.append(_Flattener(function, packaged).function(names.claim(function.name)))
         if function.name == default and function.is_public:
             program.attrs[features.DEFAULT_FUNCTION] = program.functions[-1].name
-    if packaged:  # Only by now are the attributes of the description known to be well formed.
-        LIMITS.verify(module)
     return program
 
 

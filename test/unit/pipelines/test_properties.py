@@ -38,7 +38,8 @@ PREPARED = {
 FOR_LANGUAGE_MODELS = ("add-cache", "ane-llm", "limit-context")
 """They change the interface, and have random graphs of their own."""
 IDLE = {
-    "they have no calls, loops or states": "forward-loop-invariants inline states-to-outputs unroll-loops",
+    "they have no calls, loops or states": "forward-loop-invariants inline mil-states states-to-outputs unroll-loops",
+    "they have one function": "share-between-functions",
     "they are real, and no signals": "frames-to-conv iree-complex lower-complex",
     "they have only Core ML's types, and only finite values": "narrow-types simplify-guards",
     "a tie would have two right answers": "gathered-maximum stabilise-ties",

@@ -11,6 +11,7 @@ from irt import dialects, ops
 from irt.dialects import expanded
 from irt.dialects.mil import form, schema
 from irt.dialects.mil.expansions import EXPANSIONS, UNSUPPORTED
+from irt.dialects.mil.limits import LIMITS
 from irt.dialects.mil.verifier import verify
 from irt.ir import DTYPES, DYNAMIC, ArrayWeight, Block, DType, Function, Module, Op, TensorType
 from irt.manager import PassManager
@@ -127,10 +128,12 @@ def test_fixed_inputs_make_results_static_in_mil(index):
 @EACH
 def test_a_view_builds_back_to_one_valid_op(index):
     module, inputs = model(index)
+    breaks_a_limit = any(isinstance(breach.culprit, Op) for breach in LIMITS.breaches(module))
     dialects.view(module)
     PassManager(module).lower()
     verify(module)
-    assert sum(op.name not in ("mil.const", "func.return") for op in module.ops()) <= 1
+    computing = [op for op in module.ops() if op.name not in ("mil.const", "mil.identity", "func.return")]
+    assert len(computing) <= (3 if breaks_a_limit else 1)
     assert_computes(module, inputs, index)
 
 

@@ -1,0 +1,6 @@
+module attributes {mil.specification_version = 99} {
+  func.func @main(%x: tensor<4xf32>) -> (tensor<4xf32>) {
+    %y = "mil.tanh"(%x) {params = ["x"]} : (tensor<4xf32>) -> tensor<4xf32>
+    return %y : tensor<4xf32>
+  }
+}
