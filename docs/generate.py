@@ -45,6 +45,8 @@ def example(name):
             before = listing(source, *through, "--print-vocabulary")
             shown = "--print-changed" if "--print-changed" in words else "--print-vocabulary"
             after = listing(source, *through, *flags, shown)
+            if after == before and "--emit=mlir" in flags:  # It changes attributes, which a listing leaves out.
+                before, after = listing(source, *through, "--emit=mlir"), listing(source, *through, *flags)
             if after != before and "// unchanged" not in after:
                 lines = ["# before", *shortened(before), f"# after {shlex.join(flags)}", *shortened(after)]
                 return "\n".join(["```", *lines, "```"])

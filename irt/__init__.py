@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 from irt import ops
+from irt.api.interface import ImageType
 from irt.api.optimizing import Options, optimize, read_inputs, read_samples, transform, version
 from irt.dialects import Dialect, Table, define_dialect
 from irt.errors import (
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from irt.ane.chunks import cut_into_chunks
     from irt.api.jax_functions import jit, to_coreml
     from irt.checking import check
+    from irt.inputs import RangeDim
     from irt.inspection import inspect
     from irt.targets import Backend, define_backend, run
 
@@ -57,6 +59,7 @@ _LAZY = {
     "inspect": "inspection",
     "jit": "api.jax_functions",
     "to_coreml": "api.jax_functions",
+    "RangeDim": "inputs",
     "run": "targets",
     "Backend": "targets",
     "define_backend": "targets",
@@ -75,6 +78,7 @@ __all__ = [  # noqa: RUF022 (by topic)
     # Models and pipelines
     "load", "loads", "optimize", "jit", "to_coreml", "run", "check", "inspect", "cut_into_chunks",
     "read_inputs", "read_samples", "version", "Module", "Function", "Options", "Settings", "Report", "Census",
+    "ImageType", "RangeDim",
     "available", "is_pass", "load_plugin", "parse_pipeline", "transform",
     # Writing passes
     "ops", "Op", "Value", "Context", "Promise", "Rule", "Rewrite", "define_pass", "define_pipeline", "rule", "require",

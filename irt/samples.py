@@ -80,7 +80,7 @@ def generate_inputs(
     Floats are negative and fractional, masks are 0 and 1, and indices are valid and include both ends of their table.
     `sizes` are by default the `sample_sizes` of `variant`.
     """
-    assumed = settings.assume_range if settings and settings.assume_range and function == function.module.main else {}
+    assumed = settings.assume_range if settings and function in function.module.main_and_copies else {}
     ranges = {function.input_index(name): bounds for name, bounds in assumed.items()}
     arrays, sizes = {}, sample_sizes(function, variant) if sizes is None else sizes
     for position, (name, value, attrs) in enumerate(zip(function.input_names, function.inputs, function.input_attrs)):

@@ -17,7 +17,6 @@ from typing import Any, NoReturn, TypeVar
 import irt
 from irt.api.optimizing import Specialisation, collector_paused
 from irt.errors import unknown_name
-from irt.ir import Shape
 
 T = TypeVar("T")
 
@@ -61,7 +60,12 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--output-names", type=_names, metavar="A,B", help="rename the outputs")
         self.add_optional_value("--random-weights", "0", type=int, metavar="[SEED]", help="fill unknown weights")
         self.add_argument(
-            "--input-shape", action="append", default=[], type=_shape, metavar="NAME=1x128", help="fix a flexible input"
+            "--input-shape",
+            action="append",
+            default=[],
+            type=assignment("NAME=1x128", str),
+            metavar="NAME=1x128",
+            help="fix a flexible input, or give it a range (1x16:512) or several shapes (1x32,1x64)",
         )
 
     @property
@@ -104,9 +108,6 @@ def _names(text: str) -> list[str]:
     return text.split(",")
 
 
-_shape: Callable[[str], tuple[str, Shape]] = assignment("NAME=1x128", lambda text: tuple(map(int, text.split("x"))))
-
-
 def load(path: str) -> irt.Module:
     return irt.loads(sys.stdin.buffer.read(), rehearse=True) if path == "-" else irt.load(path, rehearse=True)
 
@@ -138,7 +139,8 @@ def spare_what_is_read(outputs: Iterable[str | Path], args: argparse.Namespace, 
     """
     model = Path("/dev/stdin" if args.input == "-" else args.input)
     samples = [args.inputs] if isinstance(args.inputs, str) else args.inputs or []
-    read = [model, *(Path(name) for name in (args.weights, *samples, *args.load) if name)]
+    labels = vars(args).get("class_labels")
+    read = [model, *(Path(name) for name in (args.weights, *samples, *args.load, labels) if name)]
     for output in map(Path, outputs):
         if os.path.isfile(output) or os.path.isdir(output):
             for source in filter(os.path.exists, read):

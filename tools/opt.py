@@ -11,6 +11,7 @@ from pathlib import Path
 
 import irt
 from irt import formats
+from irt.api.interface import with_interface
 from irt.dialects import view
 from irt.formats import atomic
 from irt.ops.printing import function_lines, listing
@@ -57,7 +58,7 @@ class _Job:
             max_chunk_size=args.max_chunk_size,
             device=args.device,
         )
-        self.steps = irt.parse_pipeline(args.steps, self.settings)
+        self.steps = self.pipeline = irt.parse_pipeline(args.steps, self.settings)
         self.report = irt.Report()
         self.stage = f"reading {args.input}"
         self.snapshots: list[irt.Module] = []
@@ -77,6 +78,7 @@ class _Job:
         args, start = self.args, time.perf_counter()
         cli.specialised(module, args)
         module = self._written_and_read(module) if args.through else module
+        self.steps = with_interface(self.pipeline, module, vars(args) | cli.model_choices(args), self.settings)
         self._add_conversion(module)
         self.snapshots = []
         self.report = irt.Report(explain=self._explained(), count=args.stats)
@@ -110,10 +112,13 @@ class _Job:
     def _add_conversion(self, module: irt.Module) -> None:
         """Writing Core ML or the like converts. As a step, that obeys the flags, and --check and --stats see it."""
         args, steps = self.args, self.steps
-        dialect = formats.output_format(module, args.output, args.emit).dialect
+        format = formats.output_format(module, args.output, args.emit)
+        dialect = format.dialect
         changes = module.dialect != dialect or args.deployment_target
         if dialect and changes and all(step.name != "convert" for step in steps):
             self.steps = [*steps, *irt.parse_pipeline(f"convert{{to={dialect}}}", self.settings)]
+        if format.name == "mlpackage":
+            self.steps = [*self.steps, *irt.parse_pipeline("bound-shapes", self.settings)]
 
     def _explained(self) -> bool | set[str]:
         if not self.args.explain or "" in self.args.explain:

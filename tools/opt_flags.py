@@ -6,6 +6,7 @@ import argparse
 import re
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import irt
 from irt.errors import unknown_name
@@ -29,7 +30,8 @@ Run passes over a model: .mlir .mlirbc .mil .mlpackage .mlmodelc .irt, or - (std
   --no-measure                    choose fp16 without running the model
   --weights FILE                  make constants of the arguments that it names
   --random-weights[=SEED]         fill missing or elided weights
-  --input-shape NAME=1x128        fix a flexible input
+  --input-shape NAME=1x128        fix a flexible input; or 1x16:512, or 1x32,1x64
+  --image-input, --class-labels FILE, --states IN=OUT   an app's interface
   --assume-range NAME=LO:HI       promise the range of an input
   --load my_pass.py               add passes of your own
   --list-passes, --help-all       every pass; every flag
@@ -53,6 +55,20 @@ def _size(text: str) -> int:
     return int(float(size[1]) * 1000 ** " KMG".index(size[2] or " "))
 
 
+def _states(text: str) -> dict[str, str] | str:
+    return text if text == "donated" else dict(map(cli.assignment("IN=OUT, or 'donated'", str), text.split(",")))
+
+
+class _Entries(argparse.Action):
+    """Gathers each `NAME=TEXT` in a dict. The text may hold any character."""
+
+    def __call__(self, parser: argparse.ArgumentParser, args: argparse.Namespace, entry: Any, *_: object) -> None:
+        name, equals, text = entry.partition("=")
+        if not (name and equals):
+            raise argparse.ArgumentError(self, f"'{entry}' is not of the form {self.metavar}")
+        setattr(args, self.dest, (getattr(args, self.dest) or {}) | {name: text})
+
+
 def _parser() -> cli.Parser:
     parser = cli.Parser("irt-opt", HELP)
     add = parser.add_argument
@@ -68,6 +84,13 @@ def _parser() -> cli.Parser:
     add("--bisect", action="store_true", help="check, and name the first rewrite that changes the result")
     parser.add_sample_flags()
     parser.add_model_flags()
+    for kind in ("input", "output"):
+        parser.add_optional_value(f"--image-{kind}", "", dest=f"image_{kind}s", action="append",
+            metavar="['name=x scale=1/255 bias=0,0,0 color-layout=BGR']", help=f"make an {kind} an image")  # fmt: skip
+    add("--class-labels", metavar="FILE", help="make a classifier, with the labels on the lines of this file")
+    add("--states", type=_states, metavar="IN=OUT,...", help="make a state of each pair; or, of JAX's, 'donated'")
+    add("--metadata", action=_Entries, metavar="author=TEXT", help="or license, version, description, or any key")
+    add("--description", dest="descriptions", action=_Entries, metavar="NAME=TEXT", help="of an input or output")
     add("--assume-range", action="append", default=[], type=cli.assignment("NAME=LO:HI", _range), metavar="NAME=LO:HI",
         help="promise the least and greatest element of an input")  # fmt: skip
     add("--assume-finite", action="store_true", help="promise that no value is NaN or infinite")

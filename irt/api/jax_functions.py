@@ -30,16 +30,17 @@ def to_coreml(
 
     The inputs have the shapes of `example_args` (arrays or `jax.ShapeDtypeStruct`s) and the names of the function's
     parameters. What the function closes over becomes the weights. Examples that are arrays also serve to measure
-    the error of fp16.
+    the error of fp16. `input_shapes` lets sizes vary, and the options of `Interface` give what an app needs.
     """
     import jax
 
-    given_options(options)
-    exported = jax.export.export(jax.jit(function, keep_unused=True))(*example_args)
+    from irt.api.jax_export import export
+
+    exported = export(function, example_args, given_options(options))
     leaves = jax.tree.leaves(example_args)
     if not any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in leaves):
         options.setdefault("examples", {f"arg{position}": np.asarray(leaf) for position, leaf in enumerate(leaves)})
-    module: Module = optimize(exported, f"{pipeline},convert{{to=mil}}", **options)
+    module: Module = optimize(exported, f"{pipeline},convert{{to=mil}},bound-shapes", **options)
     if path is not None:
         module.save(path, "mlpackage")
     return module

@@ -5,11 +5,12 @@ from __future__ import annotations
 import dataclasses
 import gc
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
+from irt.api.interface import Interface, with_interface, with_new_interface
 from irt.errors import CheckError, UsageError, unknown_name
 from irt.ir import Array, Module, Type, without_names
 from irt.manager.pipeline import NativeStep, Step, parse_pipeline, weakest_promise
@@ -18,7 +19,7 @@ from irt.rewrite.report import Census, Report
 from irt.settings import Settings
 
 if TYPE_CHECKING:
-    from irt.inputs import Arrays
+    from irt.inputs import Arrays, Shapes
 
 StrPath = str | os.PathLike[str]
 
@@ -30,12 +31,12 @@ class Specialisation(TypedDict, total=False):
     weights: Arrays
     keep_inputs: Sequence[str]
     random_weights: int
-    input_shapes: Mapping[str, Sequence[int]]
+    input_shapes: Mapping[str, Shapes]
     input_names: Sequence[str]
     output_names: Sequence[str]
 
 
-class Options(Specialisation, total=False):
+class Options(Specialisation, Interface, total=False):
     """What irt-opt's flags do, by the same names. `Settings` describes those that passes see."""
 
     check: bool
@@ -59,6 +60,8 @@ _OPTION_KINDS: dict[str, tuple[str, Any]] = {
     "weights": ("a path, or arrays by name", str | os.PathLike | Mapping),
     "inputs": ("a path or arrays by name, or a list of those", str | os.PathLike | Mapping | list | tuple),
     **dict.fromkeys(("input_shapes", "assume_range"), ("a dict by input name", Mapping)),
+    **dict.fromkeys(("metadata", "descriptions"), ("a dict of strings", Mapping)),
+    "class_labels": ("a list, or the path of a file", str | os.PathLike | Iterable),
     **dict.fromkeys(("keep_inputs", "input_names", "output_names"), ("a list", list | tuple)),
 }
 
@@ -91,6 +94,7 @@ def optimize(thing: object, pipeline: str | Sequence[str] = "cleanup", **options
             from irt.inputs import specialise
 
             specialise(adopted.module, **specialisation)
+        steps = with_interface(steps, adopted.module, given, settings)
         reproducer = Path(given["bisect"]) if "bisect" in given else None
         module = transform(adopted.module, steps, settings, report, given.get("check", False), reproducer)
         retyped = adopted.fixed_interface and _signature(module) != signature
@@ -135,8 +139,12 @@ def transform(
     report.after = Census.of(result) if report.count else Census()
     if checked:
         from irt import checking
+        from irt.inputs import narrowed_like
 
-        report.comparison = comparison = checking.check(module, result, weakest_promise(steps), settings)
+        promise = weakest_promise(steps)
+        module, steps, settings = with_new_interface(module, steps, settings)
+        module = narrowed_like(module, result)
+        report.comparison = comparison = checking.check(module, result, promise, settings)
         if not comparison.passed:
             culprit = f"\n{checking.bisect(module, steps, settings, reproducer)}" if reproducer else ""
             raise CheckError(f"the check failed: {comparison.failure}\n{comparison}{culprit}")

@@ -28,7 +28,7 @@ from irt.ir import (
     substitute,
 )
 from irt.rewrite.sizes import has_symbolic_sizes
-from irt.shapes import Dim, SymDim, bounds_of
+from irt.shapes import Shape, SymDim, bounds_of
 
 _LOCATIONS_SHOWN = 3
 _LONGEST_SHAPE = 8
@@ -143,15 +143,15 @@ def _floor_division() -> Op:
     return op
 
 
+def stated_ranges(shape: Shape) -> list[list[int]]:
+    """The bounds of each size, as `Dialect.shape_ranges` holds them."""
+    return [[int(max(low, 1)), int(high) if math.isfinite(high) else -1] for low, high in map(bounds_of, shape)]
+
+
 def _state_ranges(function: Function, attribute: str) -> None:
     """Write down the bounds of the inputs' sizes, where there is more to them than that they are not empty."""
-
-    def stated(size: Dim) -> list[int]:
-        low, high = bounds_of(size)
-        return [int(max(low, 1)), int(high) if math.isfinite(high) else -1]
-
     for position, x in enumerate(function.inputs):
-        ranges = [stated(size) for size in sizes_in(x.type)]
+        ranges = stated_ranges(sizes_in(x.type))
         if any(isinstance(size, SymDim) and pair != [1, -1] for size, pair in zip(sizes_in(x.type), ranges)):
             function.set_input_attrs(position, function.input_attrs[position] | {attribute: ranges})
 

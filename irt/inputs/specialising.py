@@ -2,33 +2,24 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from irt.dialects import DIALECTS
-from irt.dialects.viewing import view_for_fixed_shapes
 from irt.errors import Error, InputError, UsageError
-from irt.formats.coreml.features import DEFAULT_SHAPE, SHAPES
 from irt.inputs.matching import Arrays, find_inputs, fit_weight, held_tensor, name_list, named_weights
 from irt.inputs.random_weights import fill_unknown_weights, replace_unknown_weights
+from irt.inputs.shapes import Shapes, fix_shapes, give_shapes, spread_shapes
 from irt.ir import (
     Array,
     Function,
     Module,
     ParameterWeight,
-    StateType,
     TensorType,
     UnknownWeight,
     Value,
     Weight,
     attribute_leaves,
-    checked_type,
-    fits,
 )
-from irt.rewrite.calls import inline_calls
-from irt.rewrite.sizes import change_sizes, unify_sizes
-from irt.shapes import Assignment, Ints, bounds_of
 
 
 def specialise(
@@ -38,15 +29,15 @@ def specialise(
     weights: Arrays | None = None,
     keep_inputs: Sequence[str] = (),
     random_weights: int | None = None,
-    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    input_shapes: Mapping[str, Shapes] | None = None,
     input_names: Sequence[str] | None = None,
     output_names: Sequence[str] | None = None,
 ) -> None:
     """Change the entry point of a freshly loaded module in place.
 
     `entry` chooses another function. `weights` gives values to the inputs and unknown weights that it names, but
-    for `keep_inputs`, and `input_names` then names the inputs that remain. `input_shapes` fixes flexible inputs, which
-    views the module. `random_weights` is a seed from which the weights that are still unknown are filled.
+    for `keep_inputs`, and `input_names` then names the inputs that remain. `input_shapes` narrows flexible inputs,
+    which views the module. `random_weights` is a seed from which the weights that are still unknown are filled.
     """
     if entry:
         module.entry = module.function(entry).name
@@ -59,41 +50,7 @@ def specialise(
     if random_weights is not None:
         fill_unknown_weights(module, random_weights)
     if input_shapes:
-        fix_shapes(module.main, input_shapes)
-
-
-def fix_shapes(function: Function, shapes: Mapping[str, Sequence[int]]) -> None:
-    """Give flexible inputs these shapes, and view the module so that the sizes spread through it."""
-    module, sizes = function.module, Assignment()
-    allowed = DIALECTS[module.dialect].input_sizes(function)
-    for name, shape in shapes.items():
-        position = function.input_index(name)
-        value, attrs = function.inputs[position], function.input_attrs[position]
-        _require_allowed(name, tuple(shape), TensorType(allowed[position], held_tensor(value, name).dtype), attrs)
-        if module.viewed:
-            sizes.learn(allowed[position], shape)
-        else:
-            fixed = TensorType(tuple(shape), held_tensor(value, name).dtype)
-            value.type = StateType(fixed) if isinstance(value.type, StateType) else fixed
-        flexible = DEFAULT_SHAPE, SHAPES, DIALECTS[module.dialect].shape_ranges
-        function.set_input_attrs(position, {key: item for key, item in attrs.items() if key not in flexible})
-    _spread_shapes(module)
-    if sizes:
-        change_sizes(function, sizes.resolve)
-        unify_sizes(function)
-
-
-def _require_allowed(name: str, shape: Ints, declared: TensorType, attrs: Mapping[str, Any]) -> None:
-    checked_type(shape, declared.dtype)
-    if min(shape, default=0) < 0 or not fits(shape, declared.shape):
-        raise UsageError(f"the input '{name}' is a {declared}, so it cannot have the shape {_spelt(shape)}")
-    if SHAPES in attrs and list(shape) not in map(list, attrs[SHAPES]):
-        listed = ", ".join(map(_spelt, attrs[SHAPES]))
-        raise UsageError(f"the input '{name}' has one of the shapes {listed}, not {_spelt(shape)}")
-    for axis, (size, (low, high)) in enumerate(zip(shape, map(bounds_of, declared.shape))):
-        if not low <= size <= high:
-            allowed = f"from {low} to {high}" if math.isfinite(high) else f"at least {low}"
-            raise UsageError(f"axis {axis} of the input '{name}' has a size {allowed}, not {size}")
+        give_shapes(module.main, input_shapes)
 
 
 def with_shapes_of(module: Module, arrays: Mapping[str, Array]) -> Module:
@@ -125,15 +82,6 @@ def require_known_weights(module: Module, parameters: bool = True) -> None:
                 except Error as error:
                     error.location = op.location
                     raise
-
-
-def _spread_shapes(module: Module) -> None:
-    inline_calls(module, lambda call, callee: True)
-    view_for_fixed_shapes(module)
-
-
-def _spelt(shape: Sequence[int]) -> str:
-    return "x".join(map(str, shape))
 
 
 def _one_each(names: Sequence[str], values: Sequence[Value], kind: str) -> Sequence[str]:
@@ -193,4 +141,4 @@ def _make_constant(function: Function, found: Mapping[int, str], weights: Mappin
     if function.input_names != (old_names := [names[position] for position in kept]):
         function.name_inputs(old_names)
     if fixes_shape:
-        _spread_shapes(function.module)
+        spread_shapes(function.module)

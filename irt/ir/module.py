@@ -148,6 +148,8 @@ class Module:
         """Whether it comes from another dialect, and has not been built in this one yet."""
         self.entry: str | None = None
         """The function that was chosen to work on. Unlike `ENTRY`, the choice is not written to any file."""
+        self.entry_copies: tuple[str, ...] = ()
+        """The functions that are the entry point at other shapes. What is promised of its inputs holds for theirs."""
         self.format: str | None = None
         """The file format that it was read from."""
         self.notes: list[str] = []
@@ -179,6 +181,10 @@ class Module:
         entry = self.entry or self.attrs.get(ENTRY, "main")
         return min(functions, key=lambda function: (function.name != entry, not function.is_public))
 
+    @property
+    def main_and_copies(self) -> list[Function]:
+        return [self.main, *(function for function in self.functions if function.name in self.entry_copies)]
+
     def function(self, name: str) -> Function:
         functions = {function.name: function for function in self.functions}
         if name not in functions:
@@ -198,7 +204,7 @@ class Module:
         """An independent module. Weights are immutable, so they are shared."""
         copy = Module(self.dialect, dict(self.attrs), self.location)
         copy.viewed, copy.format, copy.notes = self.viewed, self.format, list(self.notes)
-        copy.converted, copy.entry = self.converted, self.entry
+        copy.converted, copy.entry, copy.entry_copies = self.converted, self.entry, self.entry_copies
         mapping: dict[Value, Value] = {}
         for op in self.body:
             copy.body.insert(op.clone(mapping))

@@ -66,8 +66,8 @@ class Context:
         """The range of any value, given what the settings assume of the inputs."""
         assumed = {}
         for name, (low, high) in self.settings.assume_range.items():
-            main = self.module.main
-            assumed[main.inputs[main.input_index(name)]] = Range(low, high)
+            for function in self.module.main_and_copies:
+                assumed[function.inputs[function.input_index(name)]] = Range(low, high)
         return Ranges(assumed)
 
     def analysis(self, compute: Callable[[Context], T]) -> T:

@@ -55,7 +55,8 @@ class Configurable:
         hints, lines = get_type_hints(self.function), []
         for name, default in self.defaults.items():
             kind = hints.get(name.replace("-", "_"), str)
-            shown = ",".join(map(str, default)) if isinstance(default, tuple) else str(default).lower()
+            shown = ",".join(map(str, default)) if isinstance(default, tuple) else str(default)
+            shown = shown.lower() if isinstance(default, bool) else shown
             choices = f" ({', '.join(map(str, get_args(kind)))})" if get_origin(kind) is Literal else ""
             lines.append(f"{name}={'' if default in (inspect.Parameter.empty, None) else shown}{choices}")
         return lines
@@ -89,9 +90,14 @@ def _parse(text: str, kind: Any, what: str) -> Any:
             raise unknown_name(f"value of {what}:", text, choices)
         return choices[text]
     try:
-        return kind(text)
-    except ValueError:
+        return _quotient(text) if kind is float and "/" in text else kind(text)
+    except (ValueError, ZeroDivisionError):
         raise UsageError(f"{what} takes {kind.__name__} values, not '{text}'") from None
+
+
+def _quotient(text: str) -> float:
+    dividend, divisor = text.split("/")
+    return float(dividend) / float(divisor)
 
 
 Form: TypeAlias = Literal["viewed", "dialect", "any"]
@@ -104,6 +110,8 @@ class Pass(Configurable):
     form: Form = "viewed"
     dialect: str | None = None
     """The one dialect that it serves, if it does not serve all."""
+    defines_interface: bool = False
+    """Whether it gives the model another interface that the user has asked for. A check gives the original that too."""
 
     def __call__(self, context: Context, **options: Any) -> None:
         """Run this pass as a part of another, to which its rewrites count."""
@@ -121,14 +129,14 @@ DEFINED: dict[str, Defined] = {}
 
 
 def define_pass(
-    promise: Promise, *, form: Form = "viewed", dialect: str | None = None
+    promise: Promise, *, form: Form = "viewed", dialect: str | None = None, defines_interface: bool = False
 ) -> Callable[[Callable[..., object]], Pass]:
     """Make a pass of a function that takes a `Context`. Its name, with dashes, is the pass's."""
     if not isinstance(promise, Promise):
         raise UsageError("a pass must declare what it promises, as in @define_pass(Promise.EXACT)")
 
     def define(function: Callable[..., object]) -> Pass:
-        defined = Pass(function, promise, form, dialect)
+        defined = Pass(function, promise, form, dialect, defines_interface)
         DEFINED[defined.name] = defined
         return defined
 

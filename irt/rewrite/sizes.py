@@ -13,7 +13,7 @@ from typing import NamedTuple
 from irt import ops
 from irt.errors import InvalidOp
 from irt.ir import FUNCTION_OPS, Block, Function, Op, TensorType, Value, erase_dead, sizes_in, substitute
-from irt.shapes import Dim, Variable, all_fixed, dims, symbolic
+from irt.shapes import Assignment, Dim, Variable, all_fixed, dims, symbolic
 from irt.shapes.dims import Atom, variables_of
 from irt.shapes.equations import Solver
 
@@ -112,6 +112,15 @@ def change_sizes(function: Function, change: Callable[[Dim], Dim]) -> None:
     for op in list(function.body.walk(opaque=False)):
         if op.block and not op.is_dead and (values := folded_again(op)):
             substitute(op, values, [value.op for value in values])
+
+
+def fix_sizes(function: Function, sizes: Sequence[Dim], actual: Sequence[int]) -> None:
+    """Give the variables of a viewed function the values with which `sizes` are `actual`."""
+    values = Assignment()
+    values.learn(sizes, actual)
+    if values:
+        change_sizes(function, values.resolve)
+        unify_sizes(function)
 
 
 class _Carried(NamedTuple):

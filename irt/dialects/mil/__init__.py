@@ -18,7 +18,7 @@ class Mil(Dialect):
     namespaces = ("mil",)
     keeps_compressed_weights = True
     legalizers = (
-        *("mil-states", "mil-interface"),
+        *("mil-states", "mil-interface", "mil-classify"),
         "forward-loop-invariants",
         "lower-complex",
         "decompose-unsupported{kinds=quantize,dequantize,palette_lookup,grid_sample}",  # Their parts need legalising.

@@ -55,7 +55,7 @@ def write_model(module: Module, weights_folder: Path, *, obey_limits: bool = Tru
     from irt.formats.coreml import blobs, flattening, mending, proto_writer
 
     program = flattening.flatten(module, packaged=True)  # This also checks all that the limits take for granted.
-    if obey_limits and (mended := mending.within_limits(module)) is not module:
+    if obey_limits and (mended := mending.with_bounds(mending.within_limits(module), module.notes)) is not module:
         program = flattening.flatten(mended, packaged=True)
     with blobs.BlobWriter(weights_folder, "weight.bin", "@model_path/weights/") as writer:
         writer.open()

@@ -11,19 +11,19 @@ from irt.formats.coreml.syntax import Feature
 from irt.ir import DYNAMIC, ENTRY, Shape, TensorType, Type, fits
 
 # Of a module.
-METADATA = "mil.metadata"
-USER_METADATA = "mil.user_metadata"
+METADATA = form.METADATA
+USER_METADATA = form.USER_METADATA
 DEFAULT_FUNCTION = ENTRY
 SPECIFICATION = form.SPECIFICATION
 # Of a function.
-PREDICTED_LABEL = "mil.predicted_label"
-PREDICTED_PROBABILITIES = "mil.predicted_probabilities"
+PREDICTED_LABEL = form.PREDICTED_LABEL
+PREDICTED_PROBABILITIES = form.PREDICTED_PROBABILITIES
 # Of an input or output.
-DESCRIPTION = "mil.description"
+DESCRIPTION = form.DESCRIPTION
 OPTIONAL = form.OPTIONAL
 DEFAULT_VALUE = "mil.default_value"
 DOUBLE = "mil.double"
-IMAGE = "mil.image"
+IMAGE = form.IMAGE
 DEFAULT_SHAPE, SHAPES, SHAPE_RANGES = form.DEFAULT_SHAPE, form.SHAPES, form.SHAPE_RANGES
 
 CHANNELS = {"GRAYSCALE": 1, "GRAYSCALE_FLOAT16": 1, "RGB": 3, "BGR": 3}
@@ -90,7 +90,10 @@ def fitted(features: Mapping[str, Feature], types: Mapping[str, Type]) -> dict[s
         default, listed, ranges = (feature.pop(key, ()) for key in (DEFAULT_SHAPE, SHAPES, SHAPE_RANGES))
         shape = shapes.get(name, ())
         if IMAGE in feature and not (len(shape) == 4 and fits((1, CHANNELS[feature[IMAGE]]), shape[:2])):
-            del feature[IMAGE]
+            raise InputError(
+                f"'{name}' is a {types[name]}, but an image is 1 x {CHANNELS[feature[IMAGE]]} x height x width; "
+                f"take {IMAGE} off it and give --image-input or --image-output, which move the channels"
+            )
         if DYNAMIC not in shape:
             continue
         if listed := [list(choice) for index, choice in enumerate(listed) if (len(listed), index) not in ruled_out]:

@@ -104,7 +104,7 @@ def test_the_interface_is_one_that_core_ml_takes(tmp_path):
     description = spec_of(written).description
     arrays = [feature.type.multiArrayType for feature in (*description.input, *description.output)]
     assert [(array.dataType, array.shape) for array in arrays] == [(arrays[0].FLOAT32, [1])] * 3 + [(65568, [])] * 2
-    assert [(size.lowerBound, size.upperBound) for size in arrays[0].shapeRange.sizeRanges] == [(1, -1)]
+    assert [(size.lowerBound, size.upperBound) for size in arrays[0].shapeRange.sizeRanges] == [(1, 1024)]
 
 
 def test_stored_shapes_follow_the_signature(tmp_path):

@@ -175,7 +175,7 @@ def test_a_failed_check_writes_nothing_and_bisection_names_the_rule(run):
         ("in.mlir --mlir.cse=no-such-option=1", 2, "no-such-option"),
         ("in.mlir --emit=onnx", 2, "unknown format 'onnx'"),
         ("in.mlir in.mil", 2, "one input too many"),
-        ("in.mil --input-shape ids=seven", 2, "NAME=1x128"),
+        ("in.mil --input-shape ids=seven", 2, "no shape for 'ids', as 1x128"),
         ("in.mil --assume-range ids=5", 2, "NAME=LO:HI"),
         ("in.mil --assume-range idz=0:5", 2, "did you mean 'ids'"),
         ("in.mil --assume-range ids=5:0", 2, "is empty"),

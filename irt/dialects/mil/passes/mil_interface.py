@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections import defaultdict
 from functools import partial
 from typing import Any
@@ -13,17 +12,18 @@ from irt.ir import ENTRY, F16, F32, I32, NAME, DType, Function, Shape, StateType
 from irt.rewrite.driver import Context
 from irt.rewrite.passes import Promise, define_pass
 from irt.toolkit.complex_numbers import is_complex
+from irt.toolkit.features import plain_name, result_name
 from irt.toolkit.interface import carrier, note_passed_as
 
 
 def _rename(function: Function) -> None:
     """Keep only MIL's attributes, and give each input and output a legal name."""
     names = Names()
-    inputs = [names.claim(_plain(name) or f"arg{i}") for i, name in enumerate(function.input_names)]
-    outputs = [names.claim(_result_name(attrs) or f"output{i}") for i, attrs in enumerate(function.output_attrs)]
-    stated = [attrs.get(NAME) or _result_name(attrs) or name for attrs, name in zip(function.output_attrs, outputs)]
+    inputs = [names.claim(plain_name(name) or f"arg{i}") for i, name in enumerate(function.input_names)]
+    outputs = [names.claim(result_name(attrs) or f"output{i}") for i, attrs in enumerate(function.output_attrs)]
+    stated = [attrs.get(NAME) or result_name(attrs) or name for attrs, name in zip(function.output_attrs, outputs)]
     # A path into a tree, such as `params['dense']`, was never a name, so spelling it as one needs no note.
-    wishes = [_plain(name) if "[" in name else name for name in (*function.input_names, *stated)]
+    wishes = [plain_name(name) if "[" in name else name for name in (*function.input_names, *stated)]
     note_renamed(function.module, wishes, [*inputs, *outputs])
     function.op.name = "func.func"
     function.op.attrs = {
@@ -38,19 +38,6 @@ def _rename(function: Function) -> None:
 
 def _own(attrs: dict[str, Any]) -> dict[str, Any]:
     return {name: item for name, item in attrs.items() if name.startswith("mil.") or name == ENTRY}
-
-
-def _plain(name: str) -> str:
-    """`params['dense'][0]` as `params_dense_0`."""
-    return name if name.isidentifier() else "_".join(re.findall(r"\w+", name))
-
-
-def _result_name(attrs: dict[str, Any]) -> str | None:
-    """JAX gives the path to each result, such as `result['logits']`. A path of positions alone is no name."""
-    if NAME in attrs:
-        return _plain(attrs[NAME])
-    name = _plain(re.sub(r"^result\b", "", str(attrs.get("jax.result_info", ""))))
-    return name if re.search(r"[^\d_]", name) else None
 
 
 def _pass_complex_as_pairs(function: Function, context: Context) -> None:
@@ -96,6 +83,8 @@ def _check_types(function: Function, context: Context) -> None:
     opset, reasons = form.opset(function), []
     changed: dict[DType, list[str]] = defaultdict(list)
     for name, value in zip((*function.input_names, *function.output_names), (*function.inputs, *function.outputs)):
+        if value.op and value.op.name == "mil.classify":
+            continue
         type = value.type.tensor if isinstance(value.type, StateType) else value.type
         dtype = carrier(type.dtype, schema.limits(opset)) if isinstance(type, TensorType) else None
         if dtype is None or dtype not in schema.DTYPE_NAMES or schema.is_too_high(type):

@@ -1,0 +1,205 @@
+"""The shapes that a user gives flexible inputs: one, a range, or several."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+from irt.dialects import DIALECTS
+from irt.dialects.building import stated_ranges
+from irt.dialects.mil.form import DEFAULT_SHAPE, SHAPE_RANGES, SHAPES
+from irt.dialects.viewing import view_for_fixed_shapes
+from irt.errors import InputError, UsageError
+from irt.inputs.matching import held_tensor
+from irt.ir import Function, Module, StateType, TensorType, checked_type, fits, sizes_in
+from irt.rewrite.calls import inline_calls
+from irt.rewrite.sizes import change_sizes, unify_sizes
+from irt.shapes import Assignment, Dim, Ints, all_fixed, bounds_of, dims, symbolic
+from irt.shapes.equations import solve_for_variable
+
+
+class RangeDim(NamedTuple):
+    """The size of an axis that may lie anywhere between two bounds. coremltools' class of this name serves too."""
+
+    lower_bound: int
+    upper_bound: int
+    default: int | None = None
+    """The size that Core ML prepares for. It is the lower bound if none is given."""
+
+
+Sizes: TypeAlias = tuple[int | RangeDim, ...]
+Shapes: TypeAlias = Sequence[int | RangeDim] | Sequence[Sequence[int]] | str
+"""A shape, whose sizes may be ranges, or a list of shapes; or either as the text `1x16:512` or `1x32,1x64`."""
+
+
+def read_shapes(name: str, given: Any) -> list[Sizes]:
+    """`Shapes` as a list, of which there is only one if it has a range."""
+    try:
+        if isinstance(given, str):
+            shapes = [tuple(map(_read_size, shape.split("x"))) for shape in given.split(",")]
+        else:
+            is_list = any(isinstance(item, Sequence) and not isinstance(item, RangeDim) for item in given)
+            shapes = [tuple(map(_size, shape)) for shape in (given if is_list else [given])]
+    except (TypeError, ValueError):
+        raise UsageError(f"{given!r} is no shape for '{name}', as 1x128, 1x16:512 and 1x32,1x64 are") from None
+    ranges = [size for shape in shapes for size in shape if isinstance(size, RangeDim)]
+    if ranges and len(shapes) > 1:
+        raise UsageError(f"the input '{name}' can have a range or several shapes, but not both")
+    for low, high, default in ranges:
+        if not 1 <= low <= (low if default is None else default) <= high:
+            raise UsageError(
+                f"a range of '{name}' must go up from at least 1 and hold its default; {low}:{high} does not"
+            )
+    return shapes
+
+
+def _read_size(text: str) -> int | RangeDim:
+    return RangeDim(*map(int, text.split(":", 1))) if ":" in text else int(text)
+
+
+def _size(size: Any) -> int | RangeDim:
+    if hasattr(size, "upper_bound"):
+        return RangeDim(operator.index(size.lower_bound), operator.index(size.upper_bound), size.default)
+    return operator.index(size)
+
+
+def give_shapes(function: Function, given: Mapping[str, Shapes]) -> None:
+    """Hold flexible inputs to these shapes, and view the module so that the sizes spread through it."""
+    read = {name: read_shapes(name, each) for name, each in given.items()}
+    listed: dict[str, Any] = {name: shapes for name, shapes in read.items() if len(shapes) > 1}
+    ranged = {name: shapes[0] for name, shapes in read.items() if any(isinstance(x, RangeDim) for x in shapes[0])}
+    fixed: dict[str, Any] = {name: shapes[0] for name, shapes in read.items() if name not in listed | ranged}
+    fix_shapes(function, fixed)
+    for name, sizes in ranged.items():
+        _narrow(function, name, sizes)
+    if listed:
+        _enumerate(function, listed)
+
+
+def fix_shapes(function: Function, shapes: Mapping[str, Sequence[int]]) -> None:
+    """`give_shapes`, for one fixed shape each."""
+    module, sizes = function.module, Assignment()
+    allowed = DIALECTS[module.dialect].input_sizes(function)
+    for name, shape in shapes.items():
+        position = function.input_index(name)
+        value, attrs = function.inputs[position], function.input_attrs[position]
+        _require_allowed(name, tuple(shape), TensorType(allowed[position], held_tensor(value, name).dtype), attrs)
+        if module.viewed:
+            sizes.learn(allowed[position], shape)
+        else:
+            fixed = TensorType(tuple(shape), held_tensor(value, name).dtype)
+            value.type = StateType(fixed) if isinstance(value.type, StateType) else fixed
+        _restate(function, position, {})
+    spread_shapes(module)
+    if sizes:
+        change_sizes(function, sizes.resolve)
+        unify_sizes(function)
+
+
+def narrowed_like(module: Module, result: Module) -> Module:
+    """`module`, or a copy of it whose flexible inputs have the bounds that writing it as `result` gave them."""
+    bounded = {
+        (function.name, position, len(function.inputs)): [RangeDim(*pair) for pair in attrs[SHAPE_RANGES]]
+        for function in result.entry_points
+        for position, attrs in enumerate(function.input_attrs)
+        if SHAPES not in attrs and SHAPE_RANGES in attrs and min(high for _, high in attrs[SHAPE_RANGES]) > 0
+    }
+    if not bounded:
+        return module
+    spread_shapes(module := module.copy())
+    for function in module.entry_points:
+        for position, name in enumerate(function.input_names):
+            if (ranges := bounded.get((function.name, position, len(function.inputs)))) is not None:
+                with suppress(UsageError):  # Its rank has changed, or another input has narrowed it already.
+                    _narrow(function, name, tuple(ranges))
+    return module
+
+
+def spread_shapes(module: Module) -> None:
+    inline_calls(module, lambda call, callee: True)
+    view_for_fixed_shapes(module)
+
+
+def _restate(function: Function, position: int, flexibility: dict[str, Any]) -> None:
+    flexible = DEFAULT_SHAPE, SHAPES, DIALECTS[function.module.dialect].shape_ranges
+    kept = {key: item for key, item in function.input_attrs[position].items() if key not in flexible}
+    function.set_input_attrs(position, kept | flexibility)
+
+
+def _narrow(function: Function, name: str, sizes: Sizes) -> None:
+    """Narrow the bounds of the input's variables, which other inputs may share."""
+    position = function.input_index(name)
+    ranges = [size if isinstance(size, RangeDim) else RangeDim(size, size) for size in sizes]
+    for ends in list(zip(*ranges))[:2]:
+        _require_allowed(name, ends, held_tensor(function.inputs[position], name), {})
+    before = [sizes_in(x.type) for x in function.inputs]
+    for axis, wanted in enumerate(ranges):
+        if not isinstance(size := sizes_in(function.inputs[position].type)[axis], int):
+            narrowed = _narrowed(size, wanted, f"axis {axis} of the input '{name}'")
+            change_sizes(function, partial(dims.substitute, values=narrowed))
+    unify_sizes(function)
+    attribute = DIALECTS[function.module.dialect].shape_ranges
+    for other, (x, old) in enumerate(zip(function.inputs, before)):
+        if (shape := sizes_in(x.type)) != old:
+            usual = Assignment({each: each.default or max(each.low, 1) for each in dims.variables_of(shape)})
+            stated: dict[str, Any] = {attribute: stated_ranges(shape)}
+            if (default := list(map(usual.resolve, shape))) != [low for low, _ in stated[attribute]]:
+                stated[DEFAULT_SHAPE] = default
+            _restate(function, other, {} if all_fixed(shape) else stated)
+
+
+def _narrowed(size: Dim, wanted: RangeDim, what: str) -> dict[dims.Variable, Dim]:
+    """What the variable of `size` becomes if that is to lie in the range."""
+    variable, factor, rest = solve_for_variable(size, {}) or (None, 0, 0)
+    if variable is None or factor <= 0 or not isinstance(rest, int):
+        raise UsageError(f"{what} has the size {size}; give the inputs that this depends on their shapes instead")
+    low, high = -((rest - wanted.lower_bound) // factor), (wanted.upper_bound - rest) // factor
+    if low > high:
+        raise UsageError(f"{what} has the size {size}, which is never from {wanted[0]} to {wanted[1]}")
+    default = wanted.default and max((wanted.default - rest) // factor, low)
+    return {variable: low if low == high else symbolic(variable.name, low, high, default)}
+
+
+def _enumerate(function: Function, listed: Mapping[str, Sequence[Ints]]) -> None:
+    """The lists go together by position. An input whose sizes follow from theirs gets one too."""
+    if len({len(shapes) for shapes in listed.values()}) > 1:
+        raise UsageError("lists of shapes go together by position, so each input that has one needs as many")
+    for name, shapes in listed.items():
+        position = function.input_index(name)
+        for shape in shapes:
+            _require_allowed(name, shape, held_tensor(function.inputs[position], name), function.input_attrs[position])
+    for name, shapes in listed.items():
+        _narrow(function, name, tuple(RangeDim(min(sizes), max(sizes), sizes[0]) for sizes in zip(*shapes)))
+    choices = [Assignment() for _ in next(iter(listed.values()))]
+    for name, shapes in listed.items():
+        for sizes, shape in zip(choices, shapes):
+            try:
+                sizes.learn(sizes_in(function.inputs[function.input_index(name)].type), shape)
+            except InputError as error:
+                raise UsageError(f"the input '{name}' cannot have the shape {_spelt(shape)}: {error.cause}") from None
+    for position, x in enumerate(function.inputs):
+        resolved = [list(map(sizes.resolve, sizes_in(x.type))) for sizes in choices]
+        if not all_fixed(sizes_in(x.type)) and all_fixed(resolved[0]):
+            stated = {SHAPES: resolved, DEFAULT_SHAPE: resolved[0]}
+            function.set_input_attrs(position, function.input_attrs[position] | stated)
+
+
+def _require_allowed(name: str, shape: Ints, declared: TensorType, attrs: Mapping[str, Any]) -> None:
+    checked_type(shape, declared.dtype)
+    if min(shape, default=0) < 0 or not fits(shape, declared.shape):
+        raise UsageError(f"the input '{name}' is a {declared}, so it cannot have the shape {_spelt(shape)}")
+    if SHAPES in attrs and list(shape) not in map(list, attrs[SHAPES]):
+        listed = ", ".join(map(_spelt, attrs[SHAPES]))
+        raise UsageError(f"the input '{name}' has one of the shapes {listed}, not {_spelt(shape)}")
+    for axis, (size, (low, high)) in enumerate(zip(shape, map(bounds_of, declared.shape))):
+        if not low <= size <= high:
+            allowed = f"from {low} to {high}" if math.isfinite(high) else f"at least {low}"
+            raise UsageError(f"axis {axis} of the input '{name}' has a size {allowed}, not {size}")
+
+
+def _spelt(shape: Sequence[int]) -> str:
+    return "x".join(map(str, shape))
