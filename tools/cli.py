@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -157,6 +157,16 @@ def show_notes(module: irt.Module) -> None:
     for note in module.notes:
         tell(f"remark: {note}")
     module.notes.clear()
+
+
+def check_backend(module: irt.Module, backend: str, inputs: Mapping[str, Any] | None) -> None:
+    """Show how far `backend` is from NumPy, and raise if that is too far."""
+    from irt import checking
+
+    comparison = checking.check_backend(module, backend, inputs)
+    if not comparison.passed:
+        raise irt.CheckError(f"the check on {backend} failed: {comparison.failure}\n{comparison}")
+    tell(comparison)
 
 
 def tell(message: object) -> None:

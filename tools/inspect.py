@@ -29,6 +29,7 @@ Neural Engine, and why the rest are not. An input is a model (.mlir .mlirbc .mil
   --chip=NAME               {", ".join(CHIPS)} (default: {DEFAULT_CHIP}, the strictest)
   --json                    print data, with every op
   --html REPORT.html        also write one self-contained page
+  --no-plan                 on a Mac, leave out Core ML's own plan
   --function NAME           for a model with several
   --weights FILE            make constants of INPUT's arguments that it names
   --input-shape NAME=1x128  fix a flexible input
@@ -48,6 +49,9 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--chip", default=DEFAULT_CHIP, help="whose limits apply")
     parser.add_argument("--json", action="store_true", help="print data, with every op")
     parser.add_argument("--html", type=Path, metavar="REPORT.html", help="also write one self-contained page")
+    parser.add_argument(
+        "--no-plan", dest="plan", action="store_false", help="on a Mac, do not ask Core ML for its plan"
+    )
     parser.add_model_flags()
     parser.add_sample_flags()
     args = parser.parse(argv)
@@ -61,13 +65,30 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
 def _main(args: argparse.Namespace) -> int:
     with cli.progress(lambda: "inspecting"):
         first = _inspected(args.input, args)
-        args.weights = args.weights if isinstance(first, inspection.Record) else None
-        report = inspection.compare(first, _inspected(args.after, args)) if args.after else first
+        args.weights = args.weights if isinstance(first, inspection.Record) or not args.after else None
+        second = _inspected(args.after, args) if args.after else _plan_on_this_mac(first, args)
+        report = inspection.compare(first, second) if second else first
     if args.html:
         with cli.writing():
             report.save_html(args.html)
     print(json.dumps(report.to_json(), indent=2) if args.json else report)
     return 0
+
+
+def _plan_on_this_mac(
+    first: inspection.Inspection | inspection.Record, args: argparse.Namespace
+) -> inspection.Record | None:
+    from irt.targets import coreml
+
+    is_predicted = isinstance(first, inspection.Inspection) and not first.unplaced
+    can_be_read_again = Path(args.input).is_dir() or Path(args.input).is_file()
+    if not (args.plan and is_predicted and can_be_read_again and coreml.is_available()):
+        return None
+    try:
+        return inspection.record_plan(cli.specialised(irt.load(args.input), args), args.input)
+    except irt.Error as error:
+        cli.tell(f"remark: Core ML gives no plan, so this is only the prediction: {error}")
+        return None
 
 
 def _inspected(source: str, args: argparse.Namespace) -> inspection.Inspection | inspection.Record:

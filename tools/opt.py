@@ -85,7 +85,13 @@ class _Job:
         self._observe(None, module)
         try:
             module = irt.transform(
-                module, self.steps, self.settings, self.report, args.check, self._reproducer(), self._observe
+                module,
+                self.steps,
+                self.settings,
+                self.report,
+                args.check or bool(args.check_on),
+                self._reproducer(),
+                self._observe,
             )
         finally:
             if not args.verify_diagnostics:
@@ -94,6 +100,8 @@ class _Job:
         cli.show_notes(module)
         if self.report.comparison:
             cli.tell(self.report.comparison)
+        if args.check_on:
+            cli.check_backend(module, args.check_on, next(iter(self.settings.samples), None))
         if args.stats:
             cli.tell(self.report.statistics())
         if args.mlir_timing:

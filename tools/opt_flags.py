@@ -81,6 +81,7 @@ def _parser() -> cli.Parser:
     add("--stats", action="store_true", help="show ops, weight bytes and rewrites, before and after")
     parser.add_optional_value("--explain", "", action="append", metavar="[PASS]", help="say why matches were declined")
     add("--check", action="store_true", help="compare values before and after; on a difference, write nothing")
+    add("--check-on", metavar="BACKEND", help="check, and then compare the result on this backend, as coreml on a Mac")
     add("--bisect", action="store_true", help="check, and name the first rewrite that changes the result")
     parser.add_sample_flags()
     parser.add_model_flags()

@@ -26,6 +26,8 @@ usage: irt-run INPUT [options]
 Run a model on this CPU: .mlir .mlirbc .mil .mlpackage .mlmodelc .vmfb
 
   --backend=xla|iree|numpy  where to run it (default: xla; iree for a .vmfb)
+  --backend=coreml[:UNIT]   Core ML itself, on a Mac: cpu, gpu, ane or all
+  --check                   compare the backend with numpy, on each of its units
   --inputs FILE             .npz or .safetensors arrays, by name or as arg0, ...
                             (default: made up from --seed)
   -o FILE.npz               store the outputs (default: print a summary)
@@ -57,6 +59,7 @@ def _parser() -> cli.Parser:
     parser = cli.Parser("irt-run", _HELP)
     parser.add_argument("input", metavar="INPUT", help="the model, or - for standard input")
     parser.add_argument("--backend", help="where to run it")
+    parser.add_argument("--check", action="store_true", help="compare the backend's outputs with NumPy's")
     parser.add_argument("--inputs", metavar="FILE", help="the input arrays")
     parser.add_argument("--seed", type=int, default=0, help="what inputs are made up from, without --inputs")
     parser.add_argument("-o", "--output", metavar="FILE.npz", help="store the outputs")
@@ -78,6 +81,8 @@ def _token_ids(text: str) -> list[int]:
 def _main(args: argparse.Namespace) -> int:
     if args.prompt or args.generate is not None:
         return _generate(args)
+    if args.check:
+        return _check(args)
     cli.spare_what_is_read([args.output] if args.output else [], args)
     with cli.progress(lambda: f"running {args.input}"):
         executable, inputs = _load_compiled(args) if args.input.endswith(".vmfb") else _load_model(args)
@@ -90,6 +95,15 @@ def _main(args: argparse.Namespace) -> int:
         print(_summary(outputs))
     if times:
         print(f"median {statistics.median(times) * 1e3:.3f} ms, least {min(times) * 1e3:.3f} ms, {len(times)} runs")
+    return 0
+
+
+def _check(args: argparse.Namespace) -> int:
+    if args.output or args.benchmark or args.precision or args.iree_flag or args.input.endswith(".vmfb"):
+        raise irt.UsageError("--check takes no .vmfb, and none of -o, --benchmark, --precision and --iree-flag")
+    with cli.progress(lambda: f"checking {args.input}"):
+        module, inputs = _model_and_inputs(args)
+        cli.check_backend(module, args.backend or "xla", inputs)
     return 0
 
 
@@ -112,9 +126,13 @@ def _generate(args: argparse.Namespace) -> int:
     return 0
 
 
-def _load_model(args: argparse.Namespace) -> tuple[targets.Executable, Mapping[str, Array]]:
+def _model_and_inputs(args: argparse.Namespace) -> tuple[irt.Module, Mapping[str, Array]]:
     module = cli.specialised(cli.load(args.input), args)
-    inputs = irt.read_inputs(args.inputs) if args.inputs else sample_inputs(module, seed=args.seed)
+    return module, irt.read_inputs(args.inputs) if args.inputs else sample_inputs(module, seed=args.seed)
+
+
+def _load_model(args: argparse.Namespace) -> tuple[targets.Executable, Mapping[str, Array]]:
+    module, inputs = _model_and_inputs(args)
     wide = args.precision and args.precision == "wide"
     return targets.load(module, args.backend or "xla", inputs, wide=wide, iree_flags=args.iree_flag), inputs
 

@@ -2,9 +2,9 @@
 
 from irt.inspection.comparison import Agreement, Comparison, compare
 from irt.inspection.model import InspectedOp, Inspection, inspect
-from irt.inspection.record import Record, RecordedOp, is_record, parse_record, read_record
+from irt.inspection.record import Record, RecordedOp, is_record, parse_record, read_record, record_plan
 
 __all__ = [
     "Agreement", "Comparison", "InspectedOp", "Inspection", "Record", "RecordedOp", "compare", "inspect", "is_record",
-    "parse_record", "read_record",
+    "parse_record", "read_record", "record_plan",
 ]  # fmt: skip

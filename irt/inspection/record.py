@@ -1,4 +1,4 @@
-"""Where Core ML really put each op: the compute plan that CoreMLInspect prints on a Mac."""
+"""Where Core ML really put each op: its compute plan, as a Mac gives it or as CoreMLInspect prints it."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from typing import Any
 from irt.ane.placement import hand_overs
 from irt.errors import InputError, unknown_name
 from irt.inspection.page import DEVICE_NAMES, Device, Page, Panel, Presentable, Row, Table
+from irt.ir import Module
 from irt.ir.mapped import Bytes, map_file
 
 _SIGN = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?(?:Analyzing model for compute unit \[|Key: C=CPU|func \w+\([\w, ]*\) \{)")
@@ -48,6 +49,7 @@ class Record(Presentable):
     compute_units: str | None
     sequence: list[RecordedOp]
     """In execution order, with constants left out."""
+    recorder: str = "CoreMLInspect"
 
     @property
     def ops(self) -> Counter[str]:
@@ -101,7 +103,7 @@ class Record(Presentable):
         by_type = [(type, counts[type], f"{cost:.2f}%") for type, cost in self.cost_by_type.items()]
         return Panel(
             name=self.name,
-            caption=f"recorded by CoreMLInspect{f' for {self.compute_units}' if self.compute_units else ''}",
+            caption=f"recorded by {self.recorder}{f' for {self.compute_units}' if self.compute_units else ''}",
             figures={
                 "Ops": f"{len(self.sequence):,}",
                 **{f"Ops on the {name}": f"{devices[device]:,}" for device, name in used.items()},
@@ -114,6 +116,17 @@ class Record(Presentable):
             ],
             rows=[Row(op.name, op.type, "", op.device, op.reason, {"estimated cost": op.cost}) for op in self.sequence],
         )
+
+
+def record_plan(module: Module, name: str = "the model") -> Record:
+    """The plan that Core ML makes for the entry point of `module` on this Mac, with every compute unit allowed."""
+    from irt.targets.coreml import Loaded
+
+    sequence = [
+        RecordedOp(op.name or f"{op.type}_{position}", op.type, op.device, op.supported, round(100 * op.weight, 2))
+        for position, op in enumerate(Loaded(module).plan())
+    ]
+    return Record(name, None, sequence, recorder="Core ML on this Mac")
 
 
 def is_record(data: Bytes) -> bool:

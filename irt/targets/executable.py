@@ -40,13 +40,22 @@ class Executable(ABC):
     def benchmark(self, inputs: Arrays, seconds: float = 2, fewest: int = 5, most: int = 1000) -> list[float]:
         """The time in seconds of each of several runs, after one to warm up. Copying arrays is not counted."""
         call = self._staged(inputs)
-        call()
-        times: list[float] = []
-        while len(times) < fewest or (sum(times) < seconds and len(times) < most):
+
+        def timed() -> float:
             start = time.perf_counter()
             call()
-            times.append(time.perf_counter() - start)
-        return times
+            return time.perf_counter() - start
+
+        return timed_runs(timed, seconds, fewest, most)
 
     def _staged(self, inputs: Arrays) -> Callable[[], Sequence[Any]]:
         return self.stage(list(match_inputs(self.function, inputs).values()))
+
+
+def timed_runs(run: Callable[[], float], seconds: float, fewest: int, most: int) -> list[float]:
+    """The times that `run` gives, after one to warm up, until they add up to `seconds`."""
+    run()
+    times: list[float] = []
+    while len(times) < fewest or (sum(times) < seconds and len(times) < most):
+        times.append(run())
+    return times

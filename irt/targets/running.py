@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from irt.errors import UsageError
+from irt.errors import UsageError, unknown_name
 from irt.inputs import Arrays, match_inputs, with_shapes_of, with_tensor_interface
 from irt.ir import Array, Module
 from irt.plugins import Registry
@@ -19,6 +19,14 @@ class Backend(ABC):
     name: str
     takes_flags = False
     """Whether it has a compiler that the user may give flags to."""
+    units: tuple[str, ...] = ()
+    """The compute units among which a user may choose, as in `coreml:cpu`."""
+    compiles_all_functions = False
+    """Whether it is given the model's other public functions too, since they bear on how the entry point runs."""
+
+    def on(self, unit: str) -> Backend:
+        """This backend, held to one of its `units`."""
+        return self
 
     def needs_fixed_shapes(self, module: Module) -> bool:
         """Whether flexible inputs must get the shapes of their arrays before `module` is loaded."""
@@ -51,13 +59,21 @@ def load(
     With `wide`, floats have 64 bits on NumPy and at least 32 elsewhere; without, each has the type that the graph gives
     it. The default is wide for a Core ML model on XLA or IREE, and as written otherwise.
     """
-    chosen = BACKENDS[backend]
+    chosen = _named(backend)
     if iree_flags and not chosen.takes_flags:
         raise UsageError(f"flags for IREE mean nothing to the backend {backend}")
-    module = with_tensor_interface(_entry_alone(module))
+    module = with_tensor_interface(module if chosen.compiles_all_functions else _entry_alone(module))
     if inputs is not None and chosen.needs_fixed_shapes(module):
         module = with_shapes_of(module, match_inputs(module.main, inputs))
     return chosen.load(module, wide, iree_flags)
+
+
+def _named(backend: str) -> Backend:
+    name, _, unit = backend.partition(":")
+    chosen = BACKENDS[name]
+    if unit and unit not in chosen.units:
+        raise unknown_name(f"compute unit of {name}", unit, chosen.units)
+    return chosen.on(unit) if unit else chosen
 
 
 def _entry_alone(module: Module) -> Module:
