@@ -5,14 +5,18 @@ from __future__ import annotations
 import copy
 import dataclasses
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from irt.dialects import DIALECTS
+from irt.errors import Error, UnsupportedError
 from irt.formats import dumps, loads
 from irt.interop import Adopted, from_mlir
 from irt.ir import ArrayWeight, Function, Module, Type, Value
+from irt.manager import written
+from irt.mlir.bytecode import artifact_version, write_bytecode
 
 _Inputs = dict[int, tuple[Type, dict[str, Any]]]
 """The type and the attributes of some inputs, by position."""
@@ -22,11 +26,20 @@ def _device(platforms: Iterable[str]) -> str:
     return next((platform for platform in platforms if platform != "cpu"), "cpu")
 
 
+def _serialized(module: Module, version: str | None) -> bytes:
+    """JAX chose a `version` that older releases can read. A newer one is taken only if the module now needs it."""
+    if version:
+        with suppress(Error):
+            return b"".join(write_bytecode(written(module), version))
+    return dumps(module, "mlirbc")
+
+
 def exported(thing: Any) -> Adopted:
     def restore(module: Module) -> Any:
-        return dataclasses.replace(thing, mlir_module_serialized=dumps(module, "mlirbc"))
+        return dataclasses.replace(thing, mlir_module_serialized=_serialized(module, artifact_version(original)))
 
-    module = loads(bytes(thing.mlir_module_serialized), f"<exported {thing.fun_name}>")
+    original = bytes(thing.mlir_module_serialized)
+    module = loads(original, f"<exported {thing.fun_name}>")
     return Adopted(module, ("stablehlo",), restore, _device(thing.platforms), fixed_interface=True)
 
 
@@ -40,6 +53,8 @@ def lowered(thing: Any) -> Adopted:
         # JAX has no public way to give a `Lowered` another module.
         result = copy.copy(thing)
         result._lowering = lowering = copy.copy(thing._lowering)
+        if missing := {"_hlo", "_executable"} - vars(lowering).keys():  # Or the original would run, unnoticed.
+            raise UnsupportedError(f"irt cannot give this release of JAX its module back: {min(missing)} is gone")
         lowering._hlo, lowering._executable = inner.restore(module), None
         return result
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import io
+import re
 from collections.abc import Iterable
 
 from irt.errors import Error, InputError
@@ -37,6 +38,12 @@ def read_bytecode(data: Bytes, file: str, rehearse: bool = False) -> Module:
         return import_structured(parse(), file, restore)
 
 
+def artifact_version(data: bytes) -> str | None:
+    """The version of StableHLO that can read `data`, if it is a portable artifact."""
+    found = re.match(rb"(?s).{5}StableHLO_v(\d+\.\d+\.\d+)\0", data)
+    return found[1].decode() if found else None
+
+
 def _spell_out(parsed: Handle) -> None:
     """Bytecode stores equal parts once, so a few bytes can stand for an attribute or a type that never ends."""
     parsed.operation.get_asm(binary=True, print_generic_op_form=True, use_local_scope=True, large_elements_limit=0)
@@ -67,8 +74,8 @@ def _parse(bytecode: bytes, file: str) -> Handle:
     raise InputError(f"cannot read this MLIR bytecode: {causes[0]}; if another MLIR wrote it, save it as text", file)
 
 
-def write_bytecode(module: Module) -> Iterable[bytes | memoryview]:
-    """The file in pieces: a portable artifact of StableHLO, and plain bytecode of anything else."""
+def write_bytecode(module: Module, newest: str = NEWEST_PORTABLE_VERSION) -> Iterable[bytes | memoryview]:
+    """The file in pieces: a portable artifact of StableHLO, at most `newest`, and plain bytecode of anything else."""
     stand_ins = StandIns(module)
     text = GenericText(module, stand_ins.spell, debug_info=True)
     dialects = {op.name.partition(".")[0] for op in module.body.walk()}
@@ -77,12 +84,12 @@ def write_bytecode(module: Module) -> Iterable[bytes | memoryview]:
         text.parse().operation.write_bytecode(file)
         return stand_ins.splice(file.getvalue())
     if b'"chlo.top_k"(' in text.text:
-        return [_serialize(_expand_chlo(export_module(module, jaxlib())), module)]
+        return [_serialize(_expand_chlo(export_module(module, jaxlib())), module, newest)]
     parsed = text.parse(jaxlib())
     before = _computing_ops(parsed)
-    artifact = _serialize(parsed, module)
+    artifact = _serialize(parsed, module, newest)
     if stand_ins.weights and _computing_ops(parsed) != before:  # Serializing folded something, maybe a stand-in.
-        return [_serialize(export_module(module, jaxlib()), module)]
+        return [_serialize(export_module(module, jaxlib()), module, newest)]
     return stand_ins.splice(artifact)
 
 
@@ -102,11 +109,13 @@ def _expand_chlo(parsed: Handle) -> Handle:
     return parsed
 
 
-def _serialize(parsed: Handle, module: Module) -> bytes:
+def _serialize(parsed: Handle, module: Module, newest: str) -> bytes:
     from jaxlib.mlir._mlir_libs import _stablehlo
 
     causes = _collect_errors(parsed.context)
-    version = _stablehlo.get_smaller_version(_stablehlo.get_current_version(), NEWEST_PORTABLE_VERSION)
+    version = functools.reduce(
+        _stablehlo.get_smaller_version, (newest, NEWEST_PORTABLE_VERSION), _stablehlo.get_current_version()
+    )
     try:
         return bytes(_stablehlo.serialize_portable_artifact(parsed, version, True))
     except ValueError:

@@ -60,6 +60,8 @@ def _block(block, weights, meanings):
             ]
         if op.type == "linear" and parameters.get("bias", [None])[0] in (None, ZEROS):
             parameters["bias"] = [ZEROS]  # It is optional, but coremltools writes it out.
+        if op.type == "topk":  # So is this, and the type of the result says the same.
+            parameters.pop("output_indices_dtype", None)
         yield op.type, parameters, [_type(each.type) for each in op.outputs]
         for nested in op.blocks:
             yield from _block(nested, weights, meanings)

@@ -77,10 +77,13 @@ class Mil(Dialect):
         verify(module)
 
     def configure(self, module: Module, settings: Settings) -> None:
+        from irt.dialects.mil.sparse import respell_masks
+
         if settings.deployment_target:
             view(module)  # The old opset says what the ops mean.
             for function in module.functions:
                 function.op.attrs[form.OPSET] = settings.deployment_target
+                respell_masks(function)
 
     def leave(self, module: Module) -> None:
         from irt.dialects.mil.expansions import leave

@@ -1,7 +1,8 @@
 """The table of what Core ML rejects or gets wrong, although MIL can say it.
 
 Builders and legalising passes avoid each entry, and no package is written that breaks one. Reading ignores the table.
-To add an entry, write a function that finds the construct among `mil.*` ops, and run `python docs/generate.py`.
+To add an entry, write a function that finds the construct among `mil.*` ops, put an example in test/data/limits, and
+run `python docs/generate.py`.
 """
 
 from __future__ import annotations

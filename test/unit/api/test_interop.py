@@ -47,6 +47,20 @@ def test_exported_with_a_symbolic_batch():
         assert_close(result.call(X[:rows]), classify(X[:rows]))
 
 
+def test_exported_keeps_its_artifact_version():
+    exported = jax.export.export(jax.jit(classify))(X)
+    header = exported.mlir_module_serialized.partition(b"\0")[0]
+    assert b"StableHLO_v" in header
+    assert irt.optimize(exported, "fuse").mlir_module_serialized.startswith(header + b"\0")
+
+
+def test_a_lowered_function_whose_private_fields_have_moved_is_refused(monkeypatch):
+    lowered = jax.jit(classify).lower(X)
+    monkeypatch.delattr(lowered._lowering, "_executable")
+    with pytest.raises(irt.UnsupportedError, match="_executable is gone"):
+        irt.optimize(lowered, "cleanup")
+
+
 def test_lowered_compiles_and_leaves_the_original():
     lowered = jax.jit(classify).lower(X)
     result = irt.optimize(lowered, "fuse-softmax")

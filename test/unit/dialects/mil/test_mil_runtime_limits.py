@@ -190,3 +190,15 @@ def test_a_sample_of_the_op_suite(corpus, tmp_path):
 def test_real_packages(corpus, name, tmp_path):
     specialise(module := irt.load(corpus / "mil" / name), random_weights=0)
     assert_sound_package(irt.optimize(module, "ane-friendly", measure=False), tmp_path)
+
+
+def test_a_sparse_weight_follows_the_deployment_target(tmp_path):
+    parts = "nonzero_data = tensor<fp16, [3]>([1, 2, 3]), mask = tensor<uint8, [2]>([5, 1])"
+    body = f"""tensor<fp16, [3, 3]> w = constexpr_sparse_to_dense({parts}, shape = tensor<uint32, [2]>([3, 3]));
+        tensor<fp16, [1, 3]> y = linear(x = x, weight = w);"""
+    module = read(program("tensor<fp16, [1, 3]> x", body, opset=16))
+    for target in (18, 17):
+        module = irt.optimize(module, "coreml", deployment_target=target)
+        assert names(module) == "constexpr_sparse_to_dense linear"
+        assert irt.run(module, {"x": np.float16([[1, 10, 100]])}, "numpy")["y"].tolist() == [[201, 0, 300]]
+        assert_sound_package(module, tmp_path)
