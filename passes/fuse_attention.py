@@ -1,6 +1,4 @@
 import math
-from contextlib import suppress
-from typing import cast
 
 from irt import Context, Decline, Op, Promise, Value, define_pass, ops, require, rule
 from irt.ir import BOOL
@@ -8,13 +6,10 @@ from irt.shapes import (
     Dim,
     Shape,
     at_most,
-    bounds_of,
     exact_quotient,
     inverse_permutation,
     permuted,
-    symbolic,
     with_size,
-    without_ones,
 )
 from irt.toolkit import (
     Attention,
@@ -26,13 +21,13 @@ from irt.toolkit import (
     attentions_ending_in,
     computed_as,
     inline_helpers,
-    is_fixed,
     is_move,
     merge_moves,
     number_elements,
     numbering_after,
     read_scores,
     runs_by_axis,
+    shows_each_row_a_key,
     source_of,
 )
 
@@ -61,33 +56,6 @@ def _with_groups(key: Value, shape: Shape, keys: int) -> Shape:
     return shape
 
 
-def _on_diagonal(x: Value, length: Dim, position: Dim, depth: int = 12) -> Dim | None:
-    """The element of `x` at `position` on each axis, if all have the size `length` and it is a formula of counters."""
-    if x.scalar is not None and not x.dtype.is_float:
-        return int(x.scalar)
-    if not (depth and (op := x.op) and op.traits.vocabulary and {*x.shape} <= {1, length}):
-        return None
-    if not (x.dtype is BOOL or (x.dtype.kind == "int" and x.dtype.bits >= 32)):
-        return None
-    if op.name == "arange":
-        return position
-    operands = [_on_diagonal(each, length, position, depth - 1) for each in op.operands]
-    if op.name in ("reshape", "transpose", "broadcast_to"):
-        return operands[0]
-    if (on_sizes := ops.DEFINITIONS[op.name].on_sizes) and None not in operands:
-        with suppress(Decline):
-            return cast(Dim | None, on_sizes(*operands, **op.attrs))
-    return None
-
-
-def _shows_each_row_a_key(mask: Value, keys: int) -> bool:
-    if is_fixed(mask):
-        return bool(ops.known_weight(ops.reduce_max(mask, keys)).array().all())
-    length = mask.shape[keys]
-    position = symbolic(high=bounds_of(length)[1] - 1)
-    return without_ones(mask.shape) == (length, length) and _on_diagonal(mask, length, position) == 1
-
-
 def _attention(query: Value, key: Value, value: Value, mask: Value | None, scores: Scores, keys: int) -> Value:
     """The fused op, on operands that have its layout. In `scores`, the keys lie along the axis `keys`."""
     depth, scale = query.shape[-1], scores.scale
@@ -102,7 +70,7 @@ def _attention(query: Value, key: Value, value: Value, mask: Value | None, score
 
     fill = scores.fill
     require(fill <= max(_HIDING_FILL, query.dtype.limits[0]), f"scores that are filled with {fill} may get weight")
-    if fill == -math.inf or (scores.mask and _shows_each_row_a_key(scores.mask, keys)):
+    if fill == -math.inf or (scores.mask and shows_each_row_a_key(scores.mask, keys)):
         return showing(mask)
     # A row that is all `fill` weighs every value alike. It is shown all keys so that it makes no NaN on the way.
     require(at_most(1, value.shape[-2]), "there may be no keys, whose values then have no mean")

@@ -1,7 +1,7 @@
 from irt import Context, Function, Op, Promise, Value, define_pass, ops
 from irt.analysis import Ranges
 from irt.analysis.widths import LARGEST_ID, Widths
-from irt.ir import F16, F32, I32, U32, DType, TensorType
+from irt.ir import BOOL, F16, F32, I32, I64, U32, DType, TensorType
 from irt.toolkit import (
     carrier,
     compute_in_int32,
@@ -43,7 +43,10 @@ def _gathering(op: Op) -> Value | None:
 
 
 def _respelt(op: Op) -> Value | None:
-    """`op` on `ui32` values of any size, in ops that an int32 carrier keeps right; None if there is no such form."""
+    """`op` on values of any size, in ops that an int32 carrier keeps right; None if there is no such form."""
+    if op.name == "cast" and op.result.dtype is BOOL and (product := op.operands[0].producer("multiply")):
+        a, b = product.operands  # Two factors of 32 bits, as these have to be, cannot wrap around to 0 in 64.
+        return ops.cast(a, BOOL) & ops.cast(b, BOOL) if a.dtype is I64 else None
     if U32 not in (x.dtype for x in op.operands):
         return None
     if op.definition in ops.GATHERS:

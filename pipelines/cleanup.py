@@ -8,6 +8,7 @@ def cleanup(settings: Settings) -> list[str]:
         "inline",
         "forward-loop-invariants",
         "cse",
+        "fold-positions",
         "fold-ranges",
         "canonicalize",
         "simplify-guards",

@@ -19,7 +19,7 @@ def coreml(
     """
     yield from ("convert{to=mil}", "forward-loop-invariants", "lower-complex")
     yield from ("cse", "share-weights", "decompose{kinds=einsum}", "channels-first")
-    yield from ("fold-ranges", "canonicalize", FOLD, "frames-to-conv")
+    yield from ("fold-positions", "fold-ranges", "canonicalize", FOLD, "frames-to-conv")
     yield from ("sink-reshapes{goal=cancel}", "sink-transposes", "cse")
     yield "fuse{cautious=true}" if attention is None else f"fuse{{attention={str(attention).lower()}}}"
     yield from TIDY

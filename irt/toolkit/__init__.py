@@ -50,6 +50,7 @@ from irt.toolkit.norms import (
     standardised,
     summed_epsilons,
 )
+from irt.toolkit.positions import Ramp, ramp_of, shows_each_row_a_key, weighted_sum
 from irt.toolkit.precision import computed_as, needless_widening
 from irt.toolkit.repeats import merge_repeats
 from irt.toolkit.scores import Scores, align_operand, read_scores
@@ -69,6 +70,7 @@ __all__ = [
     "Feature",
     "Image",
     "Numbering",
+    "Ramp",
     "Scores",
     "absorbing",
     "add_zero",
@@ -121,6 +123,7 @@ __all__ = [
     "over_root",
     "padded_input",
     "plain_name",
+    "ramp_of",
     "read_scores",
     "replace_with_sizes",
     "replay",
@@ -128,6 +131,7 @@ __all__ = [
     "runs_by_axis",
     "scale_and_shift",
     "set_outputs",
+    "shows_each_row_a_key",
     "sign_bit",
     "slice_weight",
     "source_of",
@@ -141,5 +145,6 @@ __all__ = [
     "transpose_weight",
     "unify_sizes",
     "unshared_constants",
+    "weighted_sum",
     "wrap_around",
 ]  # fmt: skip

@@ -73,7 +73,7 @@ class Meaning:
         types = [x.tensor for x in op.results]
         values = self.apply(form.arguments(op), types[0], len(types))
         require(len(values) >= len(types), "it does not have as many results as it should")
-        return list(map(_as_stated, values, types))
+        return list(map(as_stated, values, types))
 
     def apply(self, given: dict[str, Any], result: TensorType, count: int) -> list[Value]:
         kinds = self.kinds
@@ -145,7 +145,7 @@ def _working_type(dtype: DType, operands: list[Any]) -> DType:
     return dtype
 
 
-def _as_stated(x: Value, stated: TensorType) -> Value:
+def as_stated(x: Value, stated: TensorType) -> Value:
     x = as_tensor(x, stated.dtype)
     return ops.reshape(x, ()) if x.shape == (1,) and not stated.shape else x
 

@@ -11,6 +11,7 @@ in place: the reader has spelt such writes out.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -26,6 +27,8 @@ SIZES = "aten.sizes"
 """The attribute of a flexible input that holds the formula for each of its sizes."""
 SYMBOLS = "aten.symbols"
 """The attribute of a function that holds the least, the greatest and the usual value of each symbol, or -1 for none."""
+PLACEMENT = frozenset(("device", "layout", "memory_format", "pin_memory", "non_blocking", "requires_grad"))
+"""The arguments that are left out, since they have no bearing on any value."""
 
 _NONE = Verbatim("none")
 
@@ -39,6 +42,11 @@ class Number(NamedTuple):
 def op_name(target: str) -> str:
     """The name in the graph of what PyTorch calls `aten::add` or `library.op`."""
     return "aten." + target.replace("::", ".").removeprefix("aten.")
+
+
+def is_check(name: str) -> bool:
+    """Whether an op only asserts or prints, and so is left out."""
+    return bool(re.match(r"aten\.(_functional)?(_assert|_?sym_constrain_range|_print|_linalg_check_errors)", name))
 
 
 def create(name: str, given: Mapping[str, Any], types: Iterable[Type]) -> Op:

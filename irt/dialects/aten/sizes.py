@@ -10,8 +10,8 @@ from typing import Any
 
 from irt.dialects.aten import form
 from irt.errors import Decline
-from irt.ir import Function
-from irt.shapes import Dim, Shape, SymDim, dims, symbolic
+from irt.ir import DYNAMIC, Function, sizes_in
+from irt.shapes import Dim, Shape, dims, symbolic
 
 _FUNCTIONS: dict[str, Callable[..., Dim]] = {
     "Add": lambda *terms: sum(terms),
@@ -50,15 +50,15 @@ def input_sizes(function: Function, unrelated: list[Shape]) -> list[Shape]:
     """The shapes of the inputs over the export's symbols. `unrelated` has a variable of its own for each free size."""
     ranges, symbols = function.op.attrs.get(form.SYMBOLS, {}), dict[str, Dim]()
 
-    def related(own: Dim, text: Any) -> Dim:
+    def related(stated: Dim, own: Dim, text: Any) -> Dim:
         def symbol(name: str) -> Dim:
             low, high, usual = ranges.get(name, (1, -1, -1))
             variable = symbolic(str(own), low, math.inf if high < 0 else high, None if usual < 0 else usual)
             return symbols.setdefault(name, variable)
 
         with suppress(Decline):
-            return parse_size(text, symbol) if isinstance(own, SymDim) and text else own
+            return parse_size(text, symbol) if stated == DYNAMIC and text else own
         return own
 
     formulas = (attrs.get(form.SIZES, [""] * len(shape)) for attrs, shape in zip(function.input_attrs, unrelated))
-    return [tuple(map(related, shape, texts)) for shape, texts in zip(unrelated, formulas)]
+    return [tuple(map(related, sizes_in(x.type), *rest)) for x, *rest in zip(function.inputs, unrelated, formulas)]

@@ -17,11 +17,20 @@ from irt.dialects.aten import (  # noqa: F401
 )
 from irt.dialects.aten.binding import MEANINGS
 from irt.dialects.dialect import Table, Translation
+from irt.ir import Op, Value
 
 
 class _Views(Table):
-    def get(self, name: str, default: object = None) -> Translation | None:  # type: ignore[override]
-        return super().get(name) or MEANINGS.get(name)
+    """Every op has one: its own, or else PyTorch's decomposition."""
+
+    def get(self, name: str, default: object = None) -> Translation:  # type: ignore[override]
+        return super().get(name) or MEANINGS.get(name) or _decomposed
+
+
+def _decomposed(op: Op) -> list[Value]:
+    from irt.dialects.aten.decomposing import decomposed
+
+    return decomposed(op)
 
 
 VIEWS = _Views(

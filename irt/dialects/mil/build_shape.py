@@ -12,7 +12,7 @@ from irt.dialects.mil.build_reduction import REDUCTIONS, reduction
 from irt.dialects.mil.build_writer import Writer, WrongType, builds, number, private
 from irt.dialects.respelling import without_interior
 from irt.errors import require
-from irt.ir import I32, SMALL, Function, Op, TensorType, Traits, Value, sizes_in
+from irt.ir import F32, I32, SMALL, Function, Op, TensorType, Traits, Value, sizes_in
 from irt.shapes import Dim, SymDim, at_most, extra_ones, with_size, without_axes
 from irt.shapes.dims import Applied
 from irt.toolkit.weights import fold_moves
@@ -156,6 +156,8 @@ def concat(op: Op, mil: Writer) -> Value:
     axis = op.attrs["axis"]
     if not schema.accepts("split", "x", op.result.dtype, mil.opset):  # The schema is silent on tuples.
         raise WrongType(f"Core ML cannot join {op.result.dtype}")
+    if op.result.dtype is F32 and (amounts := _reflected(op)):  # In fp16, it would leave an older Neural Engine.
+        return mil("pad", op, x=op.operands[1], pad=[*amounts, 0, 0][: 2 * (op.result.rank - axis)], mode="reflect")
     bare = [_unexpanded(piece, axis) for piece in op.operands]
     if op.result.rank > 1:
         if all(bare) and not all(piece.weight for piece in op.operands):
@@ -166,6 +168,24 @@ def concat(op: Op, mil: Writer) -> Value:
     if op.result.dtype is I32 and not all(piece.weight for piece in pieces) and (holder := _with_shape(op.result)):
         return _shape_of(holder, mil)
     return mil("concat", op, values=pieces, axis=0, interleave=False)
+
+
+def _reflected(op: Op) -> tuple[int, int] | None:
+    """The lengths of the outer two of three pieces, if they mirror the ends of the middle one on a spatial axis."""
+    axis, rank = op.attrs["axis"], op.result.rank
+    if len(op.operands) != 3 or rank < 3 or axis < rank - 2:
+        return None
+    before, x, after = op.operands
+    low, size, high = (piece.shape[axis] for piece in op.operands)
+    if not (isinstance(low, int) and isinstance(high, int)):
+        return None
+    for edge, start in ((before, 1), (after, size - 1 - high)):
+        flip = edge.producer("flip")
+        cut = flip.operands[0].producer("slice") if flip and flip.attrs["axes"] == (axis,) else None
+        wanted = [with_size((0,) * rank, axis, start), (1,) * rank]
+        if not cut or cut.operands[0] is not x or [cut.attrs["starts"], cut.attrs["steps"]] != wanted:
+            return None
+    return low, high
 
 
 def _with_shape(vector: Value) -> Value | None:

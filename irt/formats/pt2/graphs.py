@@ -14,9 +14,6 @@ from irt.ir import BOOL, F64, I64, ArrayWeight, Block, Location, Op, TensorType,
 
 _NUMBER_TYPES = {"as_sym_int": I64, "as_sym_float": F64, "as_sym_bool": BOOL}
 _LITERALS = {"as_int", "as_ints", "as_int_lists", "as_bool", "as_bools", "as_string", "as_strings"}
-_PLACEMENT = {"device", "layout", "memory_format", "pin_memory", "non_blocking"}
-"""Arguments that have no bearing on any value."""
-_CHECKS = re.compile(r"aten\.(_functional)?(_assert|_?sym_constrain_range|_print|_linalg_check_errors)")
 _WRAPPERS = ("aten.higher_order.wrap_with_set_grad_enabled", "aten.higher_order.wrap_with_autocast")
 """Their graphs run as they are: under autocast, the result types tell what was narrowed."""
 _PARAMETERS = {
@@ -151,7 +148,7 @@ class GraphReader:
 
     def _read(self, node: Json, needed: set[str]) -> None:
         name, overload = _name_of(node["target"])
-        if _CHECKS.match(name):
+        if form.is_check(name):
             return
         if name in _WRAPPERS:
             self._inline(node)
@@ -160,7 +157,7 @@ class GraphReader:
         given = {
             parameters[i] if i < len(parameters) else each["name"] or f"arg{i}": self._argument(each["arg"])
             for i, each in enumerate(node["inputs"])
-            if each["name"] not in _PLACEMENT
+            if each["name"] not in form.PLACEMENT
         }
         first, target = next(iter(given.values()), None), given.pop("out", None) if overload.endswith("out") else None
         if (in_place := _IN_PLACE.fullmatch(name)) and name != "aten.resize_":
