@@ -10,7 +10,7 @@ from irt import ops
 from irt.dialects.dialect import DIALECTS, Dialect, owner
 from irt.dialects.materialising import Materialiser
 from irt.dialects.viewing import why_not_expanded
-from irt.errors import Decline, Error, InvalidOp, UnsupportedError, require
+from irt.errors import Decline, Error, InvalidOp, RuleError, UnsupportedError, describe, require
 from irt.ir import (
     DYNAMIC,
     I32,
@@ -93,6 +93,12 @@ class _Builder:
         except Error as error:
             error.location = error.location or op.location
             raise
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise RuleError(
+                f"{op.name} cannot be written in {self._dialect.name}: {describe(error)}", op.location
+            ) from error
         self._origins.update((new, origins) for new in placed if new.traits.vocabulary)
         return True
 

@@ -11,7 +11,7 @@ from __future__ import annotations
 import enum
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any, Generic, Literal, ParamSpec, TypedDict, TypeVar, Unpack, get_args, get_origin, get_type_hints
 
@@ -213,7 +213,10 @@ class Definition(Generic[P, R]):
             return (self.per_axis_attributes[name].idle,) * rank
         if get_origin(kind) is Literal and attribute not in get_args(kind):
             raise InvalidOp(f"the {name} of {self.name} is one of {get_args(kind)}, not {attribute!r}")
-        return _hashable(attribute)
+        attribute = _hashable(attribute)
+        if not isinstance(attribute, Hashable):
+            raise InvalidOp(f"the {name} of {self.name} must be hashable, or else annotated `Value` as an operand")
+        return attribute
 
     def decomposes(self, decomposition: Callable[..., Any]) -> Callable[..., Any]:
         """Give a primitive a lowering for the targets that lack it."""
@@ -266,8 +269,9 @@ def fused(
 
 
 def _construct_fused(definition: Definition[..., Any], given: list[Any], attrs: dict[str, Any]) -> Any:
-    expect(None not in given, f"{definition.name} needs each optional operand before one that is given")
-    operands = [item if isinstance(item, Value) else constant(item, given[0].dtype) for item in given]
+    expect(all(x is not None for x in given), f"{definition.name} needs each optional operand before one that is given")
+    dtype = next((item.dtype for item in given if isinstance(item, Value)), None)
+    operands = [item if isinstance(item, Value) else constant(item, dtype) for item in given]
     if definition.traits.elementwise and len(operands) > 1:
         operands = stretched_together(operands)
     attrs = {name: definition.normalise(name, item, operands[0].rank) for name, item in attrs.items()}

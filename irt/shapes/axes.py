@@ -35,7 +35,7 @@ def normal_axis(axis: int, rank: int) -> int:
 
 def normal_axes(axes: int | Iterable[int], rank: int) -> Ints:
     """`axes`, counted from the front and in order."""
-    return tuple(sorted({normal_axis(axis, rank) for axis in ((axes,) if isinstance(axes, int) else axes)}))
+    return tuple(sorted({normal_axis(axis, rank) for axis in (axes if isinstance(axes, Iterable) else (axes,))}))
 
 
 def inverse_permutation(perm: Sequence[int]) -> Ints:

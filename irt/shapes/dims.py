@@ -304,11 +304,13 @@ def _split(a: Dim, divisor: int) -> tuple[Dim, Dim]:
 
 
 def floordiv(a: Dim, b: Dim) -> Dim:
+    if b == 0:
+        return 0
     if not isinstance(a, SymDim) and not isinstance(b, SymDim):
-        return a // b if b else 0
+        return a // b
     if (quotient := exact_quotient(a, b)) is not None:
         return quotient
-    if isinstance(b, SymDim) or b == 0:
+    if isinstance(b, SymDim):
         low, high = bounds_of(a)
         return from_atom(Applied("floordiv", a, b, *((0, high) if low >= 0 and at_most(0, b) else _ANY)))
     if b < 0:

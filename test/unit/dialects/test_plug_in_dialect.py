@@ -79,3 +79,14 @@ def test_bisection_names_a_fault_in_a_legalising_pass(tmp_path):
     }""")
     done = tool("opt", "--load", plugin, model, "-p", "convert{to=mil}", "--bisect", "-o", tmp_path / "out.mil")
     assert done.returncode == 1 and f"rule 'merge-axes' of pass 'limit-rank', on the flip at {model}:3" in done.stderr
+
+
+def test_a_builder_that_raises_is_named_with_its_op(program):
+    (plugin := program.with_name("broken.py")).write_text(
+        "import irt\n"
+        "class Broken(irt.Dialect):\n"
+        "    name, namespaces, builders = 'broken', ('broken',), irt.Table(divide=lambda op: op.attrs['absent'])\n"
+        "irt.define_dialect(Broken())\n"
+    )
+    done = tool("opt", "--load", TOY, "--load", plugin, program, "--convert=to=broken")
+    assert done.stderr == f"{program}:5:0: error: divide cannot be written in broken: KeyError: 'absent'\n"

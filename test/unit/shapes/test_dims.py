@@ -67,3 +67,8 @@ def test_sizes_of_a_run_must_fit():
     for declared, actual in (([A, A], [2, 3]), ([2 * A], [5]), ([A], [13])):
         with pytest.raises(InputError):
             Assignment().learn(declared, actual)
+
+
+def test_a_quotient_by_zero_is_zero_as_it_is_for_integers():
+    assert A // 0 == dims.floordiv(5, 0) == 0
+    assert bounds_of(A // (B - B) + B - A) == (-12, float("inf"))
