@@ -42,7 +42,7 @@ from irt.rewrite.registry import available, load_plugin
 from irt.rewrite.report import Census, Report
 from irt.rewrite.rules import Rule, is_elementwise, is_reduction, rule
 from irt.rewrite.target import Limits
-from irt.settings import Settings
+from irt.settings import Check, Settings
 
 if TYPE_CHECKING:
     from irt.ane.chunks import cut_into_chunks
@@ -78,7 +78,7 @@ __all__ = [  # noqa: RUF022 (by topic)
     # Models and pipelines
     "load", "loads", "optimize", "jit", "to_coreml", "run", "check", "inspect", "cut_into_chunks",
     "read_inputs", "read_samples", "version", "Module", "Function", "Options", "Settings", "Report", "Census",
-    "ImageType", "RangeDim",
+    "Check", "ImageType", "RangeDim",
     "available", "is_pass", "load_plugin", "parse_pipeline", "transform",
     # Writing passes
     "ops", "Op", "Value", "Context", "Promise", "Rule", "Rewrite", "define_pass", "define_pipeline", "rule", "require",

@@ -4,26 +4,32 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 
 import numpy as np
 
+from irt import ops
 from irt.dialects import expanded
 from irt.formats.coreml.features import IMAGE, SHAPES
 from irt.inputs import held_tensor
 from irt.inputs.random_weights import RandomWeight, weight_range
 from irt.inputs.roles import Role, role_of
-from irt.ir import BOOL, F32, Array, DType, Function, Module, TensorType, Weight
+from irt.ir import BOOL, F32, Array, Block, DType, Function, Module, Op, TensorType, Weight
 from irt.ir.halves import convert
 from irt.settings import Settings
-from irt.shapes import Assignment, Ints, Variable, fixed
+from irt.shapes import Assignment, Ints, Variable, estimate, fixed
 from irt.shapes.dims import variables_of
 
 Random = np.random.Generator
 
 _FREE_SIZE = 4
 """The value of a size variable of which the model says nothing."""
+_LONG = (140_001, 20_011, 4_099, 1_031, 257, 67, 17, 9)
+"""At the first, a sum of halves overflows fp16. At the third, fp16 skips positions and fp32 their squares."""
+_LONGEST_LOOP = 257
+_CHEAP_ELEMENTS = 1 << 21
 _SPECIAL_TOKENS = 7
 _MANY_INPUTS = 24
 
@@ -31,7 +37,7 @@ _MANY_INPUTS = 24
 def _with(special: float) -> Callable[[Random, Ints], Array]:
     def draw(random: Random, shape: Ints) -> Array:
         values = np.asarray(random.standard_normal(shape))
-        if values.size and random.random() < 0.7:
+        if values.size > 1 or (values.size and random.random() < 0.7):
             values.flat[random.integers(values.size)] = special * random.choice([-1, 1])
         return values
 
@@ -125,9 +131,8 @@ def sample_sizes(function: Function, variant: int = 0) -> Assignment:
     variables = sorted(variables_of(itertools.chain(*declared)).difference(sizes), key=lambda each: each.order)
     groups = _broadcast_together(function, variables) if variant else [[variable] for variable in variables]
     for number, group in enumerate(groups):
-        low, high = max(each.low for each in group), min(each.high for each in group)
-        wish = max(low, 1) + variant + number if variant else group[0].default or _FREE_SIZE
-        sizes |= dict.fromkeys(group, int(max(min(wish, high), low)))
+        wish = _within_bounds(1, group) + variant + number if variant else group[0].default or _FREE_SIZE
+        sizes |= dict.fromkeys(group, _within_bounds(wish, group))
     return sizes
 
 
@@ -142,6 +147,49 @@ def typical_sizes(function: Function, length: int) -> Assignment:
         wish = max(variable.default or 0, length) if variable in lengths else 2
         sizes[variable] = int(min(max(wish, variable.low), variable.high))
     return sizes
+
+
+def size_groups(function: Function) -> list[list[Variable]]:
+    """The variables in the sizes of the inputs of an expanded function. Those that broadcast together are a group."""
+    declared = [held_tensor(value, name).shape for name, value in zip(function.input_names, function.inputs)]
+    variables = sorted(variables_of(itertools.chain(*declared)), key=lambda each: each.order)
+    return _broadcast_together(function, variables) if variables else []
+
+
+def long_sizes(function: Function, chosen: Container[int]) -> Iterator[Assignment]:
+    """Sizes at which the `chosen` of the `size_groups` are long and differ, from the longest that is cheap to run down.
+
+    Of enumerated shapes, it is the largest.
+    """
+    if listed := max((attrs.get(SHAPES, ()) for attrs in function.input_attrs), key=len, default=()):
+        yield sample_sizes(function, len(listed) + max(range(len(listed)), key=lambda i: math.prod(listed[i])))
+        return
+    steps, groups, small = list(_steps(function.body)), size_groups(function), sample_sizes(function, 1)
+    tensors = Counter(x.size for op in steps for x in op.results if isinstance(x.type, TensorType))
+
+    def elements(sizes: Assignment) -> int:
+        return sum(count * estimate(sizes.resolve(size)) for size, count in tensors.items())
+
+    most, has_loops, seen = 2 * elements(small) + _CHEAP_ELEMENTS, any(op.regions for op in steps), [small]
+    for length in (length for length in _LONG if length <= _LONGEST_LOOP or not has_loops):
+        sizes = Assignment(small)
+        for number, group in enumerate(groups):
+            if number in chosen:
+                sizes |= dict.fromkeys(group, _within_bounds(length + 2 * number, group))
+        if sizes not in seen and elements(sizes) <= most:
+            seen.append(sizes)
+            yield sizes
+
+
+def _steps(block: Block) -> Iterator[Op]:
+    """With fused ops spelt out, since what is inside may grow faster than the result, as the scores of attention do."""
+    for op in block.walk():
+        is_fused = op.traits.vocabulary and op.traits.pure and ops.DEFINITIONS[op.name].kernel is None
+        yield from _steps(ops.decomposition_block(op)) if is_fused and not op.traits.elementwise else [op]
+
+
+def _within_bounds(wish: int, group: list[Variable]) -> int:
+    return int(max(min(wish, *(each.high for each in group)), *(each.low for each in group)))
 
 
 def _broadcast_together(function: Function, variables: list[Variable]) -> list[list[Variable]]:
@@ -159,9 +207,11 @@ def _integers(
 ) -> Array:
     least, greatest = dtype.limits
     low, high = (0, role.table_size - 1) if role.table_size else (0, 1) if role.is_mask else (-8, 8)
-    is_free = not (bounds or role.table_size)
+    is_free = not (bounds or role.table_size or role.is_length)
     if is_free and style in ("large", "tied"):  # What looks like a mask may be any number.
         low, high = -8, 8
+    if role.is_length and not bounds:
+        low, high = 1, max(high, 1) if role.table_size else 8
     if bounds:
         least, greatest = max(least, np.ceil(bounds[0])), min(greatest, np.floor(bounds[1]))
         low, high = (low, high) if role.table_size or np.isinf(bounds).any() else (least, greatest)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from irt.errors import UsageError
@@ -40,3 +41,17 @@ class Settings:
         for name, (low, high) in self.assume_range.items():
             if not low <= high:
                 raise UsageError(f"the range assumed of '{name}' is empty")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    """What a check does beyond running the models before and after on NumPy."""
+
+    reference: Callable[..., Any] | Sequence[Any] | None = None
+    """The right outputs: a function of the entry point's inputs in order, or arrays for each of the samples."""
+    backends: bool = True
+    """Whether each model also runs on the backend that its dialect or format is for."""
+    format: str | None = None
+    """The format in which the result will be saved. It is written so, and that file is judged."""
+    write: Callable[[Any, Path], None] | None = None
+    """Saves a module in that format at a path, if that takes more than `irt.formats.save`."""

@@ -139,8 +139,8 @@ def spare_what_is_read(outputs: Iterable[str | Path], args: argparse.Namespace, 
     """
     model = Path("/dev/stdin" if args.input == "-" else args.input)
     samples = [args.inputs] if isinstance(args.inputs, str) else args.inputs or []
-    labels = vars(args).get("class_labels")
-    read = [model, *(Path(name) for name in (args.weights, *samples, *args.load, labels) if name)]
+    labels, references = vars(args).get("class_labels"), vars(args).get("reference", ())
+    read = [model, *(Path(name) for name in (args.weights, *samples, *references, *args.load, labels) if name)]
     for output in map(Path, outputs):
         if os.path.isfile(output) or os.path.isdir(output):
             for source in filter(os.path.exists, read):

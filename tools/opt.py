@@ -7,6 +7,7 @@ import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import irt
@@ -61,6 +62,7 @@ class _Job:
         self.steps = self.pipeline = irt.parse_pipeline(args.steps, self.settings)
         self.report = irt.Report()
         self.stage = f"reading {args.input}"
+        self.compiled: tuple[irt.Module, bytes] | None = None
         self.snapshots: list[irt.Module] = []
         """For --print-changed: the viewed module before the first step and after the last."""
 
@@ -85,13 +87,7 @@ class _Job:
         self._observe(None, module)
         try:
             module = irt.transform(
-                module,
-                self.steps,
-                self.settings,
-                self.report,
-                args.check or bool(args.check_on),
-                self._reproducer(),
-                self._observe,
+                module, self.steps, self.settings, self.report, self._check(module), self._reproducer(), self._observe
             )
         finally:
             if not args.verify_diagnostics:
@@ -108,6 +104,31 @@ class _Job:
             rows = [(run.name, f"{run.seconds:.3f}") for run in self.report.all_passes]
             cli.tell(table([("pass", "seconds"), *rows, ("total", f"{time.perf_counter() - start:.3f}")]))
         return module
+
+    def _check(self, module: irt.Module) -> irt.Check | bool:
+        args = self.args
+        if not (args.check or args.check_on or args.bisect or args.reference):
+            return False
+        reference = irt.read_samples(*args.reference) if args.reference else None
+        check = irt.Check(reference=reference, backends=args.check != "numpy")
+        if args.compiles:
+            runs_here = args.iree_target in (None, "llvm-cpu", "vmvx")
+            return replace(check, format="vmfb", write=self._write_compiled) if runs_here else check
+        is_model = not (args.print_vocabulary or args.print_changed or args.split_input_file)
+        if is_model and args.output != "-" and (args.emit or Path(args.output).suffix) and not args.max_chunk_size:
+            return replace(check, format=formats.output_format(module, args.output, args.emit).name)
+        return check
+
+    def _write_compiled(self, module: irt.Module, path: Path) -> None:
+        path.write_bytes(self._compiled(module))
+
+    def _compiled(self, module: irt.Module) -> bytes:
+        """Once for each module, so that the bytes that are checked are those that are written."""
+        from irt.targets import iree
+
+        if not self.compiled or self.compiled[0] is not module:
+            self.compiled = module, iree.compile(module, self.args.iree_target or "llvm-cpu", self.args.iree_flag)
+        return self.compiled[1]
 
     def _written_and_read(self, module: irt.Module) -> irt.Module:
         """The dialect's text has locations, so that remarks still point into the input."""
@@ -178,9 +199,7 @@ class _Job:
             view(module)
             return f"{listing(module)}\n".encode()
         if self.args.compiles:
-            from irt.targets import iree
-
-            return iree.compile(module, self.args.iree_target or "llvm-cpu", self.args.iree_flag)
+            return self._compiled(module)
         own = formats.output_format(module, "-").name
         default = own if own == "mil" or (own, module.dialect) == ("irt", "vocabulary") else "mlir"
         return formats.dumps(module, self.args.emit or default, self.args.mlir_print_debuginfo)

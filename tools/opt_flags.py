@@ -27,6 +27,7 @@ Run passes over a model: .mlir .mlirbc .mil .mlpackage .mlmodelc .irt, or - (std
   --stats, --explain[=PASS]       what changed; why a match was declined
   --check, --bisect               compare values; find the rewrite at fault
   --inputs FILE_OR_FOLDER         sample inputs, to check and to choose fp16
+  --reference FILE_OR_FOLDER      their right outputs, to check against
   --no-measure                    choose fp16 without running the model
   --weights FILE                  make constants of the arguments that it names
   --random-weights[=SEED]         fill missing or elided weights
@@ -80,7 +81,10 @@ def _parser() -> cli.Parser:
     add("--list-passes", action="store_true", help="list the passes and pipelines with their options")
     add("--stats", action="store_true", help="show ops, weight bytes and rewrites, before and after")
     parser.add_optional_value("--explain", "", action="append", metavar="[PASS]", help="say why matches were declined")
-    add("--check", action="store_true", help="compare values before and after; on a difference, write nothing")
+    parser.add_optional_value("--check", "all", choices=("all", "numpy"), metavar="[numpy]",
+        help="compare values, and on a difference write nothing; =numpy uses no other backend")  # fmt: skip
+    add("--reference", action="append", default=[], metavar="FILE_OR_FOLDER",
+        help="check against these outputs, one file for each sample of --inputs")  # fmt: skip
     add("--check-on", metavar="BACKEND", help="check, and then compare the result on this backend, as coreml on a Mac")
     add("--bisect", action="store_true", help="check, and name the first rewrite that changes the result")
     parser.add_sample_flags()

@@ -14,10 +14,8 @@ _NOISE_FACTOR = 8
 """Two roundings of one computation stray by different amounts, but seldom by more than this ratio."""
 
 
-def tolerance(narrowest: DType | None) -> float:
+def tolerance(narrowest: DType) -> float:
     """The relative error of one element that reassociation may cause, where floats are as narrow as this."""
-    if narrowest is None:
-        return 0
     return 4 * narrowest.epsilon if narrowest.bits < 32 else 1e-4 if narrowest.bits == 32 else 1e-9
 
 
@@ -45,19 +43,28 @@ def distance(actual: Array, expected: Array) -> Array:
     return np.where(differs(actual, expected), np.nan_to_num(gap, nan=np.inf, posinf=np.inf), 0)
 
 
-def relative_l2(actual: Array, expected: Array) -> float:
+def relative_l2(actual: Array, expected: Array, least_scale: float = 0) -> float:
+    """The elements of `expected` are taken to be at least `least_scale` large, on the whole."""
     error = _norm(distance(actual, expected))
-    return error and error / (_norm(_magnitudes(expected)) or 1)
+    return error and error / (max(_norm(_magnitudes(expected)), least_scale * expected.size**0.5) or 1)
 
 
-def beyond(actual: Array, expected: Array, relative: float, noise: Array | None = None) -> Array:
+def scale_of(array: Array) -> float:
+    """How large a finite element that is not 0 typically is. Unlike a mean, it is not that of a mask's fill."""
+    sizes = _magnitudes(array)
+    return _quantile(sizes[sizes > 0], 0.5)
+
+
+def beyond(
+    actual: Array, expected: Array, relative: float, noise: Array | None = None, least_scale: float = 0
+) -> Array:
     """Where `actual` is further from `expected` than rounding explains. `noise` is the original's own error."""
     if not is_inexact(expected):
         return differs(actual, expected)
     gap, size = distance(actual, expected), _magnitudes(expected)
     # Elements that agree, such as a mask's huge fill, must not set the scale for those that do not.
     scale = max(_norm(changed := size[gap > 0]) / (changed.size or 1) ** 0.5, _quantile(size[size > 0], 0.25))
-    allowed = relative * (size + scale)
+    allowed = relative * (size + max(scale, least_scale))
     if noise is not None:
         noise = np.where(np.isfinite(noise), noise, 0)
         allowed = allowed + 2 * noise + _NOISE_FACTOR * _quantile(noise[noise > 0], 0.75, fewest=noise.size // 8)
@@ -90,7 +97,13 @@ class OutputError:
     problem: str | None = None
     """Why the output fails, if it does."""
     all_nan: bool = False
+    excuse: str | None = None
+    """Why it passes although its error is beyond the tolerance."""
+    excused: float = 0
+    """The share of its elements that are off, and pass only because they hang on near ties."""
 
     @property
     def verdict(self) -> str:
-        return "FAILED" if self.problem else "all NaN" if self.all_nan else "ok" if self.max_absolute else "identical"
+        if self.problem or self.all_nan:
+            return "FAILED" if self.problem else "all NaN"
+        return self.excuse or ("ok" if self.max_absolute else "identical")

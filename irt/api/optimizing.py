@@ -16,7 +16,7 @@ from irt.ir import Array, Module, Type, without_names
 from irt.manager.pipeline import NativeStep, Step, parse_pipeline, weakest_promise
 from irt.manager.running import run_steps
 from irt.rewrite.report import Census, Report
-from irt.settings import Settings
+from irt.settings import Check, Settings
 
 if TYPE_CHECKING:
     from irt.inputs import Arrays, Shapes
@@ -39,7 +39,9 @@ class Specialisation(TypedDict, total=False):
 class Options(Specialisation, Interface, total=False):
     """What irt-opt's flags do, by the same names. `Settings` describes those that passes see."""
 
-    check: bool
+    check: bool | Check
+    reference: Callable[..., Any] | Arrays | Sequence[Arrays]
+    """Check against these outputs: a function of the inputs in order, or arrays for each sample in `inputs`."""
     bisect: StrPath
     """Check, and on failure name the first rewrite at fault and write a reproducer to this path."""
     report: Report
@@ -59,6 +61,7 @@ _OPTION_KINDS: dict[str, tuple[str, Any]] = {
     "report": ("an irt.Report", Report),
     "weights": ("a path, or arrays by name", str | os.PathLike | Mapping),
     "inputs": ("a path or arrays by name, or a list of those", str | os.PathLike | Mapping | list | tuple),
+    "reference": ("a function, or outputs given as inputs are", Callable | str | os.PathLike | Mapping | list | tuple),
     **dict.fromkeys(("input_shapes", "assume_range"), ("a dict by input name", Mapping)),
     **dict.fromkeys(("metadata", "descriptions"), ("a dict of strings", Mapping)),
     "class_labels": ("a list, or the path of a file", str | os.PathLike | Iterable),
@@ -96,7 +99,7 @@ def optimize(thing: object, pipeline: str | Sequence[str] = "cleanup", **options
             specialise(adopted.module, **specialisation)
         steps = with_interface(steps, adopted.module, given, settings)
         reproducer = Path(given["bisect"]) if "bisect" in given else None
-        module = transform(adopted.module, steps, settings, report, given.get("check", False), reproducer)
+        module = transform(adopted.module, steps, settings, report, check_of(given), reproducer)
         retyped = adopted.fixed_interface and _signature(module) != signature
         fits = module.dialect in adopted.dialects and not retyped
         return adopted.restore(module) if fits else module
@@ -117,12 +120,22 @@ def given_options(options: Options) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def check_of(options: Mapping[str, Any]) -> Check | bool:
+    """What the options `check` and `reference` ask for together."""
+    check, reference = options.get("check", False), options.get("reference")
+    if reference is None:
+        return check if isinstance(check, Check) else bool(check)
+    if not callable(reference):
+        reference = read_samples(*(reference if isinstance(reference, list | tuple) else [reference]))
+    return dataclasses.replace(check if isinstance(check, Check) else Check(), reference=reference)
+
+
 def transform(
     module: Module,
     steps: Sequence[Step | NativeStep],
     settings: Settings,
     report: Report,
-    check: bool = False,
+    check: bool | Check = False,
     reproducer: Path | None = None,
     observe: Callable[[Step | NativeStep, Module], None] | None = None,
 ) -> Module:
@@ -141,12 +154,12 @@ def transform(
         from irt import checking
         from irt.inputs import narrowed_like
 
-        promise = weakest_promise(steps)
+        promise, how = weakest_promise(steps), check if isinstance(check, Check) else Check()
         module, steps, settings = with_new_interface(module, steps, settings)
         module = narrowed_like(module, result)
-        report.comparison = comparison = checking.check(module, result, promise, settings)
+        report.comparison = comparison = checking.check(module, result, promise, settings, how)
         if not comparison.passed:
-            culprit = f"\n{checking.bisect(module, steps, settings, reproducer)}" if reproducer else ""
+            culprit = f"\n{checking.bisect(module, steps, settings, reproducer, how)}" if reproducer else ""
             raise CheckError(f"the check failed: {comparison.failure}\n{comparison}{culprit}")
     return result
 

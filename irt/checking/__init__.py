@@ -2,7 +2,9 @@
 
 from irt.checking.backends import check_backend
 from irt.checking.bisection import Bisection, bisect
-from irt.checking.comparison import check
+from irt.checking.comparison import check, compare
+from irt.checking.standards import Standard
+from irt.checking.subject import Subject
 from irt.rewrite.report import Comparison
 
-__all__ = ["Bisection", "Comparison", "bisect", "check", "check_backend"]
+__all__ = ["Bisection", "Comparison", "Standard", "Subject", "bisect", "check", "check_backend", "compare"]

@@ -17,7 +17,7 @@ from irt.ir import Module, Op
 from irt.manager import PassManager, run_steps
 from irt.manager.pipeline import NativeStep, Step, weakest_promise
 from irt.rewrite.report import Applied, Comparison, Report
-from irt.settings import Settings
+from irt.settings import Check, Settings
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Bisection:
 
     def __str__(self) -> str:
         if self.failure is None:
-            return "no rewrite changes the result"
+            return "no rewrite changes the result on NumPy"
         if rewrite := self.rewrite:
             culprit = f"rule '{rewrite.rule}' of pass '{rewrite.pass_name}', on the {rewrite.op} at {rewrite.location}"
             lines = [f"the first rewrite that changes the result is {culprit}"]
@@ -56,12 +56,14 @@ def bisect(
     steps: Sequence[Step | NativeStep],
     settings: Settings | None = None,
     reproducer_path: str | os.PathLike[str] | None = None,
+    how: Check | None = None,
 ) -> Bisection:
     """Search the passes, and then the rewrites of one pass. `module` stays as it is."""
     settings, promise = settings or Settings(), weakest_promise(steps)
+    on_numpy = Check(reference=how.reference if how else None, backends=False)
 
     def compared(result: Module) -> Comparison:
-        return check(module, result, promise, settings)
+        return check(module, result, promise, settings, on_numpy)
 
     def keep(step: Step | NativeStep, reached: Module) -> None:
         taken.append(step)

@@ -20,7 +20,7 @@ from irt.manager.pipeline import NativeStep, Step, weakest_promise
 from irt.manager.running import run_steps
 from irt.rewrite.registry import LOADED_FILES
 from irt.rewrite.report import Applied, Comparison, Report
-from irt.settings import Settings
+from irt.settings import Check, Settings
 
 _DEPTHS = (1, 2, 3, 4, 6, 8, 12, 20, 40)
 _MAX_SUSPECTS = 8
@@ -49,7 +49,8 @@ def write_reproducer(
 def _fails(text: bytes, settings: Settings, steps: Sequence[Step | NativeStep]) -> bool:
     try:
         module = loads(text)
-        outcome = check(module, run_steps(module.copy(), steps, settings, Report()), weakest_promise(steps), settings)
+        result = run_steps(module.copy(), steps, settings, Report())
+        outcome = check(module, result, weakest_promise(steps), settings, Check(backends=False))
     except Error:
         return False
     return outcome.inputs is not None

@@ -3,174 +3,215 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
 from irt import ops
-from irt.analysis.closeness import (
-    LOSSY_TOLERANCE,
-    OutputError,
-    as_wide,
-    beyond,
-    differs,
-    distance,
-    is_inexact,
-    relative_l2,
-)
+from irt.analysis.closeness import OutputError, as_wide, beyond, differs, distance, is_inexact, relative_l2
+from irt.checking.cases import Case
+from irt.checking.criteria import Evidence, describe
+from irt.checking.references import Expected
+from irt.checking.standards import Standard
 from irt.checking.subject import Subject, as_original
+from irt.checking.ties import Jitter, TieBreaker, decides
+from irt.errors import InputError
 from irt.ir import Array, Op
-from irt.rewrite.passes import Promise
+from irt.ops.broadcasting import unbroadcast
 from irt.targets.numpy import Evaluate, evaluate_wide, widest
 
-_ROUNDING_SLACK = 3
-"""As written, a result may be this many times as far from the reference as the original is."""
+_Lazy: TypeAlias = Callable[[], Sequence[Array]]
+_REACH_SLACK = 2
+"""An element may move this many times as far as it was seen to move when near ties fell the other way."""
+_MOST_PAIRS = 16
+_IDLE_SECONDS = 0.3
+"""About how long the search for near ties goes on once it explains no further element."""
+_SPARE_TURNS = 50_000
 
 
 @dataclass
 class Trial:
-    """Each run is made only if the verdict needs it, so equal bits cost two runs and no reference."""
+    """Each run is made only if the verdict needs it, so a result that is close to the original costs two."""
 
     before: Subject
     after: Subject
-    inputs: list[Array]
-    promise: Promise
-    tolerance: float
-    only_finite: bool = False
-    """The inputs are contrived, so an inexact pass answers only for the results that are finite."""
+    case: Case
+    standard: Standard
+    least_scales: Sequence[float]
+    """For each output, a size below which it counts as small by chance, or because the inputs are."""
 
-    def _run(self, subject: Subject, evaluate: Evaluate = ops.evaluate) -> list[Array]:
-        arrays = [as_wide(array) for array in subject.run(self.inputs, evaluate)]
-        if subject.module.dialect == self.before.module.dialect:
-            return arrays
-        return list(map(as_original, arrays, self.original))
+    def run(self, subject: Subject, evaluate: Evaluate = ops.evaluate) -> list[Array]:
+        return self.aligned(subject.run(self.inputs, evaluate, most_turns=self._most_turns))
+
+    def aligned(self, outputs: Sequence[Array]) -> list[Array]:
+        """In wide floats, and in the original's form where only Core ML's interface differs."""
+        return list(map(as_original, map(as_wide, outputs), self.original))
+
+    @property
+    def inputs(self) -> list[Array]:
+        return list(self.case.inputs.values())
+
+    @property
+    def _most_turns(self) -> int:
+        return 16 * self.case.turns + _SPARE_TURNS
 
     @functools.cached_property
     def original(self) -> list[Array]:
-        return self._run(self.before)
+        return list(map(as_wide, self.case.original))
 
     @functools.cached_property
     def result(self) -> list[Array]:
-        return self._run(self.after)
+        return self.run(self.after)
 
     @functools.cached_property
     def reference(self) -> list[Array]:
-        return self._run(self.before, evaluate_wide)
+        return self._widely(self.before, self.original)
 
     @functools.cached_property
-    def wide_result(self) -> list[Array]:
-        return self._run(self.after, evaluate_wide)
+    def _wide_result(self) -> list[Array]:
+        return self._widely(self.after, self.result)
+
+    def _widely(self, subject: Subject, written: list[Array]) -> list[Array]:
+        """Where a size or the end of a loop depends on rounding, only the run as `written` has a meaning."""
+        try:
+            wide = self.run(subject, _as_meant) if subject.is_interpreted else written
+        except InputError:
+            return written
+        return [each if each.shape == plain.shape else plain for each, plain in zip(wide, written)]
 
     def judge(self) -> list[OutputError]:
-        with np.errstate(all="ignore"):
-            return [self._judge(index, name) for index, name in enumerate(self.before.output_names)]
+        """The result against the original, both on NumPy where it can run them."""
+        if not (self.before.is_interpreted and self.after.is_interpreted):
+            return self.judge_run(self.result)
+        return self._rows(self.result, [], self.standard, lambda: self._wide_result)
 
-    def _judge(self, index: int, name: str) -> OutputError:
-        original, result = self.original[index], self.result[index]
-        if original.shape != result.shape:
-            return OutputError(name, np.inf, np.inf, f"its shape was {original.shape} and is now {result.shape}")
-        expected, problem = original, None
-        if (changed := differs(result, original)).any():
-            if self.promise is Promise.EXACT and self._bits_must_stay(index):
-                problem = _describe(changed, result, original, "differ")
+    def judge_run(self, found: Sequence[Array], expected: Expected | None = None) -> list[OutputError]:
+        """The outputs of another backend against the original, or any against outputs that are `expected`."""
+        return self._rows(found, expected or [], self.standard.between_backends(), lambda: found)
+
+    def _rows(self, found: Sequence[Array], expected: Expected, standard: Standard, wide: _Lazy) -> list[OutputError]:
+        pairs = enumerate(itertools.zip_longest(found, expected))
+        with np.errstate(all="ignore"):
+            return [self._row(index, array, given, standard, wide) for index, (array, given) in pairs]
+
+    def _row(self, index: int, found: Array, given: Array | None, standard: Standard, wide: _Lazy) -> OutputError:
+        name, original = self.before.output_names[index], self.original[index]
+        first = original if given is None else as_original(given, original)
+        if first.shape != found.shape:
+            return OutputError(name, np.inf, np.inf, f"its shape is {found.shape}, but should be {first.shape}")
+        changed = differs(found, first)
+        row = OutputError(name, *_errors(found, first), all_nan=_all_nan(first) and _all_nan(found))
+        if not changed.any():
+            return row
+        if standard.same_bits and self._bits_must_stay(index):
+            return replace(row, problem=describe(changed, found, first, "differ"))
+        evidence = Evidence(
+            found, first, first, lambda: wide()[index], standard, self.least_scales[index], self._overflows
+        )
+        if evidence.is_close():  # To the original as written, or to what is given: there is no need for more runs.
+            return row
+        if given is None:
+            evidence = replace(evidence, reference=self.reference[index])
+        elif first.shape == original.shape:  # The original's rounding is an excuse, but not its distance from `given`.
+            rounding = original - self.reference[index] if is_inexact(original) else 0
+            evidence = replace(evidence, original=first + np.where(np.isfinite(rounding), rounding, 0))
+        return self._verdict(index, evidence)
+
+    def _verdict(self, index: int, evidence: Evidence) -> OutputError:
+        found, reference, counted = evidence.found, evidence.reference, evidence.counted
+        all_nan = _all_nan(reference) or (_all_nan(found) and _all_nan(evidence.original))
+        row = OutputError(self.before.output_names[index], *_errors(found[counted], reference[counted]), None, all_nan)
+        if not (problem := evidence.problem(counted)):
+            return replace(row, excuse=evidence.excuse(row.relative_l2))
+        is_off = counted & beyond(found, reference, evidence.standard.tie_width / 2)
+        problem, excused = self._search_ties(index, evidence, problem)
+        count = int((excused & is_off).sum())
+        excuse = f"near ties in {count} of {found.size}"
+        return replace(row, problem=problem, excuse=excuse, excused=count / max(counted.sum(), 1))
+
+    def _search_ties(self, index: int, evidence: Evidence, problem: str | None) -> tuple[str | None, Array]:
+        """What is still wrong without the elements that near ties can move as far as they are off, and those."""
+        reach, excused = np.zeros(evidence.found.shape), np.zeros(evidence.found.shape, bool)
+        if not self._may_hang(evidence.standard) or reach.shape != self.reference[index].shape:
+            return problem, excused
+        patience, idle = min(1 + _IDLE_SECONDS / self.before.seconds(self.case.turns), _MOST_PAIRS / 2), 0
+        gap = evidence.gap()
+        for pair in range(_MOST_PAIRS):
+            for number in (2 * pair, 2 * pair + 1):
+                if (broken := self._broken(evidence.standard, number)) and broken[index].shape == reach.shape:
+                    moved = distance(broken[index], self.reference[index])
+                    # An infinity excuses only the same infinity.
+                    reach = np.maximum(
+                        reach, np.where(np.isinf(moved) & differs(broken[index], evidence.found), 0, moved)
+                    )
+            earlier, excused = excused, evidence.counted & (reach > 0) & (gap <= _REACH_SLACK * reach)
+            if (excused != earlier).any():
+                problem, idle = evidence.problem(evidence.counted & ~excused), 0
             else:
-                expected = self.reference[index]
-                problem = self._not_close(index)
-        all_nan = _all_nan(original) and (self.promise is Promise.EXACT or _all_nan(self.reference[index]))
-        if self.only_finite and is_inexact(expected) and not problem:
-            result = np.where(np.isfinite(expected), result, expected)
-        worst = float(distance(result, expected).max(initial=0))
-        return OutputError(name, relative_l2(result, expected), worst, problem, all_nan)
+                idle += 1
+            if not problem or idle >= patience or (pair >= 2 and patience < 2):
+                break
+        return problem, excused
+
+    @functools.cached_property
+    def _overflows(self) -> Callable[[], bool]:
+        return functools.cache(lambda: self.before.first_overflow(self.inputs) is not None)
+
+    def _may_hang(self, standard: Standard) -> bool:
+        has_steps = any(map(decides, self.before.function.body.walk()))
+        return self.before.is_interpreted and (has_steps or self._answers_only_for_range(standard))
+
+    def _answers_only_for_range(self, standard: Standard) -> bool:
+        """On contrived values any op may cancel or be steep, which no choice of ops for fp16 can foresee."""
+        return not (self.case.is_typical or standard.by_element)
+
+    @functools.cached_property
+    def _broken(self) -> Callable[[Standard, int], list[Array] | None]:
+        return functools.cache(self._run_broken)
+
+    def _run_broken(self, standard: Standard, number: int) -> list[Array] | None:
+        """The reference with near ties broken the other way."""
+        inputs = self.inputs
+        evaluate: Evaluate = _as_meant
+        if self._answers_only_for_range(standard):
+            jitter = Jitter(standard.rounding, number)
+            inputs, evaluate = list(map(jitter.of, inputs)), functools.partial(jitter.after, _as_meant)
+        evaluate = TieBreaker(evaluate, standard.tie_width, standard.rounding, number)
+        try:
+            outputs = self.before.run(inputs, evaluate, decomposes=decides, most_turns=2 * self.case.turns + 100)
+        except InputError:
+            return None
+        return self.aligned(outputs)
 
     def _bits_must_stay(self, index: int) -> bool:
         """Whether a change is the passes' doing, and neither NumPy's order of summing nor the dialect's spelling."""
         before, after, rebuilt = (outputs[index] for outputs in self._order_free)
-        if not differs(before, after).any():
-            return False
-        return not self.before.on_xla and not differs(before, rebuilt).any()
+        return bool(differs(before, after).any() and not differs(before, rebuilt).any())
 
     @functools.cached_property
     def _order_free(self) -> list[list[Array]]:
-        return [self._run(subject, _summing_wide) for subject in (self.before, self.after, self.before.rebuilt)]
+        return [self.run(subject, _summing_wide) for subject in (self.before, self.after, self.before.rebuilt)]
 
-    def _not_close(self, index: int) -> str | None:
-        original, result, reference = self.original[index], self.result[index], self.reference[index]
-        if reference.shape != result.shape:  # Its size depends on rounded values.
-            reference = original
-        test = self._lossy if self.promise is Promise.LOSSY and is_inexact(reference) else self._reassociated
-        counted = np.isfinite(reference) if self.only_finite and is_inexact(reference) else np.ones(result.shape, bool)
-        problem = test(index, reference, counted)
-        # An element that depends on a near tie, as an argmax may, can fall either way.
-        for seed in range(self.before.retries if problem and self._has_decisions else 0):
-            shaken = self._shaken(seed)[index]
-            if shaken.shape == reference.shape:
-                counted = counted & ~beyond(shaken, reference, self.tolerance)
-            if not test(index, reference, counted):
-                return None
-        return problem
 
-    def _reassociated(self, index: int, reference: Array, counted: Array) -> str | None:
-        original, result = self.original[index], self.result[index]
-        if not (counted & differs(result, original) & beyond(result, reference, self.tolerance)).any():
-            return None
-        # Rounding could hide a fault or look like one, so the meaning is compared without it, and its size by itself.
-        wide = self._wide_like_result(index)
-        noise = distance(original, reference)
-        wrong = counted & beyond(wide, reference, self.tolerance, None if self._overflows else noise)
-        if (wrong := wrong & differs(result, original)).any():
-            return _describe(wrong, wide, reference, "are beyond the tolerance")
-        return self._too_far(index, reference, counted, self.tolerance) if is_inexact(reference) else None
-
-    def _wide_like_result(self, index: int) -> Array:
-        wide, result = self.wide_result[index], self.result[index]
-        return wide if wide.shape == result.shape else result
-
-    def _lossy(self, index: int, reference: Array, counted: Array) -> str | None:
-        result = self.result[index]
-        if problem := self._too_far(index, reference, counted, LOSSY_TOLERANCE):
-            return problem
-        noise = distance(self.original[index], reference)
-        if relative_l2(result[counted], reference[counted]) > LOSSY_TOLERANCE:
-            # The original's own rounding excuses the result's, but not a change of meaning.
-            result, noise = self._wide_like_result(index), np.zeros(result.shape)
-            if (error := relative_l2(result[counted], reference[counted])) > LOSSY_TOLERANCE:
-                return f"its relative L2 error is {error:.2g} even in wide precision"
-        stray = counted & np.isfinite(noise) & beyond(result, reference, 10 * LOSSY_TOLERANCE, noise)
-        return _describe(stray, result, reference, "are far off") if stray.any() else None
-
-    def _too_far(self, index: int, reference: Array, counted: Array, tolerance: float) -> str | None:
-        """Whether the result as written is worse than both the tolerance and the original as written."""
-        original, result = self.original[index], self.result[index]
-        counted = counted & np.isfinite(distance(original, reference))
-        if (spoilt := counted & np.isinf(distance(result, reference))).any():
-            return _describe(spoilt, result, reference, "differ in being finite")
-        error, own = (relative_l2(each[counted], reference[counted]) for each in (result, original))
-        allowed = max(tolerance, _ROUNDING_SLACK * own)
-        return f"its relative L2 error is {error:.2g}, where {allowed:.2g} is allowed" if error > allowed else None
-
-    @functools.cached_property
-    def _overflows(self) -> bool:
-        return self.before.first_overflow(self.inputs) is not None
-
-    @functools.cached_property
-    def _has_decisions(self) -> bool:
-        return not self.before.on_xla and any(map(_decides, self.before.function.body.walk()))
-
-    @functools.cached_property
-    def _shaken(self) -> Callable[[int], list[Array]]:
-        amount = LOSSY_TOLERANCE if self.promise is Promise.LOSSY else self.tolerance
-        return functools.cache(lambda seed: self._run(self.before, _shaking(amount, seed)))
+def _errors(found: Array, expected: Array) -> tuple[float, float]:
+    return relative_l2(found, expected), float(distance(found, expected).max(initial=0))
 
 
 def _all_nan(array: Array) -> bool:
     return bool(array.size and (array != array).all())
 
 
-def _describe(wrong: Array, actual: Array, expected: Array, how: str) -> str:
-    worst = np.unravel_index(np.argmax(np.where(wrong, distance(actual, expected), -1)), wrong.shape)
-    found, right = (f"{array[worst]:.9g}" if is_inexact(array) else array[worst] for array in (actual, expected))
-    return f"{wrong.sum()} of {wrong.size} elements {how}; {list(map(int, worst))} is {found} but should be {right}"
+def _as_meant(op: Op, arrays: Sequence[Array]) -> list[Array]:
+    """In wide floats. An infinite factor stands for a number too large for its type, so 0 times it is 0."""
+    results = evaluate_wide(op, arrays)
+    if op.name == "multiply" and op.result.dtype.is_float:
+        for (factor, x), (other, _) in itertools.permutations(zip(arrays, op.operands)):
+            if unbroadcast(x).is_weight and np.isnan(results[0]).any():
+                results = [np.where(np.isinf(factor) & (other == 0), 0, results[0])]
+    return results
 
 
 def _summing_wide(op: Op, arrays: Sequence[Array]) -> list[Array]:
@@ -179,27 +220,3 @@ def _summing_wide(op: Op, arrays: Sequence[Array]) -> list[Array]:
         return ops.evaluate(op, arrays)
     precise = ops.evaluate(op, arrays, lambda dtype: np.dtype(np.longdouble) if dtype.name == "f64" else widest(dtype))
     return [array.astype(value.dtype.numpy) for array, value in zip(precise, op.results)]
-
-
-def _decides(op: Op) -> bool:
-    is_discrete = op.traits.vocabulary and op.traits.pure and ops.error_flow(op) is ops.ErrorFlow.DISCRETE
-    return is_discrete and op.name != "bitcast" and op.operands[0].dtype.is_float
-
-
-def _shaking(amount: float, seed: int) -> Evaluate:
-    """Wide evaluation, with noise on each rounded number that a discrete result depends on."""
-    random = np.random.default_rng(seed)
-
-    def shake(array: Array, narrow: np.dtype[np.generic]) -> Array:
-        finite = np.isfinite(array)
-        typical = np.median(np.abs(array[finite])) if finite.any() else 0
-        noise = amount * (np.abs(array) + typical) * random.uniform(-1, 1, array.shape)
-        return np.where(finite & (array.astype(narrow) != array), array + noise, array)
-
-    def evaluate(op: Op, arrays: Sequence[Array]) -> list[Array]:
-        if _decides(op):
-            narrow = np.dtype(np.float16) if amount == LOSSY_TOLERANCE else op.operands[0].dtype.numpy
-            arrays = [shake(as_wide(array), narrow) if is_inexact(array) else array for array in arrays]
-        return evaluate_wide(op, arrays)
-
-    return evaluate

@@ -7,11 +7,11 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from irt import ops
 from irt.errors import InputError, require
-from irt.ir import DYNAMIC, Function, Module, Op, Replacement, Traits, Value, Weight, sizes_in
+from irt.ir import DYNAMIC, Array, Function, Module, Op, Replacement, Traits, Value, Weight, sizes_in
 from irt.ops import Definition
 from irt.plugins import Registry
 from irt.rewrite.target import Limits
@@ -32,6 +32,16 @@ class Table(dict[str, Translation]):
             return translation
 
         return add
+
+
+class Departure(NamedTuple):
+    """Another meaning that some vocabulary ops may have at run time. `--check` holds a result to both."""
+
+    name: str
+    """How messages go on after "changed", such as "with a truncating mod"."""
+    affects: Callable[[Op], bool]
+    evaluate: Callable[[Op, Sequence[Array]], list[Array]]
+    """The results of an op that it affects."""
 
 
 class Dialect:
@@ -60,6 +70,9 @@ class Dialect:
     """Whether a module that is converted to it keeps its compressed weights. If not, they become lazy constants."""
     harmless_attributes: tuple[str, ...] = ()
     """Attributes that look like annotations, but need not keep an op from being viewed."""
+
+    backend: str | None = None
+    """The backend that runs the dialect without irt's views. Where it is at hand, `--check` runs models on it too."""
 
     legalizers: tuple[str, ...] = ()
     """The passes that bring a viewed module within `limits` before it is built, written as for `-p`."""
@@ -101,6 +114,10 @@ class Dialect:
             return self.builders[op.name](op)
 
         return build
+
+    def departures(self) -> Sequence[Departure]:
+        """The ways in which the dialect's runtime is reported to compute otherwise than its ops are defined."""
+        return ()
 
     def input_sizes(self, function: Function) -> list[Shape]:
         """The shape of each input, with a named and bounded size for each `?`."""

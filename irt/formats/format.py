@@ -44,12 +44,18 @@ class Format:
     """What `--emit` calls it. It is also the suffix."""
     dialect: str | None = None
     """The one dialect that it holds, if there is one. A module is converted to that before it is written."""
+    backend: str | None = None
+    """The backend that its files are made for, on which `--check` runs them. By default, that of their dialect."""
     saved_as: str | None = None
     """For a format that is only read: the one in which a module from it is saved by default."""
     streamed_as: str | None = None
     """For a format that is a folder: the one that stands for it on standard output."""
     is_viewed = False
     """Whether it holds the viewed form, so that a module is given to it as it is."""
+
+    @property
+    def is_readable(self) -> bool:
+        return type(self).read is not Format.read or type(self).read_folder is not Format.read_folder
 
     def recognises(self, source: Source) -> bool:
         """Whether the contents are of this format. It should look at the first bytes only."""

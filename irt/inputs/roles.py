@@ -28,6 +28,8 @@ class Role:
     """It is a variance, or something else whose root or logarithm is taken."""
     is_factor: bool = False
     """It scales another value."""
+    is_length: bool = False
+    """It is an integer that becomes a size, divides, or says how many positions count, so that 0 makes no sense."""
     is_mask: bool = False
     """It is an integer that becomes a truth value or a float, or it is taken from 1."""
 
@@ -78,6 +80,9 @@ def _note(role: Role, op: Op, position: int, unchanged: bool, sizes: Assignment)
         role.is_factor |= op.name in ("multiply", "divide") or name == "scale"
         role.is_mask |= (op.name, position) == ("subtract", 1) and op.operands[0].scalar == 1
     if value.dtype.is_integer:
+        is_above = (op.name, position) in (("less", 1), ("greater", 0), ("greater_equal", 1), ("less_equal", 0))
+        is_divisor = op.name in ("divide", "floor_divide", "mod", "fmod") and position == 1
+        role.is_length |= unchanged and (op.name == "bind_size" or is_divisor or (is_above and bool(rows)))
         is_tested = op.traits.comparison and any(other.scalar in (0, 1) for other in op.operands)
         role.is_mask |= is_tested or (op.name == "cast" and not op.result.dtype.is_integer)
 

@@ -223,9 +223,13 @@ def _slice_by_gathers(x: Value, *starts: Value, sizes: Shape) -> Value:
 
 
 def _dynamic_update_slice(x: Array, update: Array, *starts: Array) -> Array:
-    result = x.copy()
-    result[_window(x.shape, starts, update.shape)] = update
-    return result
+    return update_in_place(x.copy(), update, *starts)
+
+
+def update_in_place(x: Array, update: Array, *starts: Array) -> Array:
+    """`dynamic_update_slice` of an array that nothing else reads."""
+    x[_window(x.shape, starts, update.shape)] = update
+    return x
 
 
 def _update_axes(op: Op) -> AxisSignature:

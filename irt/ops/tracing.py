@@ -83,7 +83,9 @@ class Traced:
         products = sum(op.traits.contraction for op in self._work)
         if products == 1 or any(op.regions for op in self._work):
             return []
-        stated = set[Factor]()
+        # On a part, a symbolic size would have two values in one run.
+        sized = (zip(self._factors.labels(x), sizes_in(x.type)) for x in self.block.arguments)
+        stated = {factor for pairs in sized for factor, size in pairs if not isinstance(size, int)}
         for op in self._work:
             if _states_sizes(op):
                 stated.update(self._factors.labels(op.result))

@@ -86,6 +86,8 @@ class Comparison:
     """The function that failed, if one did."""
     inputs: dict[str, Array] | None = None
     """The inputs on which it did."""
+    notes: list[str] = field(default_factory=list)
+    """Which other backends were run, and which could not be."""
 
     @property
     def passed(self) -> bool:
@@ -93,7 +95,8 @@ class Comparison:
 
     def __str__(self) -> str:
         rows = [(row.name, f"{row.relative_l2:.2e}", f"{row.max_absolute:.2e}", row.verdict) for row in self.outputs]
-        return table([("output", "relative L2", "max absolute", self.promise.name.lower()), *rows])
+        errors = table([("output", "relative L2", "max absolute", self.promise.name.lower()), *rows])
+        return "\n".join([errors, *self.notes])
 
 
 @dataclass

@@ -16,6 +16,7 @@ from irt.ir import Array, Block, DType, Function, Module, Op, StateType, Value
 from irt.ops.evaluation import follow_control_flow, learn_sizes, sizes_of_run
 from irt.shapes import Assignment
 from irt.targets.executable import Executable
+from irt.targets.loop_shortcuts import LoopShortcuts
 from irt.targets.running import Backend
 
 Evaluate: TypeAlias = Callable[[Op, Sequence[Array]], list[Array]]
@@ -43,7 +44,9 @@ class Interpreter(Executable):
     """Runs an expanded function with IEEE arithmetic, rounding each result to its type as the graph is written.
 
     With `wide`, no float is rounded to less than 64 bits. `observe` is shown each op as it runs, and `evaluate` takes
-    the place of the arithmetic. Each loop ends after `max_trips` turns. The function is read, not copied.
+    the place of the arithmetic. A fused op that `decomposes` picks is run step by step. Each loop ends after
+    `max_trips` turns, and it is an error if all together take over `most_turns`. With `shortcuts`, which is the default
+    where nothing watches, a loop skips the work that `LoopShortcuts` can save. The function is read, not copied.
     """
 
     def __init__(
@@ -53,12 +56,18 @@ class Interpreter(Executable):
         wide: bool = False,
         observe: Observer | None = None,
         evaluate: Evaluate | None = None,
+        decomposes: Callable[[Op], bool] | None = None,
         max_trips: float = math.inf,
+        most_turns: float = math.inf,
+        shortcuts: bool | None = None,
     ) -> None:
         super().__init__(function)
         step: Evaluate = evaluate or (evaluate_wide if wide else ops.evaluate)
         self._step = functools.partial(_observed, step, observe) if observe else step
-        self._max_trips = max_trips
+        self._decomposes, self._max_trips, self._most_turns = decomposes, max_trips, most_turns
+        self._takes_shortcuts = not (observe or evaluate) if shortcuts is None else shortcuts
+        self.turns = 0
+        """How often the latest run entered a region."""
         self._last_uses: dict[Block, dict[Op, list[Value]]] = {}
         refused = {op: why_not_expanded(op) for op in function.body.walk(opaque=False) if not _can_run(op)}
         if refused:
@@ -73,6 +82,7 @@ class Interpreter(Executable):
 
     def stage(self, arrays: list[Array]) -> Callable[[], Sequence[Array]]:
         def call() -> list[Array]:
+            self.turns = 0
             inputs = zip(self.function.inputs, arrays)
             cells = {value: _cell(array) for value, array in inputs if isinstance(value.type, StateType)}
             held = [cells.get(value, array) for value, array in zip(self.function.inputs, arrays)]
@@ -80,8 +90,10 @@ class Interpreter(Executable):
 
         return call
 
-    def _run(self, known: dict[Value, Array], block: Block, arguments: Sequence[Array]) -> list[Array]:
-        step = self._step
+    def _run(
+        self, known: dict[Value, Array], block: Block, arguments: Sequence[Array], step: Evaluate | None = None
+    ) -> list[Array]:
+        step = step or self._step
         last_uses = self._last_uses.get(block) or self._last_uses.setdefault(block, _last_uses(block))
         known.update(zip(block.arguments, arguments))
 
@@ -92,7 +104,9 @@ class Interpreter(Executable):
         with sizes_of_run(block.arguments, arguments) as sizes:
             for op, dead in last_uses.items():
                 arrays = [read(operand) for operand in op.operands]
-                if op.traits.pure:
+                if self._decomposes and self._decomposes(op) and ops.DEFINITIONS[op.name].kernel is None:
+                    arrays = self._run({}, ops.decomposition_block(op), arrays)
+                elif op.traits.pure:
                     arrays = _attributed(step, op, arrays)
                 else:
                     arrays = self._take_effect(op, arrays, known, sizes)
@@ -102,9 +116,16 @@ class Interpreter(Executable):
                     del known[value]
         return [read(value) for value in block.results]
 
+    def _enter(self, known: dict[Value, Array], step: Evaluate, region: Block, arrays: Sequence[Array]) -> list[Array]:
+        self.turns += 1
+        if self.turns > self._most_turns:
+            raise InputError("a loop does not end")
+        return self._run(known, region, arrays, step)
+
     def _take_effect(self, op: Op, arrays: list[Array], known: dict[Value, Array], sizes: Assignment) -> list[Array]:
         if op.regions:
-            return follow_control_flow(op, arrays, functools.partial(self._run, known), self._max_trips)
+            step = LoopShortcuts(op, self._step) if self._takes_shortcuts and op.name == "while_loop" else self._step
+            return follow_control_flow(op, arrays, functools.partial(self._enter, known, step), self._max_trips)
         if op.name == "read_state":
             return [arrays[0][0]]
         if op.name == "write_state":
@@ -112,6 +133,10 @@ class Interpreter(Executable):
         elif op.name == "bind_size":
             sizes.learn([op.attrs["size"]], [int(arrays[0])])
         return arrays
+
+
+def can_interpret(function: Function) -> bool:
+    return all(map(_can_run, function.body.walk(opaque=False)))
 
 
 def _can_run(op: Op) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 
 from irt.errors import UsageError, unknown_name
 from irt.inputs import Arrays, match_inputs, with_shapes_of, with_tensor_interface
@@ -36,6 +37,14 @@ class Backend(ABC):
     def load(self, module: Module, wide: bool | None, flags: Sequence[str]) -> Executable:
         """The entry point of `module`, which must stay as it is. The function `load` says what `wide` means."""
 
+    def load_unchanged(self, module: Module) -> Executable:
+        """For a backend that `load` rewrites models for: `module` as it is, so that irt's reading has no part in it."""
+        return self.load(module, False, ())
+
+    def load_file(self, path: Path) -> Executable | None:
+        """The entry point of a file that was written for this backend. None if it takes only modules."""
+        return None
+
 
 BACKENDS = Registry[Backend]("backend", "irt.backends")
 define_backend = BACKENDS.add
@@ -62,10 +71,15 @@ def load(
     chosen = _named(backend)
     if iree_flags and not chosen.takes_flags:
         raise UsageError(f"flags for IREE mean nothing to the backend {backend}")
-    module = with_tensor_interface(module if chosen.compiles_all_functions else _entry_alone(module))
-    if inputs is not None and chosen.needs_fixed_shapes(module):
-        module = with_shapes_of(module, match_inputs(module.main, inputs))
-    return chosen.load(module, wide, iree_flags)
+    return chosen.load(prepared(module, chosen, inputs), wide, iree_flags)
+
+
+def prepared(module: Module, backend: Backend, inputs: Arrays | None) -> Module:
+    """`module` as `backend` takes it: with one entry point, of tensors, and if need be with the shapes of `inputs`."""
+    module = with_tensor_interface(module if backend.compiles_all_functions else _entry_alone(module))
+    if inputs is not None and backend.needs_fixed_shapes(module):
+        return with_shapes_of(module, match_inputs(module.main, inputs))
+    return module
 
 
 def _named(backend: str) -> Backend:

@@ -7,7 +7,7 @@ from irt.ir import Module
 
 
 class Vmfb(Format):
-    name = "vmfb"
+    name, backend = "vmfb", "iree"
 
     def chunks(self, module: Module, debug_info: bool) -> list[bytes]:
         from irt.targets import iree  # Every format is imported to read a file, so this one has to be light.

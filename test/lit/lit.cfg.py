@@ -16,3 +16,5 @@ config.test_exec_root = tempfile.mkdtemp(prefix="irt-lit-")
 atexit.register(shutil.rmtree, config.test_exec_root, ignore_errors=True)
 config.environment["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
 config.substitutions.append((r"\bFileCheck\b", "filecheck"))
+# Compiling each of thousands of cases twice would take an hour. A test that wants that says --check=all.
+config.substitutions.append((r"--check(?![-=\w])", "--check=numpy"))

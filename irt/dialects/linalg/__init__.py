@@ -32,6 +32,7 @@ class Linalg(Dialect):
     )
     lends_ops = True
     refines_sizes = False
+    backend = "iree"
     legalizers = ("states-to-outputs", "lower-complex", "bound-indices", "decompose-unsupported")
 
     @functools.cached_property

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property, partial
 
-from irt.dialects.dialect import Dialect, Table, Translation
+from irt.dialects.dialect import Departure, Dialect, Table, Translation
 from irt.dialects.mil import form
 from irt.dialects.viewing import view
 from irt.ir import Function, Module, Op, Traits, Weight
@@ -16,6 +17,7 @@ from irt.shapes import Shape
 class Mil(Dialect):
     name = "mil"
     namespaces = ("mil",)
+    backend = "coreml"
     keeps_compressed_weights = True
     legalizers = (
         *("mil-states", "mil-interface", "mil-classify"),
@@ -51,6 +53,11 @@ class Mil(Dialect):
         from irt.dialects.mil import schema
 
         return schema.limits(form.opset(function))
+
+    def departures(self) -> Sequence[Departure]:
+        from irt.dialects.mil.departures import DEPARTURES
+
+        return DEPARTURES
 
     def input_sizes(self, function: Function) -> list[Shape]:
         from irt.dialects.mil.flexible_shapes import input_sizes

@@ -51,6 +51,7 @@ def _shape_assertions(module: Module) -> list[Op]:
 class StableHLO(Dialect):
     name = "stablehlo"
     namespaces = ("stablehlo", "chlo", "mhlo", "sdy", "shape")
+    backend = "xla"
     legalizers = ("states-to-outputs", "stablehlo-composites", "stablehlo-reductions")
     harmless_attributes = ("mhlo.attributes", "mhlo.version")  # Those of an op that JAX wraps in a custom call.
 

@@ -2,27 +2,15 @@ import shlex
 
 import numpy as np
 import pytest
+from checked import failure, in_fp16, module
 
 import irt
 from irt import Promise, checking, ops
-from irt.ir import F16, F32, I32, Block, Function, Module, TensorType
+from irt.ir import F16, F32, I32
 from irt.rewrite.passes import DEFINED
 from irt.tools import opt
 
 EXACT, REASSOCIATING, LOSSY = Promise
-
-
-def module(*bodies, dtype=F32, shape=(4, 16)):
-    result = Module("stablehlo")
-    result.viewed = True
-    for index, body in enumerate(bodies):
-        block = Block.trace([TensorType(shape, dtype)], lambda x, body=body: ops.as_values(body(x)), "func.return")
-        result.add(Function.create(f"f{index}", block))
-    return result
-
-
-def failure(before, after, promise, settings=None, **type):
-    return checking.check(module(before, **type), module(after, **type), promise, settings).failure
 
 
 def one_off(x, amount):
@@ -37,10 +25,6 @@ def masked(x):
 
 def squared_norm(x):
     return x * 300 * ops.rsqrt(ops.reduce_mean((x * 300) ** 2, 1))
-
-
-def in_fp16(body):
-    return lambda x: ops.cast(body(ops.cast(x, F16)), F32)
 
 
 WRONG = {
@@ -115,7 +99,7 @@ def test_all_nan_proves_nothing():
 def test_every_public_function_is_checked():
     comparison = checking.check(module(ops.tanh, ops.exp), module(ops.tanh, ops.expm1), REASSOCIATING)
     assert comparison.function == "f1"
-    assert [line.split()[::3] for line in str(comparison).splitlines()[1:]] == [
+    assert [line.split()[::3] for line in str(comparison).splitlines()[1:3]] == [
         ["f0:output0", "identical"],
         ["f1:output0", "FAILED"],
     ]

@@ -107,7 +107,7 @@ def test_values_are_kept(seed, pipelines):
                 assert_right(result, graph, promise is irt.Promise.LOSSY)
                 # The check must not cry wolf either. Some graphs are beyond fp16, and it rightly says so.
                 if promise is not irt.Promise.LOSSY and (seed < 12 or seed % 17 == 0):
-                    assert checking.check(original, result, promise).failure is None
+                    assert checking.check(original, result, promise, how=irt.Check(backends=False)).failure is None
         except Exception as error:
             error.add_note(f"in {text}, of\n{graph.text}")
             raise

@@ -1,0 +1,50 @@
+"""How close a result has to be, for each promise and each kind of run."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from irt.analysis.closeness import LOSSY_TOLERANCE, tolerance
+from irt.ir import F16, F32, DType
+from irt.rewrite.passes import Promise
+
+_GROSS = 0.1
+"""The error that a lossy pass may cause on contrived inputs."""
+_BETWEEN_BACKENDS = 1e-3
+"""Other backends sum in other orders, and have their own approximations of functions such as `tanh`."""
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What one run of the result is held to."""
+
+    tolerance: float
+    """The relative error that is allowed: of the whole output or, with `by_element`, of each element."""
+    rounding: DType
+    """The narrowest floats. A number that they hold exactly is not in doubt, so it is in no near tie."""
+    by_element: bool = False
+    same_bits: bool = False
+    is_contrived: bool = False
+    """The model was not made for such inputs, so it answers only where the reference is finite."""
+
+    @staticmethod
+    def of(promise: Promise, before: Collection[DType], after: Collection[DType]) -> Standard:
+        """For passes that made a model with the floats `after` of one with the floats `before`."""
+        if promise is Promise.LOSSY:
+            return Standard(LOSSY_TOLERANCE, max([F16, *before], key=lambda dtype: dtype.epsilon))
+        narrowest = max([*before, *after], key=lambda dtype: dtype.epsilon, default=F32)
+        return Standard(tolerance(narrowest), narrowest, by_element=True, same_bits=promise is Promise.EXACT)
+
+    @property
+    def tie_width(self) -> float:
+        """Numbers that are this close, relatively, are in a near tie. Contrived inputs do not make it wider."""
+        return min(self.tolerance, max(LOSSY_TOLERANCE, 4 * self.rounding.epsilon))
+
+    def on_contrived_inputs(self) -> Standard:
+        return replace(self, is_contrived=True, tolerance=self.tolerance if self.by_element else _GROSS)
+
+    def between_backends(self) -> Standard:
+        """For two runs that differ in more than the graph."""
+        least = LOSSY_TOLERANCE if self.rounding.bits < 32 else _BETWEEN_BACKENDS
+        return replace(self, tolerance=max(self.tolerance, least), by_element=False, same_bits=False)
