@@ -165,7 +165,8 @@ def long_sizes(function: Function, chosen: Container[int]) -> Iterator[Assignmen
         yield sample_sizes(function, len(listed) + max(range(len(listed)), key=lambda i: math.prod(listed[i])))
         return
     steps, groups, small = list(_steps(function.body)), size_groups(function), sample_sizes(function, 1)
-    tensors = Counter(x.size for op in steps for x in op.results if isinstance(x.type, TensorType))
+    values = itertools.chain(function.inputs, *(op.results for op in steps))
+    tensors = Counter(x.size for x in values if isinstance(x.type, TensorType))
 
     def elements(sizes: Assignment) -> int:
         return sum(count * estimate(sizes.resolve(size)) for size, count in tensors.items())
