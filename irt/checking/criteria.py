@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,8 +26,8 @@ class Evidence:
     original: Array
     """As it is written. Its distance from the reference is its own rounding."""
     reference: Array
-    wide: Callable[[], Array]
-    """What is found when the result is run without rounding."""
+    wide: Callable[[], Array] | None
+    """What is found when the result is run without rounding, if it can be."""
     standard: Standard
     least_scale: float
     overflows: Callable[[], bool]
@@ -50,10 +50,20 @@ class Evidence:
     def gap(self) -> Array:
         """How far each element is off in any run that `problem` looks at."""
         gap = distance(self.found, self.reference)
-        return np.maximum(gap, distance(self.wide(), self.reference)) if self.standard.by_element else gap
+        return np.maximum(gap, distance(self.wide(), self.reference)) if self.wide and self.standard.by_element else gap
 
-    def problem(self, counted: Array) -> str | None:
-        """What is wrong among the elements `counted`."""
+    def excusing(self, excused: Array) -> Evidence:
+        """With the elements `excused` put right in every run."""
+
+        def mended(array: Array) -> Array:
+            return np.where(excused, self.reference, array)
+
+        wide = self.wide
+        mended_wide = (lambda: mended(wide())) if wide else None
+        return replace(self, found=mended(self.found), original=mended(self.original), wide=mended_wide)
+
+    def problem(self) -> str | None:
+        counted = self.counted
         if self.standard.by_element:
             return self._by_element(counted)
         if is_inexact(self.reference):
@@ -63,15 +73,12 @@ class Evidence:
 
     def excuse(self, error: float) -> str | None:
         """What to say in the place of "ok", of an output that has no problem."""
+        if self._error(self.found, self.counted) > self.standard.tolerance:
+            return "as the original"
         if error > self.standard.tolerance:
-            return (
-                "small output"
-                if self._error(self.found, self.counted) <= self.standard.tolerance
-                else "as the original"
-            )
-        return (
-            "repairs NaN" if (np.not_equal(self.original, self.original) & (self.found == self.found)).any() else None
-        )
+            return "small output"
+        is_repaired = is_inexact(self.found) and (np.isnan(self.original) & ~np.isnan(self.found)).any()
+        return "repairs NaN" if is_repaired else None
 
     def _error(self, array: Array, counted: Array) -> float:
         return relative_l2(array[counted], self.reference[counted], self.least_scale)
@@ -83,9 +90,10 @@ class Evidence:
             return None
         # Rounding could hide a fault or look like one, so the meaning is compared without it, and its size by itself.
         noise = None if self.overflows() else distance(self.original, reference)
-        wrong = changed & beyond(self.wide(), reference, tolerance, noise, self.least_scale)
+        wide = self.wide() if self.wide else self.found
+        wrong = changed & beyond(wide, reference, tolerance, noise, self.least_scale)
         if wrong.any():
-            return describe(wrong, self.wide(), reference, "are beyond the tolerance")
+            return describe(wrong, wide, reference, "are beyond the tolerance")
         return self._too_far(counted) if is_inexact(reference) else None
 
     def _as_a_whole(self, counted: Array) -> str | None:
@@ -93,7 +101,7 @@ class Evidence:
         if problem := self._too_far(counted):
             return problem
         noise = distance(self.original, reference)
-        if self._error(found, counted) > tolerance and self.wide() is not found:
+        if self._error(found, counted) > tolerance and self.wide:
             # The original's own rounding excuses the result's, but not a change of meaning.
             found, noise = self.wide(), np.zeros(found.shape)
             if (error := self._error(found, counted)) > tolerance:

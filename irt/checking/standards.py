@@ -25,6 +25,8 @@ class Standard:
     """The narrowest floats. A number that they hold exactly is not in doubt, so it is in no near tie."""
     by_element: bool = False
     same_bits: bool = False
+    is_of_graph: bool = True
+    """The result is irt's reading of a graph, so it can also be run without rounding."""
     is_contrived: bool = False
     """The model was not made for such inputs, so it answers only where the reference is finite."""
 
@@ -47,4 +49,4 @@ class Standard:
     def between_backends(self) -> Standard:
         """For two runs that differ in more than the graph."""
         least = LOSSY_TOLERANCE if self.rounding.bits < 32 else _BETWEEN_BACKENDS
-        return replace(self, tolerance=max(self.tolerance, least), by_element=False, same_bits=False)
+        return replace(self, tolerance=max(self.tolerance, least), by_element=False, same_bits=False, is_of_graph=False)

@@ -6,7 +6,6 @@ import functools
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -23,7 +22,6 @@ from irt.ir import Array, Op
 from irt.ops.broadcasting import unbroadcast
 from irt.targets.numpy import Evaluate, evaluate_wide, widest
 
-_Lazy: TypeAlias = Callable[[], Sequence[Array]]
 _REACH_SLACK = 2
 """An element may move this many times as far as it was seen to move when near ties fell the other way."""
 _MOST_PAIRS = 16
@@ -86,18 +84,18 @@ class Trial:
         """The result against the original, both on NumPy where it can run them."""
         if not (self.before.is_interpreted and self.after.is_interpreted):
             return self.judge_run(self.result)
-        return self._rows(self.result, [], self.standard, lambda: self._wide_result)
+        return self._rows(self.result, [], self.standard)
 
     def judge_run(self, found: Sequence[Array], expected: Expected | None = None) -> list[OutputError]:
         """The outputs of another backend against the original, or any against outputs that are `expected`."""
-        return self._rows(found, expected or [], self.standard.between_backends(), lambda: found)
+        return self._rows(found, expected or [], self.standard.between_backends())
 
-    def _rows(self, found: Sequence[Array], expected: Expected, standard: Standard, wide: _Lazy) -> list[OutputError]:
+    def _rows(self, found: Sequence[Array], expected: Expected, standard: Standard) -> list[OutputError]:
         pairs = enumerate(itertools.zip_longest(found, expected))
         with np.errstate(all="ignore"):
-            return [self._row(index, array, given, standard, wide) for index, (array, given) in pairs]
+            return [self._row(index, array, given, standard) for index, (array, given) in pairs]
 
-    def _row(self, index: int, found: Array, given: Array | None, standard: Standard, wide: _Lazy) -> OutputError:
+    def _row(self, index: int, found: Array, given: Array | None, standard: Standard) -> OutputError:
         name, original = self.before.output_names[index], self.original[index]
         first = original if given is None else as_original(given, original)
         if first.shape != found.shape:
@@ -108,14 +106,14 @@ class Trial:
             return row
         if standard.same_bits and self._bits_must_stay(index):
             return replace(row, problem=describe(changed, found, first, "differ"))
-        evidence = Evidence(
-            found, first, first, lambda: wide()[index], standard, self.least_scales[index], self._overflows
-        )
+        wide = (lambda: self._wide_result[index]) if standard.is_of_graph else None
+        evidence = Evidence(found, first, first, wide, standard, self.least_scales[index], self._overflows)
         if evidence.is_close():  # To the original as written, or to what is given: there is no need for more runs.
             return row
         if given is None:
             evidence = replace(evidence, reference=self.reference[index])
-        elif first.shape == original.shape:  # The original's rounding is an excuse, but not its distance from `given`.
+        elif first.shape == original.shape and not self._overflows():
+            # The original's rounding is an excuse, but not its distance from `given`.
             rounding = original - self.reference[index] if is_inexact(original) else 0
             evidence = replace(evidence, original=first + np.where(np.isfinite(rounding), rounding, 0))
         return self._verdict(index, evidence)
@@ -124,7 +122,7 @@ class Trial:
         found, reference, counted = evidence.found, evidence.reference, evidence.counted
         all_nan = _all_nan(reference) or (_all_nan(found) and _all_nan(evidence.original))
         row = OutputError(self.before.output_names[index], *_errors(found[counted], reference[counted]), None, all_nan)
-        if not (problem := evidence.problem(counted)):
+        if not (problem := evidence.problem()):
             return replace(row, excuse=evidence.excuse(row.relative_l2))
         is_off = counted & beyond(found, reference, evidence.standard.tie_width / 2)
         problem, excused = self._search_ties(index, evidence, problem)
@@ -149,7 +147,7 @@ class Trial:
                     )
             earlier, excused = excused, evidence.counted & (reach > 0) & (gap <= _REACH_SLACK * reach)
             if (excused != earlier).any():
-                problem, idle = evidence.problem(evidence.counted & ~excused), 0
+                problem, idle = evidence.excusing(excused).problem(), 0
             else:
                 idle += 1
             if not problem or idle >= patience or (pair >= 2 and patience < 2):
