@@ -103,6 +103,7 @@ def generate_inputs(
             values = RandomWeight(type, seed, name, *weight_range(type, role)).array()
         elif bounds and np.isfinite(bounds).all():
             values = _with_ends(random, random.uniform(*bounds, shape), *bounds)
+            values = np.rint(values) if IMAGE in attrs and position not in ranges else values
         elif bounds:
             values = np.clip(np.clip(0, *bounds) + STYLES["normal"](random, shape), *bounds)
         else:

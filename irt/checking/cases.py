@@ -56,6 +56,8 @@ class Case:
     """Whether the model should expect such values."""
     is_ordinary: bool = True
     """Whether it should expect such sizes too."""
+    is_extreme: bool = False
+    """Whether the values are far larger than a model can be expected to take."""
 
 
 def given_cases(before: Subject, samples: Sequence[Sample]) -> Iterator[Case]:
@@ -172,7 +174,9 @@ class _Maker:
                 errors.append(error)
                 continue
             name, is_ordinary = self._described(recipe, inputs), recipe.is_typical and not recipe.long
-            return Case(name, inputs, outputs, self._subject.turns, recipe.is_typical, is_ordinary)
+            return Case(
+                name, inputs, outputs, self._subject.turns, recipe.is_typical, is_ordinary, recipe.style == "huge"
+            )
         raise errors[0]
 
     def _described(self, recipe: _Recipe, inputs: dict[str, Array]) -> str:

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from irt import formats
 from irt.analysis.closeness import OutputError, scale_of
-from irt.checking.native import Native
 from irt.checking.cases import Case, default_shapes, given_cases, made_up_cases, tamed
 from irt.checking.judges import Judges
+from irt.checking.native import Native
 from irt.checking.references import Reference, reference_for
 from irt.checking.standards import Standard
 from irt.checking.subject import Subject
@@ -117,13 +117,16 @@ def compare(
         return Comparison(promise, failure=failure)
     cases = given_cases(before, given) if given else made_up_cases(before, after, standard, settings)
     judges, tables = Judges(before, after), list[list[OutputError]]()
+    warnings: list[str] = []
     for trial in _trials(before, after, cases, standard):
         failure, rows = _judge(judges, trial, reference, may_skip=not given and bool(tables))
-        if failure:
+        if failure and trial.only_outgrows_its_floats():
+            warnings = [f"warning: inputs far larger than 1 overflow; give --inputs if the model meets such. {failure}"]
+        elif failure:
             return Comparison(promise, rows, failure, inputs=trial.case.inputs, notes=list(judges.notes.values()))
         tables += [rows] if rows and trial.case.is_ordinary else []
     rows = list(map(_summary, zip(*tables)))
-    return Comparison(promise, rows, _why_nothing_is_proved(rows), notes=list(judges.notes.values()))
+    return Comparison(promise, rows, _why_nothing_is_proved(rows), notes=[*judges.notes.values(), *warnings])
 
 
 def _trials(before: Subject, after: Subject, cases: Iterator[Case], standard: Standard) -> Iterator[Trial]:

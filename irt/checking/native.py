@@ -48,5 +48,4 @@ class Native:
             module.entry = self._function
         elif self.file and (executable := backend.load_file(self.file)):
             return executable
-        module = prepared(module, backend, arrays)
-        return backend.load_unchanged(module) if self._unchanged else backend.load(module, False, ())
+        return backend.load_to_check(prepared(module, backend, arrays), self._unchanged)

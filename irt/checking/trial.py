@@ -90,6 +90,12 @@ class Trial:
         """The outputs of another backend against the original, or any against outputs that are `expected`."""
         return self._rows(found, expected or [], self.standard.between_backends())
 
+    def only_outgrows_its_floats(self) -> bool:
+        """Whether a lossy result is right but for an overflow on inputs beyond any headroom that fp16 could keep."""
+        if not self.case.is_extreme or self.standard.by_element or not self.after.first_overflow(self.inputs):
+            return False
+        return not any(row.problem for row in self.judge_run(self._wide_result))
+
     def _rows(self, found: Sequence[Array], expected: Expected, standard: Standard) -> list[OutputError]:
         pairs = enumerate(itertools.zip_longest(found, expected))
         with np.errstate(all="ignore"):

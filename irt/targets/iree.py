@@ -23,9 +23,9 @@ from irt.ir.mapped import map_file
 from irt.manager import PassManager, written
 from irt.mlir.syntax import dictionary_entries, list_items, read_type, unquote
 from irt.samples import sample_inputs
+from irt.targets.apart import Apart
 from irt.targets.executable import Executable
 from irt.targets.iree_flags import LESS_FUSION, STACK_LIMIT, flag_sets
-from irt.targets.isolation import Isolated
 from irt.targets.running import Backend, run
 from irt.targets.widening import in_precision
 
@@ -176,21 +176,6 @@ class _Loaded(Executable):
             raise Error(f"IREE cannot {verb} the model: {cause[:500]}", self._location) from None
 
 
-class _Apart(Executable):
-    """Runs in a child process, since IREE crashes on some models that have not been repaired for it."""
-
-    def __init__(self, function: Function, compiled: bytes) -> None:
-        super().__init__(function)
-        self._child = Isolated("IREE", load, compiled)
-
-    def stage(self, arrays: list[Array]) -> Callable[[], Sequence[Any]]:
-        return lambda: self._child.call(_outputs, arrays)
-
-
-def _outputs(executable: Executable, arrays: list[Array]) -> list[Array]:
-    return executable.fetch(executable.stage(arrays)())
-
-
 def _raw(array: Array) -> Array:
     """The buffer protocol refuses bf16 and its like."""
     return array if array.dtype.type.__module__ == "numpy" else array.view(f"u{array.itemsize}")
@@ -225,12 +210,14 @@ class Iree(Backend):
         require_known_weights(module)
         return load(compile(module, flags=flags), location=module.location)
 
-    def load_unchanged(self, module: Module) -> Executable:
+    def load_to_check(self, module: Module, unchanged: bool) -> Executable:
         require_known_weights(module)
+        if not unchanged:
+            return Apart(module.main, "IREE", load, compile(module))
         *_, plain = flag_sets(module, "llvm-cpu", ())
         if (done := _run_compiler(dumps(module, "mlirbc"), plain)).returncode:
             raise _failure(done, module.location)
-        return _Apart(module.main, done.stdout)
+        return Apart(module.main, "IREE", load, done.stdout)
 
     def load_file(self, path: Path) -> Executable:
         return load(path)

@@ -37,8 +37,11 @@ class Backend(ABC):
     def load(self, module: Module, wide: bool | None, flags: Sequence[str]) -> Executable:
         """The entry point of `module`, which must stay as it is. The function `load` says what `wide` means."""
 
-    def load_unchanged(self, module: Module) -> Executable:
-        """For a backend that `load` rewrites models for: `module` as it is, so that irt's reading has no part in it."""
+    def load_to_check(self, module: Module, unchanged: bool) -> Executable:
+        """For `--check`: in the precision that is written, and where a crash does not end irt.
+
+        With `unchanged`, the backend must get `module` without any repairs, since those rest on irt's reading of it.
+        """
         return self.load(module, False, ())
 
     def load_file(self, path: Path) -> Executable | None:

@@ -12,8 +12,9 @@ from irt.dialects import DIALECTS, view
 from irt.errors import Error, UnsupportedError
 from irt.formats import dumps
 from irt.inputs import require_known_weights
-from irt.ir import Array, Function, Location, Module, TensorType
+from irt.ir import Array, Block, Function, Location, Module, TensorType
 from irt.manager import written
+from irt.targets.apart import Apart
 from irt.targets.executable import Executable
 from irt.targets.running import Backend
 from irt.targets.widening import in_precision
@@ -23,6 +24,10 @@ _FATAL = 3
 
 def load(module: Module, function: str | None = None) -> Executable:
     """The entry point of `module`, or its function of this name, compiled. StableHLO goes in as it is."""
+    return _Compiled(*_code_of(module, function), module.location)
+
+
+def _code_of(module: Module, function: str | None = None) -> tuple[Function, bytes]:
     module = written(_without_scf(module), "stablehlo")
     require_known_weights(module)
     entry = module.function(function) if function else module.main
@@ -32,7 +37,12 @@ def load(module: Module, function: str | None = None) -> Executable:
     for op in module.body.walk():
         if re.search("python.*callback", str(op.attrs.get("call_target_name", ""))):  # XLA would crash.
             raise UnsupportedError("this calls back into the Python program that exported the model", op.location)
-    return _Compiled(entry, dumps(_with_main(module, entry), "mlirbc"), module.location)
+    return entry, dumps(_with_main(module, entry), "mlirbc")
+
+
+def _load_code(code: bytes) -> Executable:
+    """For a child process, which is given its arrays in order and so needs to know no interface."""
+    return _Compiled(Function.create("main", Block(())), code, None)
 
 
 def _without_scf(module: Module) -> Module:
@@ -57,7 +67,7 @@ def _with_main(module: Module, entry: Function) -> Module:
 
 
 class _Compiled(Executable):
-    def __init__(self, function: Function, code: bytes, location: Location) -> None:
+    def __init__(self, function: Function, code: bytes, location: Location | None) -> None:
         super().__init__(function)
         from jax.extend import backend
         from jaxlib import utils
@@ -109,6 +119,10 @@ class Xla(Backend):
 
     def load(self, module: Module, wide: bool | None, flags: Sequence[str]) -> Executable:
         return load(in_precision(module, wide))
+
+    def load_to_check(self, module: Module, unchanged: bool) -> Executable:
+        entry, code = _code_of(module)
+        return Apart(entry, "XLA", _load_code, code)
 
 
 BACKEND = Xla()

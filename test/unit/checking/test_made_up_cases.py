@@ -17,11 +17,20 @@ TABLE = np.random.default_rng(0).standard_normal((32, 4))
     [
         (lambda x: ops.log(ops.abs(x) + 1e-9), "silent"),
         (lambda x: x * ops.rsqrt(ops.reduce_mean(x * x, 1)), "tiny"),
-        (lambda x: ops.sqrt(ops.reduce_sum(x * x * 4, 1)), "huge"),
+        (lambda x: ops.sqrt(ops.reduce_sum(x * x * 400, 1)), "large"),
     ],
 )
 def test_a_lossy_pass_answers_for_zeros_and_other_scales(body, style):
     assert f"made-up inputs ({style}" in failure(body, in_fp16(body), Promise.LOSSY)
+
+
+def test_an_overflow_on_extreme_inputs_alone_is_a_warning_but_a_wrong_meaning_is_not():
+    def length(x):
+        return ops.sqrt(ops.reduce_sum(x * x * 4, 1))
+
+    found = compared(length, in_fp16(length), Promise.LOSSY)
+    assert found.passed and "warning: inputs far larger than 1 overflow" in str(found)
+    assert "(huge)" in failure(length, in_fp16(lambda x: length(ops.clip(x, -20, 90))), Promise.LOSSY)
 
 
 def test_a_steep_curve_of_contrived_inputs_is_no_fault():
