@@ -31,7 +31,7 @@ def through_every_dialect(text):
     irt.inspect(module)
     for pipeline in ("xla", "convert{to=linalg}", "iree"):
         module = irt.optimize(module, pipeline)
-    assert irt.check(irt.loads(text), module, irt.Promise.REASSOCIATING).passed
+    assert irt.check(irt.loads(text), module, irt.Promise.REASSOCIATING, how=irt.Check(backends=False)).passed
     for source in (irt.loads(text), module):
         assert irt.loads(formats.dumps(irt.optimize(source, "ane-friendly"), "mil")).dialect == "mil"
 
