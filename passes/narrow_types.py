@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from irt import Context, Function, Op, Promise, Value, define_pass, ops
 from irt.analysis import Ranges
 from irt.analysis.widths import LARGEST_ID, Widths
@@ -85,6 +87,11 @@ class _Narrowing:
         refused = widths.refusals(touched)
         forms = ((op, _respelt(op)) for op in refused if op.traits.vocabulary and op.block)
         if [op for op, form in forms if form and context.replace(op, form, "unsigned-order")]:
+            self.run()
+        elif refused and (slow := self.limits.slow_types) and self.limits.element_types:
+            op, reason = next(iter(refused.items()))
+            context.note(op, f"the function keeps {' and '.join(sorted(map(str, slow)))}, for without them {reason}")
+            self.limits = replace(self.limits, element_types=self.limits.element_types | slow, slow_types=frozenset())
             self.run()
         elif context.record(function.op, "narrow-types"):
             for op, reason in refused.items():

@@ -17,7 +17,12 @@ def coreml(
     `precision=keep` leaves float types as they are. `attention=false` leaves attention as matmuls and a softmax.
     By default it is fused, unless the model is one of Core ML's and came unfused; `attention=true` fuses it there too.
     """
-    yield from ("convert{to=mil}", "forward-loop-invariants", "lower-complex")
+    yield from for_apple("mil", precision, attention)
+
+
+def for_apple(dialect: str, precision: str, attention: bool | None) -> Iterator[str]:
+    """The passes that Core ML and Core AI share."""
+    yield from (f"convert{{to={dialect}}}", "forward-loop-invariants", "lower-complex")
     yield from ("cse", "share-weights", "decompose{kinds=einsum}", "channels-first")
     yield from ("fold-positions", "fold-ranges", "canonicalize", FOLD, "frames-to-conv")
     yield from ("sink-reshapes{goal=cancel}", "sink-transposes", "cse")

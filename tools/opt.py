@@ -15,6 +15,7 @@ from irt import formats
 from irt.api.interface import with_interface
 from irt.dialects import view
 from irt.formats import atomic
+from irt.manager.pipeline import Step
 from irt.ops.printing import function_lines, listing
 from irt.rewrite.passes import Pass
 from irt.tables import table
@@ -144,7 +145,9 @@ class _Job:
         format = formats.output_format(module, args.output, args.emit)
         dialect = format.dialect
         changes = module.dialect != dialect or args.deployment_target
-        if dialect and changes and all(step.name != "convert" for step in steps):
+        targets = [step.options["to"] for step in steps if isinstance(step, Step) and step.name == "convert"]
+        is_named = args.emit or Path(args.output).suffix
+        if dialect and (is_named and targets[-1] != dialect if targets else changes):
             self.steps = [*steps, *irt.parse_pipeline(f"convert{{to={dialect}}}", self.settings)]
         if format.name == "mlpackage":
             self.steps = [*self.steps, *irt.parse_pipeline("bound-shapes", self.settings)]

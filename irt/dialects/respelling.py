@@ -238,6 +238,8 @@ def unbatched_gather(op: Op, ranges: Ranges) -> Value:
 
 def valid_starts(x: Value, starts: list[Value], sizes: Sequence[Dim], ranges: Ranges) -> list[Value]:
     """`ops.clamped_starts`, without the clamps that the ranges make idle."""
+    if not all(I32.holds(start.dtype) for start in starts):
+        return ops.clamped_starts(x, starts, sizes)
     clamped = []
     for axis, (start, size) in enumerate(zip(starts, sizes)):
         last, found = x.shape[axis] - size, ranges[start]

@@ -5,17 +5,20 @@ from __future__ import annotations
 import itertools
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeAlias
 
 from irt.errors import Error
 from irt.formats.coreml.ownership import why_not_just_a_package
 from irt.formats.foreign import holds_weights, is_npz
 from irt.ir.mapped import map_file
+
+Objection: TypeAlias = Callable[[Path], str | None]
+"""Says why a folder may hold more than an earlier output, as in "is not a model package"."""
 
 _DESCRIPTORS = {"/dev/stdout": 1, "/dev/stderr": 2, "/dev/fd/1": 1, "/dev/fd/2": 2}
 
@@ -84,11 +87,11 @@ def replacing(path: str | os.PathLike[str], with_npz: bool = False) -> Iterator[
 
 
 @contextmanager
-def replacing_package(path: str | os.PathLike[str]) -> Iterator[Path]:
+def replacing_package(path: str | os.PathLike[str], why_not: Objection = why_not_just_a_package) -> Iterator[Path]:
     """An empty folder that takes the place of the model package `path` once the block ends without an error."""
     path = Path(path)
     with reported(path):
-        _require_replaceable_package(path)
+        _require_replaceable_package(path, why_not)
         with _replacement(path) as new:
             new.mkdir()
             yield new
@@ -176,8 +179,8 @@ def _require_replaceable_file(path: Path, with_npz: bool = False) -> None:
     spare_weights(path, with_npz)
 
 
-def _require_replaceable_package(path: Path) -> None:
-    if _resolved(path).exists() and (why := why_not_just_a_package(path)):
+def _require_replaceable_package(path: Path, why_not: Objection = why_not_just_a_package) -> None:
+    if _resolved(path).exists() and (why := why_not(path)):
         raise Error(f"this exists and {why}, so it will not be replaced", str(path))
 
 

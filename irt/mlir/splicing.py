@@ -18,10 +18,19 @@ from irt.ir.mapped import Bytes, MappedWeight
 from irt.mlir.attributes import Restore
 from irt.mlir.elements import is_large, raw_bytes
 
+
+class Blob(NamedTuple):
+    """Bytes that are made only when their turn comes."""
+
+    size: int
+    chunks: Iterable[bytes | memoryview]
+
+
 Splat: TypeAlias = tuple[Shape, bytes]
-Piece: TypeAlias = bytes | memoryview | Weight
+Piece: TypeAlias = bytes | memoryview | Blob
 
 _STRINGS, _DIALECTS, _ENTRIES, _OFFSETS = range(4)
+_RESOURCES, _RESOURCE_OFFSETS = 5, 6
 _NEWEST_VERSION = 6
 _CODES = {b"builtin": (18, 13), b"vhlo": (15, 20)}
 """How each dialect marks a dense constant and a ranked tensor type."""
@@ -68,7 +77,43 @@ class StandIns:
         splats = {dense: (dense.shape, bytes(dense.elements)) for dense in file.constants}
         if not self.weights.keys() <= set(splats.values()):
             raise AssertionError("this MLIR lays out constants in a way that irt does not know")
-        return file.replacing({dense: self.weights[splat] for dense, splat in splats.items() if splat in self.weights})
+        held = {dense: self.weights[splat] for dense, splat in splats.items() if splat in self.weights}
+        return file.replacing({dense: _raw(weight) for dense, weight in held.items()})
+
+
+def _raw(weight: Weight) -> Blob:
+    def chunks() -> Iterator[memoryview]:
+        yield from (raw_bytes(block, weight.type.dtype) for block in weight.blocks())
+
+    return Blob(weight.type.nbytes, chunks())
+
+
+def replace_blobs(bytecode: bytes, blobs: Mapping[bytes, Blob]) -> Iterable[bytes | memoryview]:
+    """Bytecode whose resources are all blobs of dialects, with `blobs` in the place of those that hold their keys."""
+    if not blobs:
+        return [bytecode]
+    file, missing = _Bytecode(bytecode), set(blobs)
+    offsets, resources = file.section(_RESOURCE_OFFSETS), file.section(_RESOURCES)
+    table, body, position = [_varint(offsets.varint())], list[Piece](), 0
+    while offsets.rest():
+        dialect, count = offsets.varint(), offsets.varint()
+        table += [_varint(dialect), _varint(count)]
+        for _ in range(count):
+            key, entry, kind = offsets.varint(), resources.part(offsets.varint()), bytes(offsets.take(1))
+            alignment, size = entry.varint(), entry.varint()
+            old = bytes(entry.data[entry.end - size : entry.end])
+            new = blobs.get(old) or Blob(size, [old])
+            head = _varint(alignment) + _varint(new.size)
+            head += b"\xcb" * (-(position + len(head)) % alignment)
+            table += [_varint(key), _varint(len(head) + new.size), kind]
+            body += [head, new]
+            position += len(head) + new.size
+            missing.discard(old)
+            # A section states no alignment if it happens to have the one that it needs.
+            file.sections[_RESOURCES] = max(alignment, file.sections[_RESOURCES][0]), resources
+    if missing:
+        raise AssertionError("this MLIR lays out resources in a way that irt does not know")
+    return file.with_sections({_RESOURCE_OFFSETS: [b"".join(table)], _RESOURCES: body})
 
 
 def _splat(weight: Weight) -> Splat:
@@ -160,15 +205,15 @@ class _Bytecode:
             except LookupError:
                 raise ValueError("no such section or entry") from None
 
-    def _section(self, id: int) -> _Cursor:
+    def section(self, id: int) -> _Cursor:
         whole = self.sections[id][1]
         return _Cursor(self.data, whole.position, whole.end)
 
     def _dialects(self) -> list[bytes]:
-        cursor = self._section(_STRINGS)
+        cursor = self.section(_STRINGS)
         sizes = [cursor.varint() for _ in range(cursor.varint())]
         strings = [cursor.take(size) for size in reversed(sizes)]
-        cursor, names = self._section(_DIALECTS), []
+        cursor, names = self.section(_DIALECTS), []
         for _ in range(cursor.varint()):
             index, has_version = divmod(cursor.varint(), 2)
             names.append(bytes(strings[index][:-1]))
@@ -178,7 +223,7 @@ class _Bytecode:
         return names
 
     def _find_constants(self) -> None:
-        self.dialects, offsets, body = self._dialects(), self._section(_OFFSETS), self._section(_ENTRIES)
+        self.dialects, offsets, body = self._dialects(), self.section(_OFFSETS), self.section(_ENTRIES)
         attributes, types = self.counts = offsets.varint(), offsets.varint()
         self.entries: list[_Entry] = []
         while len(self.entries) < attributes + types:
@@ -205,7 +250,7 @@ class _Bytecode:
 
     def replacing(self, elements: Mapping[_Dense, Piece]) -> Iterator[bytes | memoryview]:
         """The file, with other elements for some constants. A weight is read only when its turn comes."""
-        sections: dict[int, list[Piece]] = {id: [cursor.rest()] for id, (_, cursor) in self.sections.items()}
+        sections: dict[int, list[Piece]] = {}
         if elements:
             entries: list[list[Piece]] = [[self.data[entry.start : entry.end]] for entry in self.entries]
             for dense, new in elements.items():
@@ -213,10 +258,14 @@ class _Bytecode:
             sizes = (old.group + _varint(_size(new) << 1 | old.is_encoded) for old, new in zip(self.entries, entries))
             sections[_OFFSETS] = [b"".join([*map(_varint, self.counts), *sizes])]
             sections[_ENTRIES] = list(itertools.chain.from_iterable(entries))
+        return self.with_sections(sections)
+
+    def with_sections(self, sections: Mapping[int, list[Piece]]) -> Iterator[bytes | memoryview]:
         yield self.header
         position = len(self.header)
-        for id, pieces in sections.items():
-            alignment, size = self.sections[id][0], _size(pieces)
+        for id, (alignment, cursor) in self.sections.items():
+            pieces = sections.get(id, [cursor.rest()])
+            size = _size(pieces)
             head = (
                 bytes([id]) + _varint(size)
                 if alignment == 1
@@ -226,11 +275,8 @@ class _Bytecode:
             position += len(head) + size
             yield head
             for piece in pieces:
-                if isinstance(piece, Weight):
-                    yield from (raw_bytes(block, piece.type.dtype) for block in piece.blocks())
-                else:
-                    yield piece
+                yield from piece.chunks if isinstance(piece, Blob) else [piece]
 
 
 def _size(pieces: Iterable[Piece]) -> int:
-    return sum(piece.type.nbytes if isinstance(piece, Weight) else len(piece) for piece in pieces)
+    return sum(piece.size if isinstance(piece, Blob) else len(piece) for piece in pieces)

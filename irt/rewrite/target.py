@@ -22,6 +22,8 @@ class Limits:
     max_rank: int | None = None
     element_types: frozenset[DType] | None = None
     """The types that it computes in."""
+    slow_types: frozenset[DType] = frozenset()
+    """Others that it has too, but that a function keeps only if it would otherwise be refused."""
     index_bounds: frozenset[str] = frozenset(["assume", "check", "wrap", "clamp", "drop"])
     """The meanings of an index outside the table that its gathers and scatters have by themselves."""
     stable_sort: bool = True

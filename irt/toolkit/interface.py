@@ -12,8 +12,10 @@ from irt.rewrite.target import Limits
 
 def carrier(dtype: DType, limits: Limits) -> DType:
     """The type that stands for `dtype` within `limits`."""
-    if limits.element_types is None or dtype in limits.element_types or dtype.kind in ("complex", "string"):
+    if limits.element_types is None or dtype in limits.element_types or dtype.kind == "string":
         return dtype
+    if dtype.is_complex:
+        return F32.as_complex if F32.as_complex in limits.element_types else dtype
     return F32 if dtype.is_float else I32
 
 

@@ -1,8 +1,13 @@
 """Two small models that tests of several packages use."""
 
 import numpy as np
+import pytest
+from coreai_conversion import needs_coreai
 
 from irt import targets
+
+BACKENDS = ["iree", "numpy", "xla", pytest.param("coreai", marks=needs_coreai)]
+"""Those that run on any machine."""
 
 TWO_FUNCTIONS = """
 module attributes {irt.entry = "step"} {

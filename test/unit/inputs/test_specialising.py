@@ -1,10 +1,9 @@
 """Choosing the entry point, and binding weights."""
 
 import pytest
-from small_models import SCALE, TWO_FUNCTIONS, X, listed_outputs
+from small_models import BACKENDS, SCALE, TWO_FUNCTIONS, X, listed_outputs
 
 import irt
-from irt import targets
 from irt.inputs import specialise
 
 IREE_DUMP = """
@@ -26,7 +25,7 @@ def test_another_function_can_be_chosen():
         specialise(module, entry="stop")
 
 
-@pytest.mark.parametrize("backend", targets.BACKENDS.names)
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_weights_fill_the_parameters_of_an_iree_dump(backend):
     specialise(module := irt.loads(IREE_DUMP), weights={"bias": X, "bais": X})
     assert module.notes == ["these weights name nothing in the model, and are left out: bais"]

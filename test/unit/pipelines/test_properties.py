@@ -2,12 +2,14 @@
 
 IRT_FUZZ_COUNT graphs are made, from the seed IRT_FUZZ_SEED on, in each dialect in turn. Every other one has symbolic
 sizes, and is run at two sets of them. With IRT_FUZZ_BACKEND, the results run on xla or iree instead of numpy.
+Those in Core AI run on Apple's runtime, if it is installed.
 """
 
 import os
 
 import numpy as np
 import pytest
+from coreai_conversion import HAS_COREAI
 from random_graph_text import WRITERS
 from random_graphs import RandomGraph
 
@@ -25,7 +27,8 @@ COUNT = int(os.environ.get("IRT_FUZZ_COUNT", len(DEFAULT_SEEDS)))
 BACKEND = os.environ.get("IRT_FUZZ_BACKEND", "numpy")
 OPTIONS = {
     "batch-reductions": ["min-count=2"],
-    "convert": [f"to={dialect}" for dialect in WRITERS],
+    "convert": [f"to={dialect}" for dialect in (*WRITERS, "coreai")],
+    "coreai": ["precision=keep"],
     "decompose": ["kinds=softmax,layer_norm,gelu,relu,linear,reduce_mean"],
 }
 """What a pass cannot do without, or needs in order to fire on graphs this small."""
@@ -78,10 +81,10 @@ def transformed(module, steps, report):
     return run_steps(module.copy(), steps, irt.Settings(), report)
 
 
-def assert_right(module, graph, is_lossy):
+def assert_right(module, graph, is_lossy, backend=BACKEND):
     for inputs, outputs in graph.samples:
         arrays = {name: node.wide.astype(node.dtype) for name, node in zip(module.main.input_names, inputs)}
-        for actual, node in zip(targets.run(module, arrays, BACKEND, wide=False).values(), outputs, strict=True):
+        for actual, node in zip(targets.run(module, arrays, backend, wide=False).values(), outputs, strict=True):
             assert actual.shape == node.shape
             assert actual.dtype == node.dtype or (is_lossy and node.is_float and actual.dtype == np.float16)
             # fp32 rounds 8,192 times more finely than the fp16 whose effect the graph has measured.
@@ -101,7 +104,11 @@ def test_values_are_kept(seed, pipelines):
         report, promise = irt.Report(), weakest_promise(steps)
         try:
             result = transformed(viewed, steps, report)
-            if result and (outcome := (result.dialect, *report.rewrites)) not in seen:
+            if result and result.dialect == "coreai":
+                if HAS_COREAI and (outcome := (result.dialect, *report.rewrites)) not in seen:
+                    seen.add(outcome)
+                    assert_right(irt.loads(formats.dumps(result)), graph, promise is irt.Promise.LOSSY, "coreai")
+            elif result and (outcome := (result.dialect, *report.rewrites)) not in seen:
                 seen.add(outcome)
                 result = irt.loads(formats.dumps(result))  # Reading verifies it.
                 assert_right(result, graph, promise is irt.Promise.LOSSY)

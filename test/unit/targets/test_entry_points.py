@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 import pytest
-from small_models import TWO_FUNCTIONS, X, listed_outputs
+from small_models import BACKENDS, TWO_FUNCTIONS, X, listed_outputs
 
 import irt
 from irt import targets
@@ -23,7 +23,7 @@ func.func @main(%x: tensor<f32>, %limit: tensor<f32>) -> tensor<f32> {
 }"""
 
 
-@pytest.mark.parametrize("backend", targets.BACKENDS.names)
+@pytest.mark.parametrize("backend", BACKENDS)
 def test_the_default_function_runs_and_its_state_starts_as_zeros(backend):
     assert listed_outputs(irt.loads(TWO_FUNCTIONS), {"arg0": X}, backend) == [[1, -2], [0, 0]]
 

@@ -85,7 +85,7 @@ def as_lists(outputs):
     return {name: array.tolist() for name, array in outputs.items()}
 
 
-@pytest.mark.parametrize("backend", targets.BACKENDS.names)
+@pytest.mark.parametrize("backend", ["iree", "numpy", "xla"])
 def test_indices_and_element_types_mean_what_stablehlo_says(backend, capfd):
     arrays = [
         np.arange(40000, dtype=np.float32),

@@ -1,0 +1,121 @@
+"""All that irt asks of Apple's package `coreai-core`, private parts included. Only a child process imports it."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+from collections.abc import Mapping, Sequence
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from irt.errors import Error, UsageError
+from irt.ir import Array
+from irt.targets.isolation import Isolated
+
+VERSION = "1.0.0b3"
+_DIALECT_VERSION, _BYTECODE_VERSION, _ALIGNMENT = 20260409, 6, 16
+"""What that version of the package writes for iOS 27."""
+
+_idle: list[Isolated[Wheel]] = []
+
+
+def acquire() -> Isolated[Wheel]:
+    """A child that no one else uses. Starting one takes a while, so `release` keeps one for the next."""
+    if _idle:
+        return _idle.pop()
+    spec = importlib.util.find_spec("coreai")
+    if not (spec and spec.origin):
+        raise UsageError(f"Core AI needs Apple's package: pip install 'irt-opt[coreai]', or coreai-core=={VERSION}")
+    return Isolated("Core AI", Wheel)
+
+
+def release(child: Isolated[Wheel]) -> None:
+    if child.close.alive:
+        child.call(Wheel.unload)
+        child.close() if _idle else _idle.append(child)
+
+
+class Wheel:
+    """Writes programs, and holds one model with its states."""
+
+    def __init__(self) -> None:
+        from coreai._version import __version__
+
+        if __version__ != VERSION:
+            raise UsageError(f"irt needs coreai-core=={VERSION}, and {__version__} is installed")
+        self._loaded: AsyncExitStack | None = None
+        self._functions: dict[str, Any] = {}
+        self._states: dict[str, Any] = {}
+
+    def serialise(self, text: bytes, blobs: Sequence[bytes], path: Path) -> None:
+        """Write `text` as bytecode. `blobs` are the elements of its constants that lack them, in order."""
+        from coreai._compiler import ir
+        from coreai._compiler._mlir_libs._coreaiIR._bindings.compiler import serialize_module_to_bytecode
+        from coreai._compiler.context import Context
+
+        pending = iter(blobs)
+
+        @functools.cache
+        def resource(blob: bytes, type: Any) -> Any:
+            return ir.DenseResourceElementsAttr.get_from_buffer(blob, "blob", type, alignment=_ALIGNMENT)
+
+        def fill(op: Any) -> Any:
+            if op.name == "coreai.constant" and ir.DenseResourceElementsAttr.isinstance(op.attributes["value"]):
+                op.attributes["value"] = resource(next(pending), op.result.type)
+            return ir.WalkResult.ADVANCE
+
+        with Context():
+            try:
+                module = ir.Module.parse(text)
+            except ir.MLIRError as error:
+                raise Error(f"Core AI rejects the program: {error.error_diagnostics[0].message}") from None
+            if blobs:
+                module.operation.walk(fill)
+            serialize_module_to_bytecode(
+                module=module, package_path=path, dialect_version=_DIALECT_VERSION, bytecode_version=_BYTECODE_VERSION
+            )
+
+    def describe(self, path: Path) -> dict[str, list[list[tuple[str, str]]]]:
+        """The inputs, outputs and states of each function, each with a type such as `NDArray (Int32, 1 x ?)`."""
+        from coreai.authoring import AIModelAsset
+
+        summary = AIModelAsset.load(path).summary(include_statistics=False)
+        if not (summary and summary.function_names):
+            raise Error("its program is damaged")
+        kinds = summary.function_inputs, summary.function_outputs, summary.function_states
+        return {name: [kind(name) for kind in kinds] for name in summary.function_names}
+
+    def load(self, path: Path) -> None:
+        import asyncio
+
+        from coreai.authoring import AIModelAsset
+
+        self._runner, self._loaded = asyncio.Runner(), AsyncExitStack()
+        self._model = self._runner.run(self._loaded.enter_async_context(AIModelAsset.load(path).executable()))
+
+    def unload(self) -> None:
+        if self._loaded:
+            self._runner.run(self._loaded.aclose())
+            self._runner.close()
+        self._loaded, self._model, self._functions, self._states = None, None, {}, {}
+
+    def set_states(self, arrays: Mapping[str, Array]) -> None:
+        from coreai.runtime import NDArray
+
+        self._states |= {name: NDArray(np.array(array, order="C")) for name, array in arrays.items()}
+
+    def state(self, name: str) -> Array:
+        return np.array(self._states[name].numpy())
+
+    def run(self, name: str, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        from coreai.runtime import NDArray
+
+        if name not in self._functions:
+            self._functions[name] = self._model.load_function(name)
+        function = self._functions[name]
+        given = {name: NDArray(np.array(array, order="C")) for name, array in inputs.items()}
+        states = {name: self._states[name] for name in function.desc.state_names}
+        return {name: np.array(x.numpy()) for name, x in self._runner.run(function(given, states)).items()}
