@@ -13,7 +13,7 @@ from pathlib import Path
 import irt
 from irt import analysis, fp16, shapes, toolkit
 from irt.dialects.mil.limits import LIMITS
-from irt.rewrite.passes import Pass
+from irt.rewrite.passes import Guard, Pass, Pipeline
 from irt.tools import opt
 
 DOCS = Path(__file__).parent
@@ -57,7 +57,7 @@ def entry(defined):
     facts = [f"Promise: {defined.promise.name.lower()}."] if isinstance(defined, Pass) else []
     if defined.usage:
         facts.append(f"Options: {', '.join(f'`{option}`' for option in defined.usage)}.")
-    if not isinstance(defined, Pass):
+    if isinstance(defined, Pipeline):
         steps = dict.fromkeys(step.name for step in irt.parse_pipeline(defined.name))
         facts.append(f"It uses {', '.join(f'[{name}](#{name})' for name in steps)}.")
     return "\n\n".join([f"### {defined.name}", defined.doc, " ".join(facts), example(defined.name)])
@@ -71,8 +71,8 @@ def passes_page():
         "`--dump-pass-pipeline` gives a pipeline's exact steps, and\n"
         "[Writing a pass](writing-a-pass.md#promises-options-and-pipelines) explains the promises.",
     ]
-    for title, wanted in (("Pipelines", False), ("Passes", True)):
-        sections += [f"## {title}", *(entry(each) for each in built_in if isinstance(each, Pass) == wanted)]
+    for title, wanted in (("Pipelines", Pipeline), ("Guards", Guard), ("Passes", Pass)):
+        sections += [f"## {title}", *(entry(each) for each in built_in if isinstance(each, wanted))]
     return "\n\n".join(sections) + "\n"
 
 

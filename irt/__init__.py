@@ -24,7 +24,7 @@ from irt.ir import Function, Module, Op, Value
 from irt.manager.pipeline import is_pass, parse_pipeline
 from irt.ops import Axes, Axis
 from irt.rewrite.driver import Context
-from irt.rewrite.passes import Promise, define_pass, define_pipeline
+from irt.rewrite.passes import Promise, define_guard, define_pass, define_pipeline
 from irt.rewrite.pattern import (
     ANY,
     Const,
@@ -83,7 +83,7 @@ __all__ = [  # noqa: RUF022 (by topic)
     # Writing passes
     "ops", "Op", "Value", "Context", "Promise", "Rule", "Rewrite", "define_pass", "define_pipeline", "rule", "require",
     "ANY", "Axes", "Axis", "Const", "Scalar", "behind", "bind", "either", "is_float_cast", "maybe_cast", "near",
-    "quotient", "is_elementwise", "is_reduction",
+    "define_guard", "quotient", "is_elementwise", "is_reduction",
     # Adding dialects, formats and backends
     "Dialect", "Table", "Limits", "define_dialect", "Format", "define_format", "Backend", "define_backend",
     # Errors

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import irt
 from irt import inspection
-from irt.analysis.chips import CHIPS, DEFAULT_CHIP, chip_named
+from irt.analysis.chips import CHIPS, DEFAULT_CHIP, PHONE_CHIPS, chip_named
 from irt.ir.mapped import map_file
 
 from . import cli
@@ -27,6 +27,7 @@ Neural Engine, and why the rest are not. An input is a model (.mlir .mlirbc .mil
   irt-inspect model.mlmodelc plan.txt        compare with Core ML's own plan
 
   --chip=NAME               {", ".join(CHIPS)} (default: {DEFAULT_CHIP}, the strictest)
+                            or an iPhone's: {", ".join(PHONE_CHIPS)}
   --json                    print data, with every op
   --html REPORT.html        also write one self-contained page
   --no-plan                 on a Mac, leave out Core ML's own plan
@@ -35,6 +36,7 @@ Neural Engine, and why the rest are not. An input is a model (.mlir .mlirbc .mil
   --input-shape NAME=1x128  fix a flexible input
   --inputs FILE_OR_FOLDER   sample inputs, on which to look for fp16 hazards
   --no-measure              look for them without running the model
+  --no-advice               do not try which flags of irt-opt would help
 """
 
 
@@ -52,6 +54,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "--no-plan", dest="plan", action="store_false", help="on a Mac, do not ask Core ML for its plan"
     )
+    parser.add_argument("--no-advice", dest="advise", action="store_false", help="do not try which flags would help")
     parser.add_model_flags()
     parser.add_sample_flags()
     args = parser.parse(argv)
@@ -99,4 +102,6 @@ def _inspected(source: str, args: argparse.Namespace) -> inspection.Inspection |
     # A pipe can be read only once.
     module = cli.load(source) if source != "-" and (path.is_dir() or path.is_file()) else irt.loads(data[:], name)
     settings = irt.Settings(inputs=irt.read_samples(*args.inputs), measure=args.measure)
-    return inspection.inspect(cli.specialised(module, args), args.chip, name=name, settings=settings)
+    return inspection.inspect(
+        cli.specialised(module, args), args.chip, name=name, settings=settings, advise=args.advise
+    )

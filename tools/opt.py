@@ -17,7 +17,7 @@ from irt.dialects import view
 from irt.formats import atomic
 from irt.manager.pipeline import Step
 from irt.ops.printing import function_lines, listing
-from irt.rewrite.passes import Pass
+from irt.rewrite.passes import Guard, Pass, Pipeline
 from irt.tables import table
 
 from . import cli, opt_flags
@@ -252,10 +252,10 @@ class _Job:
 
 def _pass_list() -> str:
     lines = []
-    for title, passes in (("Pipelines:", False), ("Passes:", True)):
+    for title, kind in (("Pipelines:", Pipeline), ("Guards:", Guard), ("Passes:", Pass)):
         lines.append(title)
         for name, defined in irt.available().items():
-            if isinstance(defined, Pass) == passes:
+            if isinstance(defined, kind):
                 lines.append(f"  {name:26} {defined.summary}")
                 lines += [f"      {option}" for option in defined.usage]
     return "\n".join(lines)

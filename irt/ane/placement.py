@@ -6,11 +6,11 @@ Core ML may still leave an eligible op on the CPU. docs/neural-engine.md gives t
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from irt.analysis.chips import CHIPS, Chip
+from irt.analysis.chips import Chip
 from irt.dialects.listing import bare_name, computed, is_constant, listed_ops
 from irt.dialects.mil import form
 from irt.dialects.mil.schema import DTYPE_NAMES, first_opset
@@ -24,13 +24,16 @@ class Obstacle(NamedTuple):
     rule: str
     reason: str
     fix: str | None = None
-    """The flag of irt-opt that is meant for it."""
+    """The flags of irt-opt that were found to remove it from this model. `irt.inspect` looks for them."""
 
 
-def predict(function: Function, chip: Chip) -> dict[Op, Obstacle | None]:
-    """Each op of a function in MIL's dialect form, in execution order, with its obstacle or None if it is eligible."""
+def predict(function: Function, chip: Chip, ignored: Collection[str] = ()) -> dict[Op, Obstacle | None]:
+    """Each op of a function in MIL's dialect form, in execution order, with its obstacle or None if it is eligible.
+
+    The rules that `ignored` names are not applied.
+    """
     graph = _Graph(function, chip)
-    return {op: next(_obstacles(op, graph), None) for op in graph.ops}
+    return {op: next((each for each in _obstacles(op, graph) if each.rule not in ignored), None) for op in graph.ops}
 
 
 def hand_overs(devices: Iterable[object]) -> int:
@@ -74,9 +77,8 @@ class _Graph:
         return found
 
 
-_Finding = str | tuple[str, str | None] | None
-"""A reason, with the fix if there is one."""
-_Rule = Callable[[Op, _Graph], _Finding]
+_Rule = Callable[[Op, _Graph], str | None]
+"""Gives the reason for which the op is not eligible."""
 _RULES: list[tuple[_Rule, tuple[str, ...]]] = []
 """In order: an op is given the first obstacle that applies, so the most fundamental come first."""
 
@@ -94,8 +96,8 @@ def _rule(*names: str) -> Callable[[_Rule], _Rule]:
 def _obstacles(op: Op, graph: _Graph) -> Iterator[Obstacle]:
     name = bare_name(op)
     for rule, names in _RULES:
-        if (not names or name in names) and (found := rule(op, graph)):
-            yield Obstacle(rule.__name__.strip("_").replace("_", "-"), *((found,) if isinstance(found, str) else found))
+        if (not names or name in names) and (reason := rule(op, graph)):
+            yield Obstacle(rule.__name__.strip("_").replace("_", "-"), reason)
 
 
 def _tensors(op: Op) -> list[TensorType]:
@@ -124,69 +126,71 @@ def _gathers_at(op: Op, x: Value) -> bool:
     return bare_name(op) in _GATHERS and _argument(op, "indices") is x
 
 
-def _newer_chip(what: str, chip: Chip, has: Callable[[Chip], bool]) -> _Finding:
+def _newer_chip(what: str, chip: Chip, has: Callable[[Chip], bool]) -> str | None:
     if has(chip):
         return None
-    first = next((each.name for each in CHIPS.values() if has(each)), None)
-    return (f"{what} needs an {first.upper()} or later", f"--chip={first}") if first else f"{what} fits no chip"
+    first = next((each.name for each in chip.family if has(each)), None)
+    return f"{what} needs an {first.upper()} or later" if first else f"{what} fits no chip"
 
 
 _GATHERS = ("gather", "gather_along_axis", "gather_nd")
 _CONVOLUTIONS = ("conv", "conv_transpose", "conv_quantized")
-_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+_POOLS = ("max_pool", "avg_pool", "l2_pool")
 WITHOUT_FORM = (
-    *("lstm", "gru", "rnn", "scatter", "scatter_along_axis", "scatter_nd", "topk", "argsort", "cumsum"),
+    *("lstm", "gru", "rnn", "scatter", "scatter_along_axis", "scatter_nd"),
     *("mod", "reduce_prod", "one_hot", "band_part", "non_zero", "sliding_windows", "reverse_sequence"),
     *("tan", "asin", "acos", "sinh", "cosh", "atanh", "non_maximum_suppression", "classify"),
-    *("random_bernoulli", "random_categorical", "random_normal", "random_uniform"),
+    *("random_bernoulli", "random_categorical", "random_normal"),
     *("make_list", "list_length", "list_read", "list_write", "list_gather", "list_scatter", "shape", "range_1d"),
 )
 
 
 @_rule()
-def _control_flow(op: Op, graph: _Graph) -> _Finding:
+def _control_flow(op: Op, graph: _Graph) -> str | None:
     if op.regions or op.block is not graph.function.body:
         return "loops and branches, and the ops in them, run on the CPU"
     return None
 
 
 @_rule()
-def _size_arithmetic(op: Op, graph: _Graph) -> _Finding:
+def _size_arithmetic(op: Op, graph: _Graph) -> str | None:
     if op in graph.sizing and (op.name == "mil.range_1d" or any(map(_is_wide_integer, _tensors(op)))):
-        fix = "--input-shape" if graph.flexible else "--fold-constants"
-        return "it is integer work on nothing but shapes and constants", fix
+        return "it is integer work on nothing but shapes and constants"
     return None
 
 
 @_rule()
-def _no_form(op: Op, graph: _Graph) -> _Finding:
+def _no_form(op: Op, graph: _Graph) -> str | None:
     name = bare_name(op)
     if first_opset(name) is None:
         return f"irt does not know {name}"
     return f"the Neural Engine has no {name}" if name in WITHOUT_FORM else None
 
 
+@_rule("cumsum", "random_uniform")
+def _special_path(op: Op, graph: _Graph) -> str | None:
+    return f"Core ML is not known to use the special path by which the Neural Engine has {bare_name(op)}"
+
+
+@_rule("topk", "argsort")
+def _sorting(op: Op, graph: _Graph) -> str | None:
+    if any(_is_wide_integer(x.tensor) for x in op.results) and graph.chip.has_sorting:
+        return "it gives its positions in int32"
+    return _newer_chip(bare_name(op), graph.chip, lambda chip: chip.has_sorting)
+
+
 @_rule("reduce_argmax", "reduce_argmin")
-def _arg_reduction(op: Op, graph: _Graph) -> _Finding:
+def _arg_reduction(op: Op, graph: _Graph) -> str | None:
     return "it computes integer positions"
 
 
 @_rule(*_GATHERS)
-def _gather_indices(op: Op, graph: _Graph) -> _Finding:
+def _gather_indices(op: Op, graph: _Graph) -> str | None:
     indices = _argument(op, "indices")
     assert indices is not None and isinstance(indices.type, TensorType)
     if indices.type.dtype is U16:
         return None
-    fix = "--gathered-maximum" if _follows_argmax(op, "indices") else "--int16-gather"
-    return f"its indices are {DTYPE_NAMES[indices.type.dtype]}, not uint16", fix
-
-
-def _follows_argmax(op: Op, argument: str = "x") -> bool:
-    while isinstance(x := _argument(op, argument), Value) and x.op:
-        op, argument = x.op, "x"
-        if bare_name(op) not in ("cast", "reshape", "expand_dims", "squeeze"):
-            return op.name == "mil.reduce_argmax"
-    return False
+    return f"its indices are {DTYPE_NAMES[indices.type.dtype]}, not uint16"
 
 
 def _is_wide_integer(type: TensorType) -> bool:
@@ -203,7 +207,7 @@ def _interface_cast(op: Op, graph: _Graph) -> str | None:
 
 
 @_rule()
-def _dynamic_shape(op: Op, graph: _Graph) -> _Finding:
+def _dynamic_shape(op: Op, graph: _Graph) -> str | None:
     if all(type.is_static for type in _tensors(op)):
         return None
     if not graph.flexible:
@@ -211,58 +215,55 @@ def _dynamic_shape(op: Op, graph: _Graph) -> _Finding:
     enumerated = all(SHAPES in attrs for attrs in graph.flexible)
     if enumerated and not any(x.op in graph.sizing and not is_float(x) for x in op.operands):
         return None
-    return "its shape is not fixed", "--input-shape"
+    return "its shape is not fixed"
 
 
 @_rule()
-def _integer(op: Op, graph: _Graph) -> _Finding:
+def _integer(op: Op, graph: _Graph) -> str | None:
     if not (wide := next(filter(_is_wide_integer, _tensors(op)), None)):
         return None
     name = DTYPE_NAMES[wide.dtype]
     if reason := _interface_cast(op, graph):
         return reason
     if op in graph.indexing:
-        fix = "--gathered-maximum" if _follows_argmax(op) else "--int16-gather --assume-range"
-        return f"it prepares a gather's indices in {name}", fix
-    return f"it works on {name} data", "--float-masks" if bare_name(op) in _COMPARISONS else None
+        return f"it prepares a gather's indices in {name}"
+    return f"it works on {name} data"
 
 
 @_rule()
-def _wide_float(op: Op, graph: _Graph) -> _Finding:
+def _wide_float(op: Op, graph: _Graph) -> str | None:
     dtypes = {type.dtype for type in _tensors(op) if type.dtype.is_float}
     if not dtypes - {F16}:
         return None
     name = max(DTYPE_NAMES[dtype] for dtype in dtypes - {F16})
     if F16 in dtypes and (reason := _interface_cast(op, graph)):
-        return reason, "--fp16-interface"
-    # Beside fp16 ops it is often wide for a reason, which the pass can tell.
-    return f"it computes in {name}, not fp16", "--to-fp16 --explain" if F16 in graph.dtypes else "--to-fp16"
+        return reason
+    return f"it computes in {name}, not fp16"
 
 
 @_rule("tile", "logical_and", "logical_or", "logical_xor")
-def _boolean(op: Op, graph: _Graph) -> _Finding:
-    return (f"the Neural Engine has no boolean {bare_name(op)}", "--float-masks") if op.result.dtype is BOOL else None
+def _boolean(op: Op, graph: _Graph) -> str | None:
+    return f"the Neural Engine has no boolean {bare_name(op)}" if op.result.dtype is BOOL else None
 
 
 @_rule("linear")
-def _rank(op: Op, graph: _Graph) -> _Finding:
-    return ("a linear takes a rank of at most 4", "--split-oversized") if op.result.rank > 4 else None
+def _rank(op: Op, graph: _Graph) -> str | None:
+    return "a linear takes a rank of at most 4" if op.result.rank > 4 else None
 
 
 @_rule()
-def _axis_size(op: Op, graph: _Graph) -> _Finding:
+def _axis_size(op: Op, graph: _Graph) -> str | None:
     name = bare_name(op)
     for type in _tensors(op):
-        limits = graph.chip.axis_limits(len(type.shape), channels_first=name in _CONVOLUTIONS)
+        limits = graph.chip.axis_limits(len(type.shape), channels_first=name in _CONVOLUTIONS + _POOLS)
         for size, limit in zip(type.shape, limits):
             if size > limit:
-                fix = "--split-oversized" if name in ("linear", "matmul", "conv") else None
-                return f"an axis of {size:,} is over the limit of {limit:,}", fix
+                return f"an axis of {size:,} is over the limit of {limit:,}"
     return None
 
 
 @_rule(*_CONVOLUTIONS)
-def _convolution(op: Op, graph: _Graph) -> _Finding:
+def _convolution(op: Op, graph: _Graph) -> str | None:
     kernel, weight = _shape(op, "weight")[2:], _argument(op, "weight")
     if len(kernel) > 2:
         return "the Neural Engine has no 3-D convolution"
@@ -276,7 +277,7 @@ def _convolution(op: Op, graph: _Graph) -> _Finding:
 
 
 @_rule("linear", "matmul", *_CONVOLUTIONS)
-def _block_scales(op: Op, graph: _Graph) -> _Finding:
+def _block_scales(op: Op, graph: _Graph) -> str | None:
     for x in op.operands:
         if source := x.producer("mil.constexpr_blockwise_shift_scale"):
             varying = [(count, size) for count, size in zip(_shape(source, "scale"), x.shape) if count > 1]
@@ -285,14 +286,14 @@ def _block_scales(op: Op, graph: _Graph) -> _Finding:
     return None
 
 
-@_rule("max_pool", "avg_pool", "l2_pool")
-def _pooling(op: Op, graph: _Graph) -> _Finding:
+@_rule(*_POOLS)
+def _pooling(op: Op, graph: _Graph) -> str | None:
     window = max((size for size in _literal(op, "kernel_sizes") if isinstance(size, int)), default=1)
     return _newer_chip(f"a window of {window}", graph.chip, lambda chip: window <= chip.max_pool_window)
 
 
 @_rule("pad")
-def _padding(op: Op, graph: _Graph) -> _Finding:
+def _padding(op: Op, graph: _Graph) -> str | None:
     if any(_literal(op, "pad")[:-4]):
         return "only the last two axes can be padded"
     reflects = _literal(op, "mode") == ["reflect"]
@@ -300,17 +301,24 @@ def _padding(op: Op, graph: _Graph) -> _Finding:
 
 
 @_rule("sin", "cos")
-def _trigonometry(op: Op, graph: _Graph) -> _Finding:
+def _trigonometry(op: Op, graph: _Graph) -> str | None:
     return _newer_chip(bare_name(op), graph.chip, lambda chip: chip.has_trigonometry)
 
 
 @_rule("crop_resize", "resample", "affine", "gather_nd")
-def _sampling(op: Op, graph: _Graph) -> _Finding:
+def _sampling(op: Op, graph: _Graph) -> str | None:
     return _newer_chip(bare_name(op), graph.chip, lambda chip: chip.has_sampler)
 
 
+@_rule(*_GATHERS)
+def _batched_gather(op: Op, graph: _Graph) -> str | None:
+    """Without a sampler, a gather is emulated, and only for a batch and a depth of 1."""
+    is_single = all(size == 1 for size in _shape(op, "x")[:-3])
+    return _newer_chip("a gather from a batch", graph.chip, lambda chip: chip.has_sampler or is_single)
+
+
 @_rule("slice_update")
-def _slice_update(op: Op, graph: _Graph) -> _Finding:
+def _slice_update(op: Op, graph: _Graph) -> str | None:
     x = _argument(op, "x")
     reads = isinstance(x, Value) and x.producer("mil.read_state", "mil.coreml_update_state")
     writes = any(bare_name(user) in ("write_state", "coreml_update_state") for user in op.result.users)
@@ -318,6 +326,6 @@ def _slice_update(op: Op, graph: _Graph) -> _Finding:
 
 
 @_rule()
-def _fp32_program(op: Op, graph: _Graph) -> _Finding:
+def _fp32_program(op: Op, graph: _Graph) -> str | None:
     all_wide = F32 in graph.dtypes and F16 not in graph.dtypes
-    return ("no op of an fp32 model is eligible", "--to-fp16") if all_wide else None
+    return "no op of an fp32 model is eligible" if all_wide else None

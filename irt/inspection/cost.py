@@ -15,7 +15,7 @@ _SHUFFLES = ("transpose", "tile", "concat", "concatenate", "stack")
 
 
 class Cost(NamedTuple):
-    """A tensor whose shape is not fixed counts as empty."""
+    """A tensor whose shape is not fixed counts as empty in the bytes, and as of a typical size in the arithmetic."""
 
     flops: int = 0
     """Float operations: 2 for a multiply-add, and 1 for each element of any other arithmetic."""
@@ -30,6 +30,11 @@ def cost(op: Op, meaning: list[Op]) -> Cost:
     kind = meaning[0].name if op.name == "linalg.generic" and len(meaning) == 1 else bare_name(op)
     moved = _bytes_moved(op, kind)
     return Cost(sum(map(flops, meaning)), moved, moved if kind in _SHUFFLES else 0)
+
+
+def weights_read(op: Op) -> dict[Value, int]:
+    """The constants that an op of any dialect reads, with the bytes that each is stored in."""
+    return {x: _stored_bytes(x) for x in op.operands if is_constant(x.op)}
 
 
 def _bytes_moved(op: Op, kind: str) -> int:

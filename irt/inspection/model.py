@@ -14,7 +14,8 @@ from irt.ane.placement import Obstacle
 from irt.dialects.listing import bare_name, listed_ops, meanings
 from irt.dialects.mil.schema import DTYPE_NAMES
 from irt.errors import Error
-from irt.inspection.cost import Cost, cost
+from irt.inspection.advice import Prediction, with_advice
+from irt.inspection.cost import Cost, cost, weights_read
 from irt.inspection.page import Device, Page, Panel, Presentable, Row, Table, quantity
 from irt.ir import DYNAMIC, Function, Module, StateType, TensorType, Type
 from irt.manager import written
@@ -64,8 +65,15 @@ class Inspection(Presentable):
     """In execution order. If the model has no MIL form, these are its own ops, with no device."""
     unplaced: str | None
     """Why there is no prediction."""
+    cpu_weight_share: float
+    """The part of the weights' bytes that ops on the CPU read, from 0 to 1."""
     notes: list[str]
     """What a reader must know to trust the figures."""
+
+    @property
+    def cpu_arithmetic_share(self) -> float:
+        """The part of the float operations that is predicted on the CPU, from 0 to 1."""
+        return _share(_flops(self.cpu_ops), _flops(self.sequence))
 
     @property
     def cpu_ops(self) -> list[InspectedOp]:
@@ -88,6 +96,8 @@ class Inspection(Presentable):
             "weight_bytes": self.weight_bytes,
             **self.cost._asdict(),
             "cpu_ops": None if self.unplaced else [_finding(op, op.obstacle) for op in self.sequence if op.obstacle],
+            "cpu_arithmetic_share": None if self.unplaced else self.cpu_arithmetic_share,
+            "cpu_weight_share": None if self.unplaced else self.cpu_weight_share,
             "hand_overs": None if self.unplaced else self.hand_overs,
             "hazards": [_finding(op, op.hazard) for op in self.sequence if op.hazard],
             "unplaced": self.unplaced,
@@ -102,7 +112,9 @@ class Inspection(Presentable):
         return Page({"": self.panel()}, [Table("Ops by type", ("type", "ops"), self.ops.most_common())])
 
     def panel(self) -> Panel:
-        figures = {"Ops": f"{self.ops.total():,}"}
+        shares = {"Arithmetic on the CPU": self.cpu_arithmetic_share, "Weight bytes on the CPU": self.cpu_weight_share}
+        figures = {} if self.unplaced else {label: _percent(share) for label, share in shares.items()}
+        figures["Ops"] = f"{self.ops.total():,}"
         if not self.unplaced:
             figures |= {"Ops in MIL": f"{len(self.sequence):,}"} if self.dialect != "mil" else {}
             figures["Ops eligible for the Neural Engine"] = f"{len(self.sequence) - len(self.cpu_ops):,}"
@@ -121,8 +133,8 @@ class Inspection(Presentable):
             caption=f"{self.dialect}; {'no prediction' if self.unplaced else f'predicted for the {self.chip.upper()}'}",
             figures=figures,
             tables=[
-                _grouped("Predicted on the CPU", ((op, op.obstacle) for op in self.sequence)),
-                _grouped("fp16 hazards", ((op, op.hazard) for op in self.sequence)),
+                _grouped("Predicted on the CPU", [(op, op.obstacle) for op in self.sequence]),
+                _grouped("fp16 hazards", [(op, op.hazard) for op in self.sequence]),
                 Table("Interface", ("", "", ""), interface, (0, 1, 2)),
             ],
             rows=[
@@ -138,15 +150,36 @@ def _first_few(kind: str, types: dict[str, str]) -> list[tuple[str, str, str]]:
     return rows if len(rows) <= _SHOWN else [*rows[: _SHOWN - 1], (kind, f"and {len(rows) - _SHOWN + 1:,} more", "")]
 
 
-def _grouped(title: str, findings: Iterable[tuple[InspectedOp, Obstacle | Hazard | None]]) -> Table:
-    """One row for each reason, those whose ops move the most bytes first."""
+def _flops(ops: Iterable[InspectedOp]) -> int:
+    return sum(op.cost.flops for op in ops)
+
+
+def _share(part: int, whole: int) -> float:
+    return part / whole if whole else 0.0
+
+
+def _percent(share: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"
+
+
+def _grouped(title: str, findings: list[tuple[InspectedOp, Obstacle | Hazard | None]]) -> Table:
+    """One row for each reason: first those with the most arithmetic, and then those that move the most bytes."""
     groups = defaultdict(list)
     for op, found in findings:
         if found:
             groups[found].append(op)
-    ranked = sorted(groups.items(), key=lambda group: -sum(op.cost.bytes_moved for op in group[1]))
-    rows = [(len(ops), found.reason, found.fix or "", f"{ops[0].name} ({ops[0].type})") for found, ops in ranked]
-    return Table(title, ("ops", "reason", "irt-opt flag", "first op"), rows, (1, 2, 3))
+    costs = {found: _total(ops) for found, ops in groups.items()}
+    whole, rows = _flops(op for op, _ in findings), []
+    for found in sorted(groups, key=costs.__getitem__, reverse=True):
+        work = _percent(_share(costs[found].flops, whole)), quantity(costs[found].bytes_moved, "B")
+        first = groups[found][0]
+        rows.append((*work, len(groups[found]), found.reason, found.fix or "", f"{first.name} ({first.type})"))
+    return Table(title, ("arithmetic", "moved", "ops", "reason", "irt-opt flag", "first op"), rows, (3, 4, 5))
+
+
+def _total(ops: Iterable[InspectedOp]) -> Cost:
+    return Cost(*map(sum, zip(*(op.cost for op in ops))))
 
 
 def _finding(op: InspectedOp, found: Obstacle | Hazard) -> dict[str, Any]:
@@ -160,23 +193,31 @@ def inspect(
     name: str = "model",
     function: str | None = None,
     settings: Settings | None = None,
+    advise: bool = True,
 ) -> Inspection:
     """Inspect `function`, or else the entry point, of a module in either form. The module is not changed.
 
-    Hazards are looked for by running it, on the samples of `settings` and on made-up inputs.
+    Hazards are looked for by running it, on the samples of `settings` and on made-up inputs. With `advise`, the
+    flags that may remove an obstacle are tried on copies.
     """
     limits, own = chip_named(chip), _entry(written(module), function)
     notes, unplaced, placed = _notes(own), None, own
+
+    def in_mil(module: Module) -> Function:
+        return _entry(written(module, "mil"), None if own == own.module.main else own.name)
+
     if module.dialect != "mil":
         try:
-            converted = written(own.module, "mil")
+            placed = in_mil(own.module)
         except Error as error:
             unplaced = str(error)
         else:
             notes.append("Placement is that of the model converted to MIL as it stands, with no pass run.")
-            placed = _entry(converted, None if own == own.module.main else own.name)
-    sequence = _sequence(placed, limits, settings or Settings())
-    own_ops = sequence if placed is own else _sequence(own, limits)
+    settings, predicted = settings or Settings(), {} if unplaced else placement.predict(placed, limits)
+    if advise:
+        predicted = with_advice(predicted, own, in_mil, limits, settings)
+    sequence = _sequence(placed, predicted, limits, settings)
+    own_ops = sequence if placed is own else _sequence(own, {}, limits)
     return Inspection(
         name=name,
         dialect=module.dialect,
@@ -186,10 +227,11 @@ def inspect(
         outputs={name: _spelt(x.type) for name, x in zip(own.output_names, own.outputs)},
         ops=Counter(op.type for op in own_ops),
         weight_bytes=Census.of(own.module).weight_bytes,
-        cost=Cost(*map(sum, zip(*(op.cost for op in own_ops)))),
+        cost=_total(own_ops),
         is_static=_is_static(own),
         sequence=sequence,
         unplaced=unplaced,
+        cpu_weight_share=_cpu_weight_share(predicted),
         notes=notes,
     )
 
@@ -220,8 +262,16 @@ def _notes(function: Function) -> list[str]:
     return [note for note, applies in notes.items() if applies]
 
 
-def _sequence(function: Function, chip: Chip, settings: Settings | None = None) -> list[InspectedOp]:
-    obstacles = placement.predict(function, chip) if function.module.dialect == "mil" else {}
+def _cpu_weight_share(predicted: Prediction) -> float:
+    """A weight that both devices read, as a tied embedding may be, counts for the CPU."""
+    weights = {x: size for op in predicted for x, size in weights_read(op).items()}
+    on_cpu = {x for op, obstacle in predicted.items() if obstacle for x in weights_read(op)}
+    return _share(sum(weights[x] for x in on_cpu), sum(weights.values()))
+
+
+def _sequence(
+    function: Function, obstacles: Prediction, chip: Chip, settings: Settings | None = None
+) -> list[InspectedOp]:
     ops = meanings(function)
     # What could go wrong inside an op that the Neural Engine never runs is of no interest.
     with_form = {op: ops[op] for op in ops if bare_name(op) not in placement.WITHOUT_FORM}

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from irt.errors import Error, RuleError, UsageError, describe, unknown_name
-from irt.rewrite.passes import Pass, Pipeline, Promise
+from irt.rewrite.passes import Guard, Pass, Pipeline, Promise
 from irt.rewrite.registry import available, find
 from irt.settings import Settings
 
@@ -26,6 +26,7 @@ class Step:
     definition: Pass
     options: dict[str, Any] = field(default_factory=dict)
     text: str = ""
+    guards: tuple[Guard, ...] = ()
 
     @property
     def name(self) -> str:
@@ -36,7 +37,7 @@ class Step:
         return self.definition.promise
 
     def __str__(self) -> str:
-        return self.text or self.name
+        return _nested([guard.name for guard in self.guards], self.text or self.name)
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,14 @@ class NativeStep:
     promise = Promise.REASSOCIATING
 
     def spelt(self, prefix: str = "") -> str:
-        text = prefix + self.name + (f"{{{self.options}}}" if self.options else "")
-        return "".join(f"{anchor}(" for anchor in self.anchors) + text + ")" * len(self.anchors)
+        return _nested(self.anchors, prefix + self.name + (f"{{{self.options}}}" if self.options else ""))
 
     def __str__(self) -> str:
         return self.spelt(NATIVE_PREFIX)
+
+
+def _nested(outer: Sequence[str], text: str) -> str:
+    return "".join(f"{name}(" for name in outer) + text + ")" * len(outer)
 
 
 def parse_pipeline(pipeline: str | Iterable[str], settings: Settings | None = None) -> list[Step | NativeStep]:
@@ -65,19 +69,32 @@ def weakest_promise(steps: Iterable[Step | NativeStep]) -> Promise:
     return max((step.promise for step in steps), default=Promise.EXACT)
 
 
-def _steps(pipeline: str | Iterable[str], settings: Settings, depth: int) -> Iterator[Step | NativeStep]:
+def _steps(
+    pipeline: str | Iterable[str], settings: Settings, depth: int, outer: tuple[Guard, ...] = ()
+) -> Iterator[Step | NativeStep]:
     if depth > _MAX_NESTING:
         raise UsageError("a pipeline includes itself")
     for name, options, anchors in _items(pipeline if isinstance(pipeline, str) else ",".join(pipeline)):
         defined = None if name.startswith(NATIVE_PREFIX) else find(name)
+        guards = tuple(dict.fromkeys([*outer, *_guards_among(anchors)]))
         if isinstance(defined, Pass):
-            yield Step(defined, defined.parse_options(_options(options)), name + (f"{{{options}}}" if options else ""))
+            text = name + (f"{{{options}}}" if options else "")
+            yield Step(defined, defined.parse_options(_options(options)), text, guards)
         elif isinstance(defined, Pipeline):
-            yield from _steps(_expanded(defined, options, settings), settings, depth + 1)
+            yield from _steps(_expanded(defined, options, settings), settings, depth + 1, guards)
+        elif isinstance(defined, Guard):
+            raise UsageError(f"{name} goes around other passes, as in -p '{name}(fuse,canonicalize)'")
         elif is_pass(name):
+            if guards:
+                raise UsageError(f"{guards[0].name} cannot see the rewrites of {name}, which is one of MLIR's passes")
             yield NativeStep(name.removeprefix(NATIVE_PREFIX), options, anchors)
         else:
             raise unknown_name("pass or pipeline", name, available())
+
+
+def _guards_among(anchors: Sequence[str]) -> list[Guard]:
+    """The others name ops, such as `func.func`."""
+    return [found for anchor in anchors if "." not in anchor and isinstance(found := find(anchor), Guard)]
 
 
 def is_pass(name: str) -> bool:
@@ -100,7 +117,7 @@ def _expanded(pipeline: Pipeline, options: str, settings: Settings) -> str:
 
 
 def _items(text: str) -> Iterator[tuple[str, str, tuple[str, ...]]]:
-    """Each name with its options. Nesting, as mlir-opt wants it, matters only to native passes."""
+    """Each name with its options. It may be nested in guards and, as mlir-opt wants it, in ops."""
     anchors: list[str] = []
     position, text = 0, text.strip()
     while position < len(text):

@@ -56,7 +56,7 @@ class PassManager:
         module, function = self.module, step.definition.function
         if step.definition.form == "viewed":
             view(module)
-        context = Context(module, step.name, self.settings, self.report, limit, DIALECTS[module.dialect])
+        context = Context(module, step.name, self.settings, self.report, limit, DIALECTS[module.dialect], step.guards)
         try:
             function(context, **step.options)
         except Error:

@@ -25,7 +25,7 @@ from irt.ir import (
 )
 from irt.ops.printing import spell_type
 from irt.rewrite.order import Order
-from irt.rewrite.passes import Pass
+from irt.rewrite.passes import Guard, Pass
 from irt.rewrite.registry import available, find
 from irt.rewrite.report import Applied, Remark, Report
 from irt.rewrite.rules import Rule
@@ -51,10 +51,11 @@ class Context:
         report: Report,
         limit: int | None = None,
         target: Target | None = None,
+        guards: Sequence[Guard] = (),
     ) -> None:
         self.module, self.pass_name, self.settings, self.report = module, pass_name, settings, report
         self.explains = report.explains(pass_name)
-        self._target = target or Unlimited()
+        self._target, self._guards = target or Unlimited(), guards
         self._limit, self._start = limit, len(report.rewrites)
         self.refused: dict[Op, str] = {}
         self._analyses: dict[object, Any] = {}
@@ -120,9 +121,18 @@ class Context:
         """Replace the results of `op`, for a pass that sweeps the graph itself. Gives the new ops, if it was done."""
         rule = rule or self.pass_name
         values, roots = _checked(op, replacement, rule, self._order)
-        if values == op.results or not self.record(op, rule):
+        if values == op.results or not self._is_allowed(op, values, rule) or not self.record(op, rule):
             return None
         return self._substitute(op, values, roots)
+
+    def _is_allowed(self, op: Op, values: list[Value], rule: str) -> bool:
+        try:
+            for guard in self._guards:
+                guard.function(self, op, values)
+        except Decline as declined:
+            self.remark(op, f"{rule}: {declined.cause}")
+            return False
+        return True
 
     def retype(self, op: Op, values: Sequence[Value]) -> None:
         """`replace` by values of other types, for a pass that retypes a whole function and has `record`ed that."""
@@ -136,7 +146,7 @@ class Context:
 
     def trial(self, rewrite: Callable[[Context], object]) -> Module:
         """What `rewrite` would make of the module, for a pass that can judge only the outcome. Nothing is changed."""
-        scratch = Context(self.module.copy(), self.pass_name, self.settings, Report(), target=self._target)
+        scratch = Context(self.module.copy(), self.pass_name, self.settings, Report(), None, self._target, self._guards)
         rewrite(scratch)
         return scratch.module
 

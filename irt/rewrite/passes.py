@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union, get_args, get_
 from irt.errors import UsageError, unknown_name
 
 if TYPE_CHECKING:
+    from irt.ir import Op, Value
     from irt.rewrite.driver import Context
 
 
@@ -123,9 +124,14 @@ class Pipeline(Configurable):
     pass
 
 
-Defined: TypeAlias = Pass | Pipeline
+@dataclass(frozen=True, eq=False)
+class Guard(Configurable):
+    """A veto on each rewrite of the passes that it is written around, as in `keep-eligible(fuse,canonicalize)`."""
+
+
+Defined: TypeAlias = Pass | Pipeline | Guard
 DEFINED: dict[str, Defined] = {}
-"""Every pass and pipeline whose module has been run, by name."""
+"""Every pass, pipeline and guard whose module has been run, by name."""
 
 
 def define_pass(
@@ -146,5 +152,12 @@ def define_pass(
 def define_pipeline(function: Callable[..., Iterable[str]]) -> Pipeline:
     """Make a pipeline of a function that takes the `Settings` and gives passes and pipelines, written as for `-p`."""
     defined = Pipeline(function)
+    DEFINED[defined.name] = defined
+    return defined
+
+
+def define_guard(function: Callable[[Context, Op, list[Value]], None]) -> Guard:
+    """Make a guard of a function that takes the context, an op and what is to replace its results, and may decline."""
+    defined = Guard(function)
     DEFINED[defined.name] = defined
     return defined

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 from typing import TypeAlias, TypeVar
 
@@ -152,3 +153,9 @@ def _run_ends(a: Shape, i: int, b: Shape, j: int) -> tuple[int, int]:
 def window_count(size: Dim, window: Dim, stride: int, padding: tuple[int, int] = (0, 0), dilation: int = 1) -> Dim:
     """How many windows fit along one axis."""
     return dims.maximum((size + sum(padding) - (window - 1) * dilation - 1) // stride + 1, 0)
+
+
+def even_cuts(size: int, limit: int, start: int = 0) -> list[range]:
+    """`size` positions from `start`, in as few runs of at most `limit` as will do, each about as long as the next."""
+    count = math.ceil(size / limit)
+    return [range(start + size * index // count, start + size * (index + 1) // count) for index in range(count)]

@@ -7,11 +7,13 @@ from irt.toolkit.attention import Attention, attention_of_matmuls, attentions_en
 from irt.toolkit.complex_numbers import is_complex, touches_complex
 from irt.toolkit.compressed import (
     block_size,
+    compressed_moves,
     expand_weight,
     is_compressed,
     reshape_weight,
     slice_weight,
     transpose_weight,
+    weight_part,
 )
 from irt.toolkit.curves import Candidate, Curve, fuse_curves
 from irt.toolkit.features import (
@@ -147,4 +149,5 @@ __all__ = [
     "unshared_constants",
     "weighted_sum",
     "wrap_around",
+    "compressed_moves", "weight_part",
 ]  # fmt: skip

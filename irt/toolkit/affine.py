@@ -82,6 +82,8 @@ def _scaled(affine: Affine, factor: Value) -> Affine:
     if unscaled and affine.bias is None:
         return affine._replace(weight=factor)
     weight, bias = affine.weight, affine.bias
+    if weight is not None and weight.is_weight and weight.only_user and (quantised := weight.producer("dequantize")):
+        return _scaled_steps(affine, quantised, factor)
     known = all(is_fixed(each) for each in (factor, weight, bias) if each is not None)
     require(known, "a scale folds only where it and the weights are known")
     values = np.abs(ops.known_weight(factor).array().astype(np.float64))
@@ -91,6 +93,17 @@ def _scaled(affine: Affine, factor: Value) -> Affine:
         beside = (1,) * (weight.rank - affine.weight_axis - factor.rank)
         weight = _times(weight, ops.reshape(factor, factor.shape + beside), scales=True)
     return affine._replace(weight=weight or factor, bias=bias and _times(bias, factor))
+
+
+def _scaled_steps(affine: Affine, quantised: Op, factor: Value) -> Affine:
+    """A quantised weight takes the factor into its own scale, and its integers stay as they are."""
+    (integers, scale, *zero_point), bias = quantised.operands, affine.bias
+    require(all(map(is_fixed, filter(None, (factor, scale, bias)))), "a scale folds only where the weights are known")
+    beside = ops.reshape(factor, factor.shape + (1,) * (integers.rank - affine.weight_axis - factor.rank))
+    counts = zip(scale.shape[::-1], beside.shape[::-1])
+    require(all(1 in pair or pair[0] == pair[1] for pair in counts), "the weight has one scale for several channels")
+    weight = ops.dequantize(integers, _times(scale, beside, scales=True), *zero_point)
+    return affine._replace(weight=weight, bias=bias and _times(bias, factor))
 
 
 def _shifted(affine: Affine, shift: Value) -> Affine:

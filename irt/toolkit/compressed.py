@@ -11,6 +11,7 @@ from irt import ops
 from irt.errors import Decline, require
 from irt.ir import Array, DerivedWeight, Op, UnknownWeight, Value, attribute_key
 from irt.ops.quantization import block_counts
+from irt.rewrite.rules import rule
 from irt.shapes import Dim, Ints, fixed, normal_axis, permuted, reshape_groups
 
 _EXPANDED_AT_ONCE = 1 << 18
@@ -82,6 +83,13 @@ def slice_weight(x: Value, axis: int, start: int, stop: int) -> Value:
     return _with_parts(_compression(x), cut)
 
 
+def weight_part(x: Value, axis: int, start: int, stop: int) -> Value:
+    """A slice of any value. That of a weight is a weight of its own, unless its values are missing."""
+    if is_compressed(x) or (x.weight and x.weight.known):
+        return x if (start, stop) == (0, x.shape[axis]) else slice_weight(x, axis, start, stop)
+    return ops.slice_axis(x, axis, start, stop)
+
+
 def transpose_weight(x: Value, perm: Sequence[int]) -> Value:
     """The weight `x`, transposed."""
     if x.weight:
@@ -134,6 +142,23 @@ def reshape_weight(x: Value, shape: Sequence[Dim]) -> Value:
         return reshape_weight(part, (*_reshaped_counts(counts, old, new), *part.shape[x.rank :]))
 
     return _with_parts(op, reshape_part, **attrs)
+
+
+@rule(on=(ops.reshape, ops.transpose, ops.slice))
+def compressed_moves(op: Op) -> Value | None:
+    """Apply a reshape, a transpose or a slice of a compressed weight to its parts, where that stores nothing more."""
+    (x,) = op.operands
+    if not is_compressed(x):
+        return None
+    stored = _compression(x).operands[0]
+    needed = sum(int(user.result.size) if user.name == "slice" else int(x.size) for user in x.users)
+    require(needed <= x.size and len(stored.users) <= 1, "the weight would be stored again")
+    if op.name != "slice":
+        return reshape_weight(x, op.result.shape) if op.name == "reshape" else transpose_weight(x, op.attrs["perm"])
+    require(max(op.attrs["steps"]) == 1, "the slice skips elements")
+    for axis, (start, stop) in enumerate(zip(fixed(op.attrs["starts"]), fixed(op.attrs["stops"]))):
+        x = weight_part(x, axis, start, stop)
+    return x
 
 
 def expand_weight(x: Value) -> Value:
