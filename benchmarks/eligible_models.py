@@ -126,7 +126,9 @@ def wav2vec2_convolutions(channels=512, width=768, samples=160_000):
     return features, [(1, samples)]
 
 
-MODELS = {each.__name__: each for each in (scanned_transformer, diffusion_block, patch_embedding, wav2vec2_convolutions)}
+MODELS = {
+    each.__name__: each for each in (scanned_transformer, diffusion_block, patch_embedding, wav2vec2_convolutions)
+}
 
 
 def converted(function, shapes, pipeline="ane-friendly", chip="m1"):

@@ -1,7 +1,7 @@
 import numpy as np
 
 from irt import Context, Op, Promise, Value, define_pass, is_float_cast, ops, require, rule
-from irt.ir import DTYPES, SMALL
+from irt.ir import DTYPES, SMALL, DType
 from irt.shapes import broadcast_shapes, estimate
 from irt.toolkit import (
     align_with_source,
@@ -18,7 +18,7 @@ _MAX_STEPS = 10
 
 
 def _is_layer_weight(x: Value, steps: int = _MAX_STEPS) -> bool:
-    """Whether `x`, scaled and rearranged, is multiplied or looked up. Other constants, such as masks, must stay known."""
+    """Whether `x`, scaled and rearranged, is multiplied or looked up. Others, such as masks, must stay known."""
 
     def leads_to_layer(user: Op) -> bool:
         if user.traits.contraction or user.name == "gather":
@@ -34,16 +34,27 @@ def _is_narrow(x: Value) -> bool:
     return x.dtype.is_integer and x.dtype.bits <= 8
 
 
-def _stored_integers(x: Value, context: Context) -> Value:
+def _quantised(x: Value) -> Op | None:
+    """The op that gives `x`, if that is a weight of narrow integers with a scale."""
+    op = x.producer("dequantize")
+    return op if op and x.is_weight and _is_narrow(op.operands[0]) else None
+
+
+def _holds(dtype: DType, x: Value) -> bool:
+    """Whether each element of the known formula `x` is a number of the integer type `dtype`."""
+    values = ops.known_weight(fold_to_constant(x)).array().astype(np.float32)
+    return np.array_equal(values, np.clip(np.round(values), *dtype.limits))
+
+
+def _stored_integers(x: Value) -> Value:
     """`x` as a constant. Where it is unpacked from bytes, it takes no more room than they did."""
-    if not x.is_weight and x.op and not x.op.name == "slice":
-        nibbles = next((dtype for dtype in (DTYPES["i4"], DTYPES["ui4"]) if context.ranges[x].fits(dtype)), x.dtype)
-        x = ops.cast(x, nibbles)
+    if not (x.is_weight or x.producer("slice")):
+        x = ops.cast(x, next((dtype for dtype in (DTYPES["i4"], DTYPES["ui4"]) if _holds(dtype, x)), x.dtype))
     return fold_to_constant(x)
 
 
 @rule(on=ops.cast)
-def integer_weight(op: Op, context: Context) -> Value | None:
+def integer_weight(op: Op) -> Value | None:
     """The start of every spelling: a weight with a scale of 1, which the other rules complete."""
     (x,), dtype = op.operands, op.result.dtype
     if not (x.dtype.is_integer and dtype.is_float and estimate(x.size) > SMALL and _is_layer_weight(op.result)):
@@ -57,7 +68,7 @@ def integer_weight(op: Op, context: Context) -> Value | None:
     x, moves = source_of(x)
     if not (_is_narrow(x) and ops.is_known(fold_to_constant(x))):
         return None
-    weight = replay(moves, ops.dequantize(_stored_integers(x, context), ops.constant(1, dtype)))
+    weight = replay(moves, ops.dequantize(_stored_integers(x), ops.constant(1, dtype)))
     return weight if zero_point is None else weight - ops.cast(zero_point, dtype)
 
 
@@ -75,24 +86,17 @@ def _is_unblocked(weight: Op) -> bool:
     return all(count in (1, size) for count, size in sizes)
 
 
-def _as_zero_point(term: Value, integers: Value) -> Value:
-    """In the type of the integers if it holds `term`, since older versions of Core ML take no other."""
-    values, (low, high) = ops.known_weight(fold_to_constant(term)).array().astype(np.float64), integers.dtype.limits
-    is_held = np.array_equal(values, np.clip(np.round(values), low, high))
-    return ops.cast(term, integers.dtype) if is_held else term
-
-
 @rule(on=(ops.multiply, ops.divide, ops.subtract, ops.add))
 def scale_or_zero_point(op: Op) -> Value | None:
-    for x, term in (op.operands, op.operands[::-1])[: 1 + op.traits.commutative]:
-        source, moves = source_of(x, casts=False)
-        if source.is_weight and (weight := source.producer("dequantize")) and x.shape == op.result.shape:
-            break
-    else:
+    x, term = op.operands
+    if op.traits.commutative and not _quantised(source_of(x, casts=False)[0]):
+        x, term = term, x
+    source, moves = source_of(x, casts=False)
+    if not (weight := _quantised(source)) or x.shape != op.result.shape:
         return None
     integers, scale, *zero_point = weight.operands
     term = spread.operands[0] if (spread := term.producer("broadcast_to")) else term
-    if not (_is_narrow(integers) and _is_unblocked(weight) and all(map(is_fixed, (term, scale, *zero_point)))):
+    if not (_is_unblocked(weight) and all(map(is_fixed, (term, scale, *zero_point)))):
         return None
     term = align_with_source(moves, term)
     if op.name in ("multiply", "divide"):
@@ -101,16 +105,18 @@ def scale_or_zero_point(op: Op) -> Value | None:
     steps = fold_to_constant((term if op.name == "subtract" else -term) / scale)
     require(np.isfinite(ops.known_weight(steps).array()).all(), "its offset is no finite number of steps")
     steps = steps + ops.cast(zero_point[0], scale.dtype) if zero_point else steps
-    return replay(moves, _rebuilt(integers, scale, _as_zero_point(steps, integers)))
+    # Older versions of Core ML take a zero point only in the type of the integers.
+    steps = ops.cast(steps, integers.dtype) if _holds(integers.dtype, steps) else steps
+    return replay(moves, _rebuilt(integers, scale, steps))
 
 
 @rule(on=ops.cast)
 def type_of_scale(op: Op) -> Value | None:
     (x,), dtype = op.operands, op.result.dtype
-    if not (is_float_cast(op) and x.is_weight and (weight := x.producer("dequantize"))):
+    if not (is_float_cast(op) and (weight := _quantised(x))):
         return None
     integers, *parts = weight.operands
-    if not (_is_narrow(integers) and all(map(is_fixed, parts))):
+    if not all(map(is_fixed, parts)):
         return None
     sizes = np.abs(ops.known_weight(parts[0]).array().astype(np.float64))
     is_held = np.all((sizes == 0) | ((dtype.smallest_normal <= sizes) & (sizes <= dtype.limits[1])))
@@ -122,11 +128,10 @@ def type_of_scale(op: Op) -> Value | None:
 def outputs_first(op: Op) -> Value | None:
     """A linear layer has its outputs first. `fuse-linear` transposes no weight that is compressed."""
     x, weight = op.operands
-    if op.attrs["transpose_b"] or not (weight.is_weight and weight.rank == 2 and weight.producer("dequantize")):
+    if op.attrs["transpose_b"] or weight.rank != 2 or not (quantised := _quantised(weight)):
         return None
-    assert weight.op is not None
     is_own = all(user.name == op.name and user.attrs == op.attrs for user in weight.users)
-    require(is_own and weight.op.operands[0].only_user, "its weight would be stored again")
+    require(is_own and quantised.operands[0].only_user, "its weight would be stored again")
     return ops.rebuild(op, x, transpose_weight(weight, (1, 0)), transpose_b=True)
 
 

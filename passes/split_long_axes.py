@@ -11,6 +11,7 @@ from irt.shapes import Dim, at_most, estimate, even_cuts, fixed, with_size
 from irt.toolkit import scale_and_shift, source_of, weight_part
 
 _MAX_PARTS = 128
+_REACH = 32
 _SQUARABLE = 128
 """fp16 holds the square of this with room to spare."""
 _WINDOWED = ("conv", "reduce_window", "average_pool")
@@ -22,8 +23,10 @@ def _limits(op: Op, x: Value, chip: Chip) -> Sequence[Dim]:
 
 def _cuts_of(x: Value, axis: int) -> list[range]:
     """Where the pieces lie that `x` is joined from along `axis`; none if it is not."""
-    if not (join := x.producer("concat")) or join.attrs["axis"] != axis:
+    if not (join := x.producer("concat")):
         return []
+    if join.attrs["axis"] != axis:
+        return _cuts_of(join.operands[0], axis)
     ends = itertools.accumulate(fixed([piece.shape[axis] for piece in join.operands]), initial=0)
     return list(itertools.starmap(range, itertools.pairwise(ends)))
 
@@ -42,6 +45,8 @@ def _part(x: Value, axis: int, cut: range) -> Value:
         return weight_part(x, axis, cut.start, cut.stop)
     if not (x.op and (own := _cuts_of(x, axis))):
         return ops.slice_axis(x, axis, cut.start, cut.stop)
+    if x.op.attrs["axis"] != axis:
+        return ops.rebuild(x.op, *(_part(piece, axis, cut) for piece in x.op.operands))
     pieces = [
         _part(piece, axis, range(max(cut.start - at.start, 0), min(cut.stop, at.stop) - at.start))
         for piece, at in zip(x.op.operands, own)
@@ -116,7 +121,8 @@ def _standardised(parts: list[Value], axis: int, axes: ops.Axes, epsilon: float,
     floor = math.sqrt(epsilon)
     peaks = [ops.reduce_max(ops.abs(part), axes) for part in parts]
     peak = ops.maximum(functools.reduce(ops.maximum, peaks), max(floor, F16.smallest_normal))
-    parts = [part / peak * _SQUARABLE for part in parts]
+    # The clip changes nothing, but shows `to-fp16` that the squares are bounded.
+    parts = [ops.clip(part / peak, -1, 1) * _SQUARABLE for part in parts]
     scaled_floor = floor * _SQUARABLE / peak
     factor = ops.rsqrt(mean([part * part for part in parts]) + scaled_floor * scaled_floor)
     return [part * factor for part in parts]
@@ -141,10 +147,23 @@ def _affine(x: Value, terms: Sequence[Value]) -> Value:
     return scale_and_shift(x, *terms) if terms else x
 
 
-def _is_worth_splitting(op: Op, long: list[tuple[Value, int]]) -> bool:
+def _leads_to_heavy_work(op: Op, chip: Chip) -> bool:
+    """Whether `op` is a product, a norm or a pool, or gives one an oversized tensor, perhaps by way of others."""
+    reached = [op]
+    for each in itertools.islice(reached, _REACH):
+        if each.traits.contraction or each.traits.normalises or each.name in (*_WINDOWED, "softmax"):
+            return True
+        if _may_split(each) and not _fits(each.result, chip):
+            reached += [user for user in each.result.users if user not in reached]
+    return False
+
+
+def _is_worth_splitting(op: Op, long: list[tuple[Value, int]], chip: Chip) -> bool:
     """Light work gains nothing if the CPU has to cut its operand and to join its result."""
-    is_heavy = op.traits.contraction or op.traits.normalises or op.name in (*_WINDOWED, "softmax")
-    return is_heavy or any(x is not op.result and _cuts_of(x, axis) for x, axis in long)
+    if any(x is not op.result and _cuts_of(x, axis) for x, axis in long):
+        return True
+    only_defers_the_cut = op.traits.movement and any(x is not op.result for x, _ in long)
+    return not only_defers_the_cut and _leads_to_heavy_work(op, chip)
 
 
 def _may_split(op: Op) -> bool:
@@ -165,7 +184,7 @@ def long_axis(op: Op, context: Context) -> Value | None:
         for axis, (factor, limit) in enumerate(zip(labels, _limits(op, x, chip)))
         if estimate(x.shape[axis]) > limit and not source_of(x)[0].is_weight
     ]
-    if not long or not _is_worth_splitting(op, [each[:2] for each in long]):
+    if not long or not _is_worth_splitting(op, [each[:2] for each in long], chip):
         return None
     x, axis, factor, limit = max(long, key=lambda each: bool(_cuts_of(*each[:2])))
     require(isinstance(x.shape[axis], int), "its length is known only at run time; --input-shape fixes it")
@@ -260,7 +279,7 @@ def split_long_axes(context: Context) -> None:
     """Compute products, norms and pools along an axis that exceeds the limit of `--chip` in parts that do not.
 
     The ops that follow work on the same parts, so long audio is joined only where it has become short enough. Windows
-    read overlapping parts, and a norm shares its statistics between them. A group norm whose tensor fits is not cut: each
-    group is laid out as a plane.
+    read overlapping parts, and a norm shares its statistics between them. A group norm whose tensor fits is not cut:
+    each group is laid out as a plane.
     """
     context.apply(large_groups, flattened_operand, long_axis)

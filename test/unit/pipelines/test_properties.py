@@ -18,7 +18,7 @@ from irt import checking, formats, targets
 from irt.dialects import expanded, view
 from irt.manager.pipeline import parse_pipeline, weakest_promise
 from irt.manager.running import run_steps
-from irt.rewrite.passes import Pass
+from irt.rewrite.passes import Guard, Pass
 from irt.rewrite.registry import available
 
 DEFAULT_SEEDS = range(24)
@@ -47,7 +47,7 @@ IDLE = {
     "they have only Core ML's types, and only finite values": "narrow-types simplify-guards",
     "a tie would have two right answers": "gathered-maximum stabilise-ties",
     "their values fit fp16, unlike those of test_precision.py": "rescale-activations tame-masks",
-    "they are too small": "split-oversized winograd",
+    "they are too small": "fit-windows fuse-dequantize split-long-axes split-oversized winograd",
 }
 """The passes that need not fire on these graphs, by the reason. Their lit tests compare values too."""
 
@@ -57,7 +57,9 @@ def pipelines():
     """The steps of each of irt's own passes and pipelines."""
     texts = []
     for name, defined in available().items():
-        if defined.function.__module__.startswith("irt.") and name not in FOR_LANGUAGE_MODELS:
+        if isinstance(defined, Guard):
+            texts.append(f"{name}(fuse)")
+        elif defined.function.__module__.startswith("irt.") and name not in FOR_LANGUAGE_MODELS:
             texts += [f"{name}{{{options}}}" for options in OPTIONS[name]] if name in OPTIONS else [name]
     texts += [f"{first},{then}" for first, passes in PREPARED.items() for then in passes]
     return {text: parse_pipeline(text) for text in texts}
