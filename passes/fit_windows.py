@@ -7,6 +7,7 @@ import numpy as np
 
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
 from irt.analysis.chips import chip_named
+from irt.ir import Array
 from irt.shapes import Dim, at_most, even_cuts, fixed, with_size
 from irt.toolkit import compressed_moves, weight_part
 
@@ -104,12 +105,11 @@ class _Window(NamedTuple):
     size: int
     stride: int
     padding: tuple[int, int]
-    count: Dim
-    """How many windows there are."""
+    outputs: Dim
 
-    def own_elements(self, length: Dim) -> np.ndarray[tuple[int, ...], np.dtype[np.int64]]:
+    def own_elements(self, length: Dim) -> Array:
         """How many elements of each window are not padding."""
-        length, count = fixed((length, self.count))
+        length, count = fixed((length, self.outputs))
         starts = np.arange(count) * self.stride - self.padding[0]
         return np.clip(starts + self.size, 0, length) - np.clip(starts, 0, length)
 
@@ -164,14 +164,14 @@ def wide_pool(op: Op, context: Context) -> Value | None:
     wide = [
         each
         for each in windows
-        if each.size > limit or (each.count == 1 and at_most(x.shape[each.axis] + 1, each.size))
+        if each.size > limit or (each.outputs == 1 and at_most(x.shape[each.axis] + 1, each.size))
     ]
     if not wide or not x.dtype.is_float or 0 in (*x.shape, *op.result.shape):
         return None
     require(max(op.attrs.get("dilation", [1])) == 1, "its window is dilated")
     attrs = {name: list(op.attrs[name]) for name in ("window", "strides", "padding")}
     for window in wide:
-        x = _one_window(op, x, window) if window.count == 1 else _many_windows(op, x, window, limit)
+        x = _one_window(op, x, window) if window.outputs == 1 else _many_windows(op, x, window, limit)
         attrs["window"][window.axis], attrs["strides"][window.axis], attrs["padding"][window.axis] = 1, 1, (0, 0)
     return (
         x if max(*attrs["window"], *attrs["strides"]) == 1 and x.type == op.result.type else ops.rebuild(op, x, **attrs)

@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 
 from irt import Context, Op, Promise, Value, define_pass, is_float_cast, ops, require, rule
@@ -76,7 +78,7 @@ def _rebuilt(integers: Value, scale: Value, zero_point: Value | None) -> Value:
     """Core ML wants as many zero points as scales."""
     parts = [scale] if zero_point is None else [scale, zero_point]
     shape = broadcast_shapes(*(part.shape for part in parts))
-    require(2 * np.prod(shape) <= integers.size, "it would have about as many scales as elements")
+    require(2 * math.prod(shape) <= integers.size, "it would have about as many scales as elements")
     return ops.dequantize(integers, *(fold_to_constant(ops.broadcast_to(part, shape)) for part in parts))
 
 

@@ -18,6 +18,9 @@ _WINDOWED = ("conv", "reduce_window", "average_pool")
 
 
 def _limits(op: Op, x: Value, chip: Chip) -> Sequence[Dim]:
+    axes = op.attrs.get("axes", ()) if op.traits.normalises else ()
+    if any(later - earlier > 1 for earlier, later in itertools.pairwise(axes)):
+        return (chip.max_extent,) * x.rank  # Core ML needs those axes moved together, to the end.
     return chip.axis_limits(x.rank, channels_first=op.name in _WINDOWED and x.rank > 2)
 
 

@@ -3,6 +3,9 @@ from irt.analysis.chips import chip_named
 from irt.ane.work import predict_work
 from irt.ir import floating_ops
 
+_SLACK = 1.1
+"""A fusion of work that is on the CPU anyway may take small steps along, as a mean does the division of its sum."""
+
 
 def _needless(op: Op, still_read: set[Value]) -> list[Op]:
     """`op`, and the ops that only it needs."""
@@ -26,5 +29,5 @@ def keep_eligible(context: Context, op: Op, replacement: list[Value]) -> None:
     if not (after := predict_work(added, chip)).cpu:
         return
     before = predict_work(_needless(op, {*replacement, *(x for each in added for x in each.inputs())}), chip)
-    is_worse = after.cpu > before.cpu and after.eligible < before.eligible
+    is_worse = after.cpu > _SLACK * before.cpu and after.eligible < before.eligible
     require(not is_worse, f"it would put {after.cpu - before.cpu:,} more operations on the CPU")

@@ -47,7 +47,7 @@ def with_advice(
     They are tried on the module of `source`. `placed` gives the function in MIL that stands for it.
     """
     before = _tally(predicted)
-    has_fp16 = any(is_float(x) and x.dtype is F16 for op in predicted for x in op.results)
+    has_fp16 = any(is_float(x) and x.dtype is F16 for op in predicted for x in (*op.operands, *op.results))
     # Only beside fp16 ops may an op be wide because of what runs have shown.
     settings = replace(settings, chip=chip.name, measure=settings.measure and has_fp16)
 
@@ -94,4 +94,5 @@ def _optimised(source: Function, flags: list[str], settings: Settings) -> Module
         settings = replace(settings, assume_range=ranges)
     manager = PassManager(module, settings)
     manager.apply(",".join(flag.removeprefix("--") for flag in flags if flag != _RANGE))
-    return manager.module if manager.report.rewrites else None
+    # Sizes are folded as the model is read, which counts as no rewrite.
+    return manager.module if manager.report.rewrites or flags == ["--fold-constants"] else None

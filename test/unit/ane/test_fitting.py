@@ -198,3 +198,24 @@ def test_every_product_and_norm_is_eligible(name, sizes):
     found, error = BENCHMARK["converted"](*BENCHMARK["MODELS"][name](**sizes))
     assert not {op.type for op in found.cpu_ops} - {"cast", "silu", "expand_dims", "slice_by_index"}
     assert error < 0.01
+
+
+LONG_TANH = "f(x: <20000xf32>):\n  return tanh(reshape(x, (100, 200)))\n"
+
+
+@pytest.mark.parametrize(("chip", "declines"), [("m1", True), ("m4", False)])
+def test_the_guard_says_why_it_declines(chip, declines):
+    found = irt.Report(explain=True)
+    irt.optimize(irt.loads(LONG_TANH), "keep-eligible(sink-reshapes)", chip=chip, report=found)
+    assert [each.message for each in found.remarks] == [
+        "sink: it would put 20,000 more operations on the CPU"
+    ] * declines
+    assert bool(found.rewrites) != declines
+
+
+def test_guarded_steps_are_written_as_they_are_read():
+    steps = irt.parse_pipeline("ane-friendly")
+    assert irt.parse_pipeline(map(str, steps)) == steps
+    for text, message in [("keep-eligible", "goes around other passes"), ("keep-eligible(mlir.cse)", "cannot see")]:
+        with pytest.raises(irt.UsageError, match=message):
+            irt.parse_pipeline(text)

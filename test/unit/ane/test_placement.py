@@ -69,16 +69,20 @@ def tile(dtype):
     return f"{dtype}[2] x", f"{dtype}[4] y = tile(x = x, reps = int32[1]([2]))"
 
 
+def top_k(dtype):
+    return "fp16[8] x", f'fp16[2] y, {dtype}[2] i = topk(x = x, k = int32(2), output_indices_dtype = string("{dtype}"))'
+
+
 UPDATE = "slice_update(x = {}, update = u, begin = int32[1]([0]), end = int32[1]([1]))"
 
 # The program; the rule and the fix for its last op on an M1; and the first chip on which it is eligible.
 CASES = [
     (unary("relu"), None, None, "m1"),
-    (unary("relu", "fp32[4]"), "wide-float", "--to-fp16", None),
+    (unary("relu", "fp32[4]"), "wide-float", None, None),
     (unary("abs", "int32[4]"), "integer", None, None),
     (unary("relu", "fp16[?]"), "dynamic-shape", "--input-shape", None),
     (unary("tan"), "no-form", None, None),
-    (unary("sin"), "trigonometry", "--chip=m3", "m3"),
+    (unary("sin"), "trigonometry", None, "m3"),
     (unary("relu", "fp16[65536, 1, 1]"), None, None, "m1"),
     (unary("relu", "fp16[65537, 1, 1]"), "axis-size", None, None),
     (linear(16384), None, None, "m1"),
@@ -87,27 +91,32 @@ CASES = [
     (linear(4, "1, 1, 1, 1"), "rank", "--split-oversized", None),
     (conv(1, outputs=32000), None, None, "m1"),
     (conv(29, 13), None, None, "m1"),
-    (conv(13, 14), "convolution", "--chip=m2", "m2"),
-    (conv(17), "convolution", None, None),
+    (conv(13, 14), "convolution", "--fit-windows", "m2"),
+    (conv(17), "convolution", "--fit-windows", None),
     (conv(1, 1, 1), "convolution", None, None),
     (("fp16[2, 1, 3] x, fp16[1, 1, 3] w", "fp16[2, 1, 1] y = conv(x = x, weight = w)"), "convolution", None, None),
     (gather("uint16"), None, None, "m1"),
+    (("fp16[2, 1, 8, 3] x, uint16[4] i", "fp16[2, 1, 4, 3] y = gather(x = x, indices = i, axis = int32(2))"),
+     "batched-gather", None, "m2"),
+    (top_k("uint16"), "sorting", None, "m2"),
+    (top_k("int32"), "sorting", None, None),
+    (unary("cumsum"), "special-path", None, None),
     (gather("int16"), "gather-indices", "--int16-gather", None),
     (gather("int32"), "gather-indices", "--int16-gather", None),
     (scaled(1), None, None, "m1"),
     (scaled(2), "block-scales", None, None),
     (pad("0, 0, 1, 1, 1, 1", "2, 6, 6"), None, None, "m1"),
-    (pad("0, 0, 1, 1, 1, 1", "2, 6, 6", "reflect"), "padding", "--chip=m2", "m2"),
+    (pad("0, 0, 1, 1, 1, 1", "2, 6, 6", "reflect"), "padding", None, "m2"),
     (pad("1, 0, 0, 0, 0, 0", "3, 4, 4"), "padding", None, None),
     (pool(29), None, None, "m1"),
-    (pool(30), "pooling", "--chip=m2", "m2"),
+    (pool(30), "pooling", "--fit-windows", "m2"),
     (tile("fp16"), None, None, "m1"),
     (tile("bool"), "boolean", "--float-masks", None),
     (("fp16[4] x", "bool[4] y = less(x = x, y = x)"), None, None, "m1"),
     (("fp16[4] x", 'uint16[4] y = cast(x = x, dtype = string("uint16"))'), None, None, "m1"),
     (("fp16[4] x", 'fp32[4] y = cast(x = x, dtype = string("fp32"))'), "wide-float", "--fp16-interface", None),
     (("fp32[4] x", "bool[4] b = less(x = x, y = x)", "bool[4] y = logical_not(x = b)"),
-     "fp32-program", "--to-fp16", None),
+     "fp32-program", None, None),
     (("fp16[4] x", "int32[1] y = shape(x = x)"), "size-arithmetic", "--fold-constants", None),
     (("fp16[4] x, fp16[1] u", f"fp16[4] y = {UPDATE.format('x')}"), "slice-update", None, None),
 ]  # fmt: skip
@@ -181,6 +190,32 @@ def test_a_misspelt_chip_gets_a_suggestion():
     assert chip_named("M4") is CHIPS["m4"]
     with pytest.raises(irt.UsageError, match="did you mean 'm4'"):
         chip_named("m4p")
+
+
+@pytest.mark.parametrize(("name", "reason"), [("a14", "sin needs an A17 or later"), ("A17 Pro", None)])
+def test_the_chips_of_phones(name, reason):
+    obstacle = inspected(*unary("sin"), chip=name).sequence[-1].obstacle
+    assert (obstacle and obstacle.reason) == reason
+
+
+def test_no_flag_is_named_that_would_not_help():
+    table = "fp16[70000, 8] w = W(fp16[70000, 8])"
+    lookup = inspected("int32[4] i", table, "fp16[4, 8] y = gather(x = w, indices = i, axis = int32(0))")
+    assert [op.obstacle.fix for op in lookup.cpu_ops] == ["--int16-gather --assume-range"]
+    product = inspected("fp16[1, 8] x, fp16[8, 20000] z", "fp16[1, 20000] y = matmul(x = x, y = z)")
+    assert "--split-oversized" not in [op.obstacle.fix for op in product.cpu_ops]
+    optimised = inspect(irt.optimize(loaded(*gather("int32")), "ane-friendly"))
+    assert [(op.type, op.obstacle.fix) for op in optimised.cpu_ops] == [("cast", None)]
+
+
+def test_the_shares_on_the_cpu_lead_the_report():
+    narrow = "fp16[4096, 8] v = W(fp16[4096, 8])", "fp16[1, 4096] z = linear(x = x, weight = v)"
+    found = inspected(
+        *linear(7 * 4096), *narrow, "fp16[1, 8] a = tan(x = x)", "fp16[1, 8] b = tan(x = a)", results="y, z, b"
+    )
+    assert (found.cpu_arithmetic_share, found.cpu_weight_share) == (pytest.approx(7 / 8, abs=1e-4), 7 / 8)
+    assert re.search(r"Summary\n +Arithmetic on the CPU +87.5%\n +Weight bytes on the CPU +87.5%\n", str(found))
+    assert str(found).index("over the limit") < str(found).index("has no tan")
 
 
 def test_costs():

@@ -93,7 +93,7 @@ def test_json(run):
     assert found["ops"] == {"cast": 1, "transpose": 1, "relu": 1, "sin": 1}
     assert [(op["name"], op["type"], op["reason"], op["fix"]) for op in found["cpu_ops"]] == [
         ("a", "cast", "it converts an fp32 input", "--fp16-interface"),
-        ("y", "sin", "sin needs an M3 or later", "--chip=m3"),
+        ("y", "sin", "sin needs an M3 or later", None),
     ]
     assert (found["inputs"], found["outputs"]) == ({"x": "fp32[2, 3]"}, {"y": "fp16[3, 2]"})
     assert (found["hand_overs"], found["flops"], found["bytes_moved"], found["bytes_shuffled"]) == (2, 12, 108, 24)

@@ -40,19 +40,23 @@ def friendly(corpus, tmp_path_factory):
     return result
 
 
+def inspect(module):
+    return irt.inspect(module, settings=irt.Settings(measure=False), advise=False)
+
+
 def listing(module):
-    return [(op.type, op.result) for op in irt.inspect(module).sequence]
+    return [(op.type, op.result) for op in inspect(module).sequence]
 
 
 @pytest.mark.parametrize("name", GRAPHS)
 def test_no_hand_over_is_added_and_a_second_run_changes_nothing(corpus, friendly, name):
     once = friendly(name)
-    assert irt.inspect(once).hand_overs <= irt.inspect(irt.load(corpus / "mil" / name)).hand_overs
+    assert inspect(once).hand_overs <= inspect(irt.load(corpus / "mil" / name)).hand_overs
     assert listing(irt.optimize(once, "ane-friendly")) == listing(once)
 
 
 def test_text_encoder_loses_its_transposes(friendly):
-    assert irt.inspect(friendly("tts_text_encoder.mil")).ops["transpose"] <= 6
+    assert inspect(friendly("tts_text_encoder.mil")).ops["transpose"] <= 6
 
 
 def test_ids_of_known_range_are_one_cast_from_their_gather(corpus):
@@ -62,13 +66,13 @@ def test_ids_of_known_range_are_one_cast_from_their_gather(corpus):
 
 
 def test_joint_network_needs_no_gather(friendly):
-    found = irt.inspect(friendly("asr_joint.mil"))
+    found = inspect(friendly("asr_joint.mil"))
     assert not [op for op in found.sequence if op.type.startswith(("gather", "transpose")) or "int16" in op.result]
 
 
 def test_streaming_encoder_has_no_boolean_work(corpus, friendly):
     name = "parakeet_eou_encoder_160ms.mil"
-    before, after = irt.inspect(irt.load(corpus / "mil" / name)), irt.inspect(friendly(name))
+    before, after = inspect(irt.load(corpus / "mil" / name)), inspect(friendly(name))
     assert not [op for op in after.sequence if op.type in ("tile", "logical_and") and op.result.startswith("bool")]
     assert len(after.cpu_ops) < len(before.cpu_ops)
 
@@ -83,6 +87,6 @@ def test_no_op_of_openelm_that_reads_a_weight_is_on_the_cpu():
     openelm = runpy.run_path(str(ROOT / "examples/openelm.py"))["openelm"]
     once = irt.optimize(openelm(layers=3), "ane-friendly")
     choosing_a_part_of_the_table = {"sub", "minimum", "maximum", "less", "expand_dims"}
-    assert {op.type for op in irt.inspect(once).cpu_ops} <= {"cast", "concat", *choosing_a_part_of_the_table}
-    assert (irt.inspect(once).ops["transpose"], irt.inspect(once).ops["tile"]) == (2, 0)
+    assert {op.type for op in inspect(once).cpu_ops} <= {"cast", "concat", *choosing_a_part_of_the_table}
+    assert (inspect(once).ops["transpose"], inspect(once).ops["tile"]) == (2, 0)
     assert listing(irt.optimize(once, "ane-friendly")) == listing(once)
