@@ -19,15 +19,17 @@ def ane_friendly(
     per_head: bool = False,
     fused_attention: bool = False,
     precision: Literal["fp16", "keep"] = "fp16",
-    unroll: int = 20_000,
+    unroll: int = 20000,
 ) -> Iterator[str]:
     """Convert to Core ML so that as much as possible is predicted to be eligible for the Neural Engine of `--chip`.
 
     Attention is computed for `query-chunk` queries at a time (0 for all at once), and with `per-head` one head at a
     time. `fused-attention` keeps it as Core ML's one op instead. `precision=keep` leaves float types as they are.
-    Loops of known length are unrolled, unless one would then have more than `unroll` ops.
+    A loop of known length is unrolled unless it would then have more than `unroll` ops; 0 keeps recurrent layers too.
     """
-    yield from ("convert{to=mil}", "forward-loop-invariants", f"unroll-loops{{max-ops={unroll}}}")
+    yield from ("convert{to=mil}", "forward-loop-invariants")
+    if unroll:
+        yield from ("unroll-recurrent", f"unroll-loops{{max-ops={unroll}}}")
     yield _guarded("coreml{precision=keep attention=true}")
     if not fused_attention:
         yield "decompose{kinds=attention}"

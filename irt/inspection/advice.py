@@ -21,6 +21,7 @@ _SHAPE, _RANGE = "--input-shape", "--assume-range"
 _CANDIDATES = {
     "control-flow": ["--unroll-loops"],
     "size-arithmetic": [_SHAPE, "--fold-constants"],
+    "no-form": ["--unroll-recurrent"],
     "arg-reduction": ["--gathered-maximum"],
     "gather-indices": ["--gathered-maximum", "--int16-gather", f"--int16-gather {_RANGE}"],
     "dynamic-shape": [_SHAPE],

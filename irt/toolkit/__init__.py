@@ -88,6 +88,7 @@ __all__ = [
     "called",
     "carrier",
     "choose_layouts",
+    "compressed_moves",
     "compute_in_int32",
     "computed_as",
     "conv_taps",
@@ -147,7 +148,7 @@ __all__ = [
     "transpose_weight",
     "unify_sizes",
     "unshared_constants",
+    "weight_part",
     "weighted_sum",
     "wrap_around",
-    "compressed_moves", "weight_part",
 ]  # fmt: skip

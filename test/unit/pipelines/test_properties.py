@@ -42,6 +42,7 @@ FOR_LANGUAGE_MODELS = ("add-cache", "ane-llm", "limit-context")
 """They change the interface, and have random graphs of their own."""
 IDLE = {
     "they have no calls, loops or states": "forward-loop-invariants inline mil-states states-to-outputs unroll-loops",
+    "they have no recurrent layers": "unroll-recurrent",
     "they have one function": "share-between-functions",
     "they are real, and no signals": "frames-to-conv iree-complex lower-complex",
     "they have only Core ML's types, and only finite values": "narrow-types simplify-guards",
