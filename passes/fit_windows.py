@@ -13,6 +13,7 @@ from irt.toolkit import compressed_moves, weight_part
 
 _MAX_PARTS = 64
 """Many branches that meet again are reported to slow Core ML's compiler down."""
+_FEW_PARTS = 4
 
 
 def _padded(x: Value, axis: int, low: Dim, high: Dim, fill: float = 0) -> Value:
@@ -92,9 +93,11 @@ def wide_kernel(op: Op, context: Context) -> Value | None:
     if layout != ops.Layout.channels_first(x.rank):
         return ops.conv_in_layout(op, ops.Layout.channels_first(x.rank))
     stride, gap, spread = (op.attrs[name][axis - 2] for name in ("strides", "dilation", "input_dilation"))
-    has_phases = stride > 1 and gap == spread == 1 and isinstance(x.shape[axis], int)
-    if has_phases and at_most(x.shape[1] * stride, chip.max_channels):
-        return _by_phases(op, axis)
+    if stride > 1 and gap == spread == 1 and at_most(x.shape[1] * stride, chip.max_channels):
+        if isinstance(x.shape[axis], int):
+            return _by_phases(op, axis)
+        is_short = at_most(kernel.shape[axis], _FEW_PARTS * limits[axis])
+        require(is_short, "it would take many parts, and two at most if --input-shape fixed its length")
     return _by_taps(op, axis, limits[axis])
 
 
