@@ -74,12 +74,17 @@ def _parse(bytecode: bytes, file: str) -> Handle:
     raise InputError(f"cannot read this MLIR bytecode: {causes[0]}; if another MLIR wrote it, save it as text", file)
 
 
+def is_portable(module: Module) -> bool:
+    """Whether a portable artifact can hold the ops of `module`."""
+    dialects = {op.name.partition(".")[0] for op in module.body.walk()}
+    return module.dialect == "stablehlo" and dialects <= _PORTABLE_DIALECTS
+
+
 def write_bytecode(module: Module, newest: str = NEWEST_PORTABLE_VERSION) -> Iterable[bytes | memoryview]:
     """The file in pieces: a portable artifact of StableHLO, at most `newest`, and plain bytecode of anything else."""
     stand_ins = StandIns(module)
     text = GenericText(module, stand_ins.spell, debug_info=True)
-    dialects = {op.name.partition(".")[0] for op in module.body.walk()}
-    if module.dialect != "stablehlo" or not dialects <= _PORTABLE_DIALECTS or b"dense_resource<" in text.text:
+    if not is_portable(module) or b"dense_resource<" in text.text:
         file = io.BytesIO()
         text.parse().operation.write_bytecode(file)
         return stand_ins.splice(file.getvalue())

@@ -14,6 +14,7 @@ from irt.formats import dumps
 from irt.inputs import require_known_weights
 from irt.ir import Array, Block, Function, Location, Module, TensorType
 from irt.manager import written
+from irt.mlir.bytecode import is_portable
 from irt.targets.apart import Apart
 from irt.targets.executable import Executable
 from irt.targets.running import Backend
@@ -37,7 +38,8 @@ def _code_of(module: Module, function: str | None = None) -> tuple[Function, byt
     for op in module.body.walk():
         if re.search("python.*callback", str(op.attrs.get("call_target_name", ""))):  # XLA would crash.
             raise UnsupportedError("this calls back into the Python program that exported the model", op.location)
-    return entry, dumps(_with_main(module, entry), "mlirbc")
+    # Plain bytecode does not pass from one build of MLIR to another, but text does.
+    return entry, dumps(_with_main(module, entry), "mlirbc" if is_portable(module) else "mlir")
 
 
 def _load_code(code: bytes) -> Executable:

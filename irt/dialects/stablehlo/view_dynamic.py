@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from irt import ops
+from irt.dialects.stablehlo.extents import sizes_in_vector
 from irt.dialects.stablehlo.spelling import CALL_EXPANSIONS, CALL_VIEWS, EXPANSIONS, VIEWS
 from irt.dialects.stablehlo.view_shape import aligned
 from irt.errors import Decline, InputError, require
-from irt.ir import DYNAMIC, I32, INDEX, Function, Op, Value
+from irt.ir import DYNAMIC, I32, Function, Op, Value
 from irt.ops import Size
 from irt.shapes import at_most, with_size
 
@@ -16,11 +17,6 @@ from irt.shapes import at_most, with_size
 def is_from_jax(op: Op) -> bool:
     """Whether a dynamic size is a symbol of JAX's, which never stretches or changes within a loop."""
     return "jax.uses_shape_polymorphism" in Function.around(op).module.attrs
-
-
-def sizes_in_vector(vector: Value) -> list[Size]:
-    require(vector.dtype is not INDEX or vector.is_weight, "its sizes are computed outside StableHLO")
-    return ops.elements(vector)
 
 
 def known(vector: Value, what: str) -> list[int]:
