@@ -84,7 +84,8 @@ def write_bytecode(module: Module, newest: str = NEWEST_PORTABLE_VERSION) -> Ite
     """The file in pieces: a portable artifact of StableHLO, at most `newest`, and plain bytecode of anything else."""
     stand_ins = StandIns(module)
     text = GenericText(module, stand_ins.spell, debug_info=True)
-    if not is_portable(module) or b"dense_resource<" in text.text:
+    # jaxlib writes the artifacts, and lacks the dialect of quantised types.
+    if not is_portable(module) or b"dense_resource<" in text.text or b"!quant." in text.text:
         file = io.BytesIO()
         text.parse().operation.write_bytecode(file)
         return stand_ins.splice(file.getvalue())

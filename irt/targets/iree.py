@@ -45,7 +45,9 @@ def compile(module: Module, target: str = "llvm-cpu", flags: Sequence[str] = ())
     `target` is `llvm-cpu` (this machine), `vmvx`, or one of IREE's devices. `flags` replace the defaults of their name.
     """
     if module.dialect != "linalg":
-        module = PassManager(written(module, "stablehlo").copy()).apply("iree-complex")
+        # IREE fails on the composites of these ops where a zero point is unsigned.
+        spelt_out = "lower-quantized,decompose{kinds=quantize,dequantize},iree-complex"
+        module = PassManager(written(module, "stablehlo").copy()).apply(spelt_out)
     module = written(PassManager(module.copy()).apply("iree-repairs"))
     require_known_weights(module, parameters=False)
     module = _with_stated_names(module)

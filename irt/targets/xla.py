@@ -9,11 +9,12 @@ from contextlib import contextmanager
 from typing import Any
 
 from irt.dialects import DIALECTS, view
+from irt.dialects.stablehlo.spelling import has_quantized_types
 from irt.errors import Error, UnsupportedError
 from irt.formats import dumps
 from irt.inputs import require_known_weights
 from irt.ir import Array, Block, Function, Location, Module, TensorType
-from irt.manager import written
+from irt.manager import PassManager, written
 from irt.mlir.bytecode import is_portable
 from irt.targets.apart import Apart
 from irt.targets.executable import Executable
@@ -29,6 +30,8 @@ def load(module: Module, function: str | None = None) -> Executable:
 
 
 def _code_of(module: Module, function: str | None = None) -> tuple[Function, bytes]:
+    if has_quantized_types(module):
+        module = PassManager(module.copy()).apply("lower-quantized")
     module = written(_without_scf(module), "stablehlo")
     require_known_weights(module)
     entry = module.function(function) if function else module.main

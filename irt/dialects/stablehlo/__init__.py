@@ -15,6 +15,7 @@ from irt.dialects.stablehlo.spelling import (
     EXPANSIONS,
     PURE,
     VIEWS,
+    has_quantized_types,
     is_shape_assertion,
 )
 from irt.ir import Function, Module, Op, Traits, Weight, erase_dead
@@ -103,6 +104,10 @@ class StableHLO(Dialect):
                 erase_dead(op.operands)
 
     def leave(self, module: Module) -> None:
+        if has_quantized_types(module):
+            from irt.dialects.stablehlo.quantized import lower_quantized_types
+
+            lower_quantized_types(module)
         for op in module.body:
             if op.name == "sdy.mesh":
                 op.erase()

@@ -11,7 +11,7 @@ import numpy as np
 
 from irt.dialects.dialect import Table
 from irt.errors import require
-from irt.ir import DTYPES, I64, ArrayWeight, Block, DType, Op, Traits, Type, Value, Verbatim, Weight
+from irt.ir import DTYPES, I64, ArrayWeight, Block, DType, Module, Op, OpaqueType, Traits, Type, Value, Verbatim, Weight
 from irt.ops import Layout, Padding
 from irt.shapes import Ints
 
@@ -142,6 +142,16 @@ def accumulates(narrow: DType, wide: DType) -> bool:
 
 def is_shape_assertion(op: Op) -> bool:
     return op.attrs.get("call_target_name") == "shape_assertion"
+
+
+def quantized_values(op: Op) -> list[Value]:
+    """The results of `op`, and the arguments of its regions, that have a quantised type."""
+    defined = [*op.results, *(x for region in op.regions for x in region.arguments)] if op.regions else op.results
+    return [x for x in defined if isinstance(x.type, OpaqueType) and "!quant." in x.type.text]
+
+
+def has_quantized_types(module: Module) -> bool:
+    return any(map(quantized_values, module.body.walk()))
 
 
 GATHER_FIELDS = (

@@ -104,7 +104,6 @@ _REASONS = {
     "irt has no linear solvers": "cholesky triangular_solve",
     "its random numbers are the compiler's own": "rng rng_bit_generator",
     "it needs several devices or a host": " ".join(COMMUNICATION),
-    "irt does not compute on quantized types": "uniform_quantize uniform_dequantize",
 }
 _REASON_OF = {f"stablehlo.{name}": reason for reason, names in _REASONS.items() for name in names.split()}
 _REASON_OF["sdy.manual_computation"] = "a shard_map is written for each of several devices"
