@@ -1,10 +1,12 @@
 from dataclasses import replace
 
-from irt import Context, Function, Op, Promise, Value, define_pass, ops
+import numpy as np
+
+from irt import Context, Decline, Function, Op, Promise, Value, define_pass, ops, require
 from irt.analysis import Ranges
-from irt.analysis.widths import LARGEST_ID, Widths
-from irt.ir import BOOL, F16, F32, I32, I64, U32, DType, TensorType
+from irt.ir import F16, F32, F64, I32, DType, TensorType, is_float
 from irt.toolkit import (
+    Magnitudes,
     carrier,
     compute_in_int32,
     emulate_bitcast,
@@ -15,55 +17,40 @@ from irt.toolkit import (
 )
 
 
-def _in_signed_order(x: Value) -> Value:
-    """Signed integers that are in the order of `x`."""
-    return ops.cast(x + (1 << 31), I32)
+def _check_floats(op: Op, target: str, ranges: Ranges) -> None:
+    floats = list(filter(is_float, (*op.operands, *op.results)))
+    for x in floats:
+        if op.name == "bitcast":
+            require(x.dtype in (F16, F32) and len(floats) == 1, f"{target} cannot keep the bits of {x.dtype}")
+        elif x.op is op and x.dtype.bits < 16:
+            require(op.traits.movement, f"{target} cannot round to {x.dtype}")
+        elif x.op is not op and x.dtype is F64:
+            _check_double(x, op, target, ranges)
 
 
-def _ordering(op: Op) -> Value:
-    return ops.rebuild(op, *map(_in_signed_order, op.operands))
-
-
-def _choosing(op: Op) -> Value:
-    return ops.cast(_ordering(op), U32) + (1 << 31)
-
-
-def _halving(op: Op) -> Value | None:
-    x, divisor = op.operands[0], op.operands[1].scalar
-    if not divisor or divisor.bit_count() != 1:
-        return None
-    return x & divisor - 1 if op.name.endswith("mod") else ops.shift_right_logical(x, divisor.bit_length() - 1)
-
-
-def _gathering(op: Op) -> Value | None:
-    """An index that has no signed form is past the end of any table, as the greatest signed one is."""
-    x, indices = op.operands
-    if indices.dtype is not U32 or op.attrs["bounds"] == "wrap":
-        return None
-    signed = ops.cast(indices, I32)
-    return ops.rebuild(op, x, ops.where(ops.less(signed, 0), I32.limits[1], signed))
-
-
-def _respelt(op: Op) -> Value | None:
-    """`op` on values of any size, in ops that an int32 carrier keeps right; None if there is no such form."""
-    if op.name == "cast" and op.result.dtype is BOOL and (product := op.operands[0].producer("multiply")):
-        a, b = product.operands  # Two factors of 32 bits, as these have to be, cannot wrap around to 0 in 64.
-        return ops.cast(a, BOOL) & ops.cast(b, BOOL) if a.dtype is I64 else None
-    if U32 not in (x.dtype for x in op.operands):
-        return None
-    if op.definition in ops.GATHERS:
-        return _gathering(op)
-    if op.name in ("divide", "floor_divide", "fmod", "mod"):
-        return _halving(op)
-    if op.traits.selects and len(op.results) == 1 and op.name != "clip":
-        return _choosing(op)
-    orders = op.traits.comparison or op.definition in (ops.argsort, ops.argmax, ops.argmin)
-    return _ordering(op) if orders else None
+def _check_double(x: Value, user: Op, target: str, ranges: Ranges) -> None:
+    """Rounding the operand `x` to f32 must change the result of `user` by no more than rounding."""
+    if x.weight and x.weight.known:
+        sizes, limits = np.abs(x.weight.array() if x.weight.splat is None else x.weight.splat), np.finfo(np.float32)
+        lost = ((sizes > limits.max) & np.isfinite(sizes)) | ((sizes > 0) & (sizes < limits.smallest_subnormal))
+        require(not lost.any(), f"{target} has no f64, and a constant lies beyond the range of f32")
+    if (user.name in ("fmod", "mod") or ops.error_flow(user) is ops.ErrorFlow.PERIODIC) and x is user.operands[0]:
+        widened = x.op and x.op.name == "cast" and F32.holds(x.op.operands[0].dtype)
+        small = widened or ranges[x].within(-1, 1)
+        require(small, f"{target} has no f64, and f32 would lose the phase of a large argument")
+    if user.name == "cast" and user.result.dtype.is_integer:
+        require(ranges[user.result].fits(F32), f"{target} has no f64, and f32 would not hold each integer")
 
 
 class _Narrowing:
     def __init__(self, function: Function, context: Context) -> None:
         self.function, self.context, self.limits = function, context, context.limits(function.op)
+        slow, fast = self.limits.slow_types, self.limits.element_types
+        if slow and fast and (op := Magnitudes(function, context.ranges, self.limits).first_excess()):
+            context.note(
+                op, f"the function keeps {' and '.join(sorted(map(str, slow)))}, as a value may not fit in i32"
+            )
+            self.limits = replace(self.limits, element_types=fast | slow)
 
     def is_lacked(self, x: Value) -> bool:
         """What an op of the dialect gives, such as a classifier's label, is right as it is."""
@@ -83,20 +70,13 @@ class _Narrowing:
         inputs = [x for x in lacked if all(user.traits.vocabulary or user.is_terminator for user in x.users)]
         if not touched and not inputs:
             return
-        widths = Widths(function, self.limits.title)
-        refused = widths.refusals(touched)
-        forms = ((op, _respelt(op)) for op in refused if op.traits.vocabulary and op.block)
-        if [op for op, form in forms if form and context.replace(op, form, "unsigned-order")]:
-            self.run()
-        elif refused and (slow := self.limits.slow_types) and self.limits.element_types:
-            op, reason = next(iter(refused.items()))
-            context.note(op, f"the function keeps {' and '.join(sorted(map(str, slow)))}, for without them {reason}")
-            self.limits = replace(self.limits, element_types=self.limits.element_types | slow, slow_types=frozenset())
-            self.run()
-        elif context.record(function.op, "narrow-types"):
-            for op, reason in refused.items():
-                context.refuse(op, reason)
-            self.add_notes(touched, widths)
+        if context.record(function.op, "narrow-types"):
+            for op in touched:
+                try:
+                    _check_floats(op, self.limits.title, context.ranges)
+                except Decline as declined:
+                    context.refuse(op, declined.cause)
+            self.add_notes(touched)
             self.carry(inputs, touched)
 
     def carried(self, x: Value) -> Value:
@@ -138,16 +118,12 @@ class _Narrowing:
             wrap_around(new, old.dtype, ranges) if new.dtype is I32 else new for new, old in zip(results, op.results)
         ]
 
-    def add_notes(self, touched: list[Op], widths: Widths) -> None:
+    def add_notes(self, touched: list[Op]) -> None:
         function, title = self.function, self.limits.title
         computed = {x.dtype for op in touched for x in op.results if isinstance(x.type, TensorType)}
         notes = [
             f"{title} has no {each}, so it is computed in f32" for each in computed if each.is_float and each.bits > 32
         ]
-        if widths.takes_ids:
-            notes += [
-                f"wide integers are computed in i32, which is exact for ids, positions and masks up to {LARGEST_ID:,}"
-            ]
         function.module.notes += [note for note in notes if note not in function.module.notes]
         changed: dict[DType, list[str]] = {}
         for name, x in zip((*function.input_names, *function.output_names), (*function.inputs, *function.outputs)):
@@ -161,7 +137,9 @@ class _Narrowing:
 def narrow_types(context: Context) -> None:
     """Carry each element type that the dialect lacks in int32 or fp32, and refuse the ops whose meaning that changes.
 
-    This changes the types of inputs and outputs, with a note.
+    This changes the types of inputs and outputs, with a note. Integers that may not fit go through `split-integers`
+    first.
     """
+    context.run("split-integers")
     for function in context.module.functions:
         _Narrowing(function, context).run()

@@ -2,25 +2,39 @@ import math
 
 from irt import Context, Decline, Op, Promise, Value, define_pass, ops, require
 from irt.ir import I32
-from irt.shapes import at_most
+from irt.shapes import at_most, bounds_of
 
 
-def _stable_argsort(op: Op) -> Value | None:
-    """Equal elements may come in any order. A second sort, by run and then by position, settles it."""
+def _runs(values: Value, axis: int) -> Value:
+    """For each of the sorted `values`, how many different ones come before it."""
+    previous = ops.concat(*(ops.slice_axis(values, axis, 0, stop) for stop in (1, values.shape[axis] - 1)), axis=axis)
+    differs = ops.not_equal(values, previous)
+    if values.dtype.is_float:  # All NaNs are one run.
+        differs &= ops.equal(values, values) | ops.equal(previous, previous)
+    return ops.cumsum(ops.cast(differs, I32), axis)
+
+
+def _stable_argsort(op: Op, greatest_key: int) -> Value | None:
+    """Equal elements may come in any order. Further sorts, by run and then by a digit of the position, settle it."""
     (x,), axis = op.operands, op.attrs["axis"]
     size = x.shape[axis]
     if at_most(size, 1) or all(user.name == "gather_along_axis" and user.operands[0] is x for user in op.result.users):
         return None
-    longest = math.isqrt(I32.limits[1])
-    require(at_most(size, longest), f"a sort can be made stable only for a length that is bounded by {longest:,}")
+    longest = bounds_of(size)[1]
+    require(
+        longest <= greatest_key // 2,
+        f"a sort can be made stable only for a length that is bounded by {greatest_key // 2:,}",
+    )
+    base = int(min(greatest_key // longest, longest))
+    units = [base**power for power in range(math.ceil(math.log2(longest))) if base**power < longest]
     order = ops.rebuild(op)
-    values = ops.gather_along_axis(x, order, axis)
-    previous = ops.concat(ops.slice_axis(values, axis, 0, 1), ops.slice_axis(values, axis, 0, size - 1), axis=axis)
-    differs = ops.not_equal(values, previous)
-    if x.dtype.is_float:  # All NaNs are one run.
-        differs &= ops.equal(values, values) | ops.equal(previous, previous)
-    run = ops.cumsum(ops.cast(differs, I32), axis)
-    return ops.gather_along_axis(order, ops.argsort(run * size + order, axis), axis)
+    keys = ops.gather_along_axis(x, order, axis)
+    for unit in reversed(units):
+        digit = ops.floor_divide(order, unit) if unit > 1 else order
+        keys = _runs(keys, axis) * base + (digit if unit == units[-1] else ops.mod(digit, base))
+        settled = ops.argsort(keys, axis)
+        order, keys = (ops.gather_along_axis(each, settled, axis) for each in (order, keys))
+    return order
 
 
 def _round_to_even(op: Op) -> Value:
@@ -34,8 +48,9 @@ def stabilise_ties(context: Context) -> None:
     """Spell out what sorts and rounding promise of ties, for a model that is converted to a dialect that does not."""
     for op in list(context.module.ops()) if context.module.converted else ():
         try:
-            if op.name == "argsort" and not context.limits(op).stable_sort and (stable := _stable_argsort(op)):
-                context.replace(op, stable, "stable-argsort")
+            if op.name == "argsort" and not (limits := context.limits(op)).stable_sort:
+                if stable := _stable_argsort(op, limits.exact_integers or I32.limits[1]):
+                    context.replace(op, stable, "stable-argsort")
             elif op.name == "round_even" and not context.limits(op).rounds_ties_to_even:
                 context.replace(op, _round_to_even(op), "round-to-even")
         except Decline as declined:

@@ -119,16 +119,35 @@ def bitwise_and(op: Op, ranges: RangeLookup) -> Range:
     if op.result.dtype is BOOL:
         return corners(min, a, b)
     masks = [each.high for each in (a, b) if each.low >= 0]
-    return Range(0, min(masks)) if masks else UNBOUNDED
+    return Range(0, min(masks)) if masks else bitwise_xor(op, ranges)
 
 
 def bitwise_or(op: Op, ranges: RangeLookup) -> Range:
-    return at_corners(max)(op, ranges) if op.result.dtype is BOOL else UNBOUNDED
+    return at_corners(max)(op, ranges) if op.result.dtype is BOOL else bitwise_xor(op, ranges)
+
+
+def bitwise_xor(op: Op, ranges: RangeLookup) -> Range:
+    """The result has no more bits than the longer operand."""
+    low, high = hull(*(ranges[x] for x in op.operands))
+    end = 1 << max(high, -low - 1, 0).bit_length()
+    return Range(-end if low < 0 else 0, end - 1)
+
+
+def shift(op: Op, ranges: RangeLookup) -> Range:
+    (x, count), bits = (ranges[each] for each in op.operands), op.result.dtype.bits
+    counts = Range(min(count.low, bits), min(count.high, bits)) if count.low >= 0 else Range(0, bits)
+    if op.name == "shift_left":
+        return corners(operator.lshift, x, counts)
+    if op.name == "shift_right_logical" and x.low < 0:
+        return Range(0, (1 << bits) - 1 >> counts.low)
+    is_plain = op.name == "shift_right_logical" or x.high < 1 << bits - 1
+    return corners(operator.rshift, x, counts) if is_plain else UNBOUNDED
 
 
 def bitwise_not(op: Op, ranges: RangeLookup) -> Range:
     low, high = ranges[op.operands[0]]
-    return Range(1 - high, 1 - low) if op.result.dtype is BOOL else UNBOUNDED
+    ones = -1 if op.result.dtype.kind == "int" else op.result.dtype.limits[1]
+    return Range(ones - high, ones - low)
 
 
 def cast(op: Op, ranges: RangeLookup) -> Range:

@@ -95,10 +95,12 @@ bitwise_and = binary(
     neutral=lambda dtype: -1 if dtype.kind == "int" else dtype.limits[1], bounds=rules.bitwise_and, on_sizes=_both,
 )  # fmt: skip
 bitwise_or = binary("bitwise_or", np.bitwise_or, _commutative(_BITWISE), neutral=lambda _: 0, bounds=rules.bitwise_or)
-bitwise_xor = binary("bitwise_xor", np.bitwise_xor, _commutative(_BITWISE), neutral=lambda _: 0)
+bitwise_xor = binary(
+    "bitwise_xor", np.bitwise_xor, _commutative(_BITWISE), neutral=lambda _: 0, bounds=rules.bitwise_xor
+)
 bitwise_not = unary("bitwise_not", np.invert, _BITWISE, bounds=rules.bitwise_not)
 shift_left, shift_right_logical, shift_right_arithmetic = (
-    binary(name, kernels.reinterpreted(kind, shift), neutral=lambda _: 0)
+    binary(name, kernels.reinterpreted(kind, shift), neutral=lambda _: 0, bounds=rules.shift)
     for name, kind, shift in (
         ("shift_left", "u", np.left_shift),
         ("shift_right_logical", "u", np.right_shift),

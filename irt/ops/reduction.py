@@ -65,7 +65,8 @@ def _combined_range(combine: Combiner, x: Value, count: Dim, ranges: RangeLookup
     if combine == "add":
         return sum_of(ranges[x], count, x.dtype, at_least)
     if combine == "multiply":
-        return UNBOUNDED
+        is_mask = x.dtype.is_integer and ranges[x].within(-1, 1)
+        return Range(min(ranges[x].low, 0), 1) if is_mask else UNBOUNDED
     start = neutral(combine, x.dtype)
     return ranges[x] if at_most(1, count if at_least is None else at_least) else hull(ranges[x], Range(start, start))
 

@@ -23,7 +23,9 @@ class Limits:
     element_types: frozenset[DType] | None = None
     """The types that it computes in."""
     slow_types: frozenset[DType] = frozenset()
-    """Others that it has too, but that a function keeps only if it would otherwise be refused."""
+    """Others that it has too, but that a function keeps only if one of its values may need them."""
+    exact_integers: int | None = None
+    """The magnitude up to which it computes integers exactly, if that is less than their types hold."""
     index_bounds: frozenset[str] = frozenset(["assume", "check", "wrap", "clamp", "drop"])
     """The meanings of an index outside the table that its gathers and scatters have by themselves."""
     stable_sort: bool = True

@@ -31,6 +31,8 @@ from irt.toolkit.inlining import inline_helpers, inline_where
 from irt.toolkit.integers import compute_in_int32, emulate_bitcast, sign_bit, wrap_around
 from irt.toolkit.interface import carrier, note_passed_as
 from irt.toolkit.layouts import choose_layouts, transpose_of_unit_axes
+from irt.toolkit.limbs import LimbArithmetic, Limbs
+from irt.toolkit.magnitudes import Magnitudes, handovers, position_operands
 from irt.toolkit.moves import (
     align_across_reshape,
     align_with_result,
@@ -71,6 +73,9 @@ __all__ = [
     "Curve",
     "Feature",
     "Image",
+    "LimbArithmetic",
+    "Limbs",
+    "Magnitudes",
     "Numbering",
     "Ramp",
     "Scores",
@@ -101,6 +106,7 @@ __all__ = [
     "fold_moves",
     "fold_to_constant",
     "fuse_curves",
+    "handovers",
     "image_in",
     "inline_helpers",
     "inline_where",
@@ -126,6 +132,7 @@ __all__ = [
     "over_root",
     "padded_input",
     "plain_name",
+    "position_operands",
     "ramp_of",
     "read_scores",
     "replace_with_sizes",

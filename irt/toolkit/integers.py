@@ -27,6 +27,8 @@ def compute_in_int32(op: Op, operands: Sequence[Value], dtype: DType, ranges: Ra
     """The results of `op` on integers of `dtype`, which `operands` hold in int32. They are not yet wrapped."""
     if op.name in _SHIFTED_AS and dtype.bits < 32:
         operands = [wrap_around(operands[0], DTYPES[f"{_SHIFTED_AS[op.name]}{dtype.bits}"], ranges), operands[1]]
+    if op.name == "shift_left" and dtype.bits < 32 and not ranges[operands[1]].within(0, dtype.bits):
+        operands = [operands[0], ops.minimum(wrap_around(operands[1], DTYPES[f"ui{dtype.bits}"], ranges), dtype.bits)]
     if op.name == "bitcast":
         return list(operands)
     if op.name == "clip" and dtype.is_integer:
@@ -40,8 +42,8 @@ def sign_bit(x: Value) -> Value:
     return ops.less(ops.where(ops.equal(x, 0), 1 / x, x), 0)
 
 
-class _Format:
-    """The fields of an IEEE float: a sign, an exponent and a fraction."""
+class FloatFields:
+    """The fields of an IEEE float: a sign, an exponent and a fraction. Each is computed from the float, and back."""
 
     def __init__(self, dtype: DType) -> None:
         info = np.finfo(dtype.numpy)
@@ -50,30 +52,36 @@ class _Format:
         self.scales = ops.constant([powers[0], *powers, np.inf], F32)
         """What the significand is multiplied by, for each exponent."""
 
-    def decoded(self, bits: Value) -> Value:
-        fraction, exponent = ops.mod(bits, self.unit), ops.mod(ops.floor_divide(bits, self.unit), self.special + 1)
+    def value(self, is_negative: Value, exponent: Value, fraction: Value) -> Value:
         significand = ops.cast(fraction, F32) * (1 / self.unit) + ops.cast(ops.greater(exponent, 0), F32)
         size = significand * ops.gather(self.scales, exponent)
         size = ops.where(ops.equal(exponent, self.special) & ops.greater(fraction, 0), np.nan, size)
-        return ops.cast(ops.where(ops.less(bits, 0), -size, size), self.dtype)
+        return ops.cast(ops.where(is_negative, -size, size), self.dtype)
 
-    def encoded(self, x: Value) -> Value:
-        """Every NaN gives the bits of the quiet one."""
+    def of(self, x: Value) -> tuple[Value, Value, Value]:
+        """Every NaN gives the fields of the quiet one."""
         x = ops.cast(x, F32)
-        size = ops.where(ops.is_finite(x), ops.abs(x), 1)
+        is_finite = ops.is_finite(x)
+        size = ops.where(is_finite, ops.abs(x), 1)
         # The estimate is the exponent or one more, however the logarithm rounds.
         estimate = ops.cast(ops.clip(ops.log(size) / math.log(2) + (self.bias + 0.5), 2, self.special - 1), I32)
         exponent = estimate - ops.cast(ops.less(size, ops.gather(self.scales, estimate)), I32)
-        bits = (exponent - 1) * self.unit + ops.cast(size / ops.gather(self.scales, exponent) * self.unit, I32)
-        special = ops.cast(ops.not_equal(x, x), I32) * (self.unit // 2) + self.special * self.unit
-        return ops.where(ops.is_finite(x), bits, special) + ops.cast(sign_bit(x), I32) * -(1 << self.dtype.bits - 1)
+        significand = ops.cast(ops.clip(size / ops.gather(self.scales, exponent), 0, 2) * self.unit, I32)
+        exponent = ops.where(is_finite, exponent - 1 + ops.floor_divide(significand, self.unit), self.special)
+        quiet = ops.cast(ops.not_equal(x, x), I32) * (self.unit // 2)
+        return sign_bit(x), exponent, ops.where(is_finite, ops.mod(significand, self.unit), quiet)
 
 
 def emulate_bitcast(x: Value, source: DType, target: DType, ranges: Ranges) -> Value:
     """A bitcast between a float and an integer, which is held in int32. The float is computed from its fields."""
     if target in (F16, F32) and source.is_integer:
-        return _Format(target).decoded(wrap_around(ops.cast(x, I32), DTYPES[f"i{source.bits}"], ranges))
+        bits, fields = wrap_around(ops.cast(x, I32), DTYPES[f"i{source.bits}"], ranges), FloatFields(target)
+        exponent = ops.mod(ops.floor_divide(bits, fields.unit), fields.special + 1)
+        return fields.value(ops.less(bits, 0), exponent, ops.mod(bits, fields.unit))
     require(
         source in (F16, F32) and target.is_integer, f"the bits of {source} cannot be read as {target} without a bitcast"
     )
-    return wrap_around(_Format(source).encoded(x), target, ranges)
+    fields = FloatFields(source)
+    is_negative, exponent, fraction = fields.of(x)
+    bits = exponent * fields.unit + fraction + ops.cast(is_negative, I32) * -(1 << source.bits - 1)
+    return wrap_around(bits, target, ranges)

@@ -4,10 +4,12 @@ import numpy as np
 
 from irt import dialects, ops, targets
 from irt.dialects.mil import form
+from irt.dialects.mil.departures import DEPARTURES
 from irt.dialects.mil.verifier import verify
 from irt.errors import UnsupportedError
-from irt.ir import F32
+from irt.ir import F32, I32
 from irt.manager import PassManager
+from irt.targets.numpy import Interpreter
 
 RNG = np.random.default_rng(0)
 
@@ -24,10 +26,18 @@ def converted(module, opset=18):
     return module
 
 
-def run(module, arrays):
+def _pessimistically(op, arrays):
+    """With all of Core ML's reported departures at once."""
+    departure = next((each for each in DEPARTURES if each.affects(op)), None)
+    return departure.evaluate(op, arrays) if departure else ops.evaluate(op, arrays)
+
+
+def run(module, arrays, pessimistic=False):
     """The outputs on NumPy. Each of `arrays` is cast to the type that the module takes it in."""
     inputs = zip(module.main.inputs, arrays, strict=True)
     named = {f"arg{i}": np.asarray(array).astype(value.dtype.numpy) for i, (value, array) in enumerate(inputs)}
+    if pessimistic:
+        return list(Interpreter(dialects.expanded(module).main, evaluate=_pessimistically)(named).values())
     return list(targets.run(module, named, "numpy").values())
 
 
@@ -39,6 +49,7 @@ def outcome(case, opset=18):
         return "refused", error.cause.splitlines()[-1].split(": ", 1)[-1]
     try:
         case.check(run(module, case.inputs))
+        case.check(run(module, case.inputs, pessimistic=True))
     except AssertionError as error:
         return "wrong", str(error)
     return "right", ""
@@ -50,6 +61,13 @@ def floats(*shape):
 
 def weight(*shape):
     return ops.constant(np.sin(np.arange(np.prod(shape)) + 1.0).reshape(shape), F32)
+
+
+def halves(x):
+    """The bits of `x` in parts that can pass through the interface."""
+    if not x.dtype.is_integer or x.dtype.bits <= 16:
+        return [x]
+    return [ops.cast(ops.shift_right_logical(x, place) & 0xFFFF, I32) for place in range(0, x.dtype.bits, 16)]
 
 
 def names(module):

@@ -1,15 +1,20 @@
-"""Division and bit operations. MIL rounds quotients down, and has bits only as booleans."""
+"""Division and bit operations. MIL rounds quotients down, and has bits only as booleans.
+
+Where the operands and the result of an op are integers that fp32 holds, so are the values in between.
+"""
 
 from __future__ import annotations
 
 from irt import ops
+from irt.dialects.mil import schema
 from irt.dialects.mil.build_elementwise import binary, float_divide, unary
 from irt.dialects.mil.build_writer import Writer, builds
 from irt.dialects.respelling import BIT_VALUES, unless_zero
-from irt.ir import BOOL, I32, Op, Value
+from irt.errors import require
+from irt.ir import BOOL, I32, Function, Op, Value
 from irt.toolkit.integers import emulate_bitcast
 
-_ZERO_FILLING = ("shift_left", "shift_right_logical")
+_HALF = 1 << 16
 
 
 def _rounds_down(op: Op, mil: Writer) -> bool:
@@ -27,6 +32,18 @@ def divide(op: Op, mil: Writer) -> Value:
     zero, y = unless_zero(y, mil.ranges)
     floor = ops.floor_divide(x, y)
     return ops.where(zero, -1, floor + ops.cast(ops.less(floor, 0) & ops.not_equal(floor * y, x), x.dtype))
+
+
+@builds(ops.mod)
+def mod(op: Op, mil: Writer) -> Value:
+    """Core ML's `mod` is documented to round its quotient down, and reported to round it towards zero."""
+    x, y = op.operands
+    if op.block and not Function.around(op).module.converted:
+        return binary(op, mil)  # The model's author may count on either.
+    if mil.ranges[x].low >= 0 and mil.ranges[y].low >= 0:
+        return binary(op, mil)
+    require(x.dtype.is_integer, "Core ML's mod may differ for negative numbers")
+    return x - ops.floor_divide(x, unless_zero(y, mil.ranges)[1]) * y
 
 
 @builds(ops.fmod)
@@ -48,17 +65,12 @@ def power(op: Op, mil: Writer) -> Value:
     return ops.where(inverted & ops.not_equal(ops.abs(x), 1), 0, result)
 
 
-def _bits(x: Value, count: int) -> Value:
-    """The lowest `count` bits, along a new last axis."""
-    x = ops.expand_dims(x, -1)
-    bits = ops.mod(ops.floor_divide(x, ops.constant(BIT_VALUES[: min(count, 31)])), 2)
-    return bits if count < 32 else ops.concat(bits, ops.cast(ops.less(x, 0), I32), axis=-1)
-
-
-def _are_disjoint(x: Value, y: Value) -> bool:
-    """Whether two shifts leave no bit in common, as the halves of a rotation do."""
-    counts = {op.name: op.operands[1].scalar for value in (x, y) if (op := value.producer(*_ZERO_FILLING))}
-    return len(counts) == 2 and None not in counts.values() and sum(counts.values()) >= 32
+def _common_bits(x: Value, y: Value, count: int, is_signed: bool = False) -> Value:
+    """The lowest `count` bits of `x & y`, which are taken apart along a new last axis."""
+    powers = BIT_VALUES[:count]
+    bits = [ops.mod(ops.floor_divide(ops.expand_dims(each, -1), ops.constant(powers)), 2) for each in (x, y)]
+    weights = ops.constant([*powers[:-1], -powers[-1]], I32) if is_signed else ops.constant(powers)
+    return ops.squeeze(ops.reduce_sum(bits[0] * bits[1] * weights, -1), -1)
 
 
 @builds(ops.bitwise_and, ops.bitwise_or, ops.bitwise_xor)
@@ -66,15 +78,17 @@ def bitwise(op: Op, mil: Writer) -> Value:
     x, y = op.operands
     if x.dtype is BOOL:
         return binary(op, mil)
-    if op.name != "bitwise_and" and _are_disjoint(x, y):
-        return x + y
     if op.name != "bitwise_and":
-        return x + y - (x & y) * (2 if op.name == "bitwise_xor" else 1)
-    if (mask := y.scalar) is not None and 0 <= mask < I32.limits[1] and not mask & (mask + 1):
+        both = x & y
+        return x - both + (y - both if op.name == "bitwise_xor" else y)
+    if (mask := y.scalar) is not None and 0 <= mask < schema.EXACT_INTEGERS and not mask & (mask + 1):
         return ops.mod(x, y + 1)
     count = min(max(found.high.bit_length(), 1) if found.low >= 0 else 32 for found in (mil.ranges[x], mil.ranges[y]))
-    both = _bits(x, count) * _bits(y, count) * ops.constant(BIT_VALUES[:count])
-    return ops.squeeze(ops.reduce_sum(both, -1), -1)
+    if 1 << count <= schema.EXACT_INTEGERS:
+        return _common_bits(x, y, count)
+    # The bits of a small negative number add up to it only by way of 2 ** 31.
+    high = _common_bits(ops.floor_divide(x, _HALF), ops.floor_divide(y, _HALF), 16, is_signed=True)
+    return high * _HALF + _common_bits(x, y, 16)
 
 
 @builds(ops.bitwise_not)

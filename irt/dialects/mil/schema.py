@@ -16,6 +16,8 @@ from irt.ir import DTYPES, DType, TensorType, Type
 from irt.rewrite.target import Limits
 
 MAX_RANK = 5
+EXACT_INTEGERS = 1 << 24
+"""Core ML computes integers in fp32 on some paths, as pull requests 183 and 235 of rustnn/rustnn report."""
 
 OPSETS = {15: 6, 16: 7, 17: 8, 18: 9, 26: 10}
 """Each iOS version that has an opset, with the specification version of its models."""
@@ -91,6 +93,7 @@ def limits(opset: int) -> Limits:
         element_types=frozenset(dtype for dtype in DTYPES.values() if accepts("cast", "x", dtype, opset)),
         # Until iOS 17, a negative index counts from the end.
         index_bounds=frozenset(["assume", "check"] if opset >= 17 else ["assume", "check", "wrap"]),
+        exact_integers=EXACT_INTEGERS,
         stable_sort=False,
         rounds_ties_to_even=False,
         risky_fusions=frozenset(["attention"] if opset >= 18 else []),

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from irt import ops
+from irt.dialects.stablehlo.extents import sizes_in_vector
 from irt.dialects.stablehlo.spelling import (
     EXPANSIONS,
     VIEWS,
@@ -16,7 +17,7 @@ from irt.dialects.stablehlo.spelling import (
     read_padding,
     read_struct,
 )
-from irt.dialects.stablehlo.view_dynamic import known, padded, sizes_in_vector
+from irt.dialects.stablehlo.view_dynamic import known, padded
 from irt.dialects.stablehlo.view_elementwise import require_arithmetic
 from irt.errors import require
 from irt.ir import BOOL, I32, Op, Value, floating_ops

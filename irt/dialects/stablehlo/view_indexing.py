@@ -10,8 +10,9 @@ import numpy as np
 
 from irt import ops
 from irt.dialects.stablehlo import bodies
+from irt.dialects.stablehlo.extents import sizes_in_vector
 from irt.dialects.stablehlo.spelling import EXPANSIONS, GATHER_FIELDS, SCATTER_FIELDS, VIEWS, read_struct
-from irt.dialects.stablehlo.view_dynamic import run_along, sizes_in_vector
+from irt.dialects.stablehlo.view_dynamic import run_along
 from irt.dialects.stablehlo.view_elementwise import require_combinable
 from irt.dialects.stablehlo.view_shape import iota_axis, uniform
 from irt.errors import require

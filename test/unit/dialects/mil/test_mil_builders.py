@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from coreml_support import judged, package
-from mil_conversion import RNG, assert_same_values, converted, floats, weight
+from mil_conversion import RNG, assert_same_values, converted, floats, halves, weight
 from traced import traced
 
 from irt import ops
@@ -77,13 +77,18 @@ CASES = {
         f"{name} of {dtype}": (ops.DEFINITIONS[name], EDGES.astype(dtype.numpy)[:, None], EDGES.astype(dtype.numpy))
         for name in BITWISE
         for dtype in (I32, I8, U16)
+        if (name, dtype) != ("shift_right_logical", I32)
     },
+    "logical shift": (lambda x, n: halves(ops.shift_right_logical(x, n)), EDGES[:, None], EDGES),
     "integer power": (ops.power, np.int32([[-2], [-1], [1], [3]]), np.int32([-3, -2, 0, 3])),
     "mask and not": (lambda x: (x & 255, ops.bitwise_not(x), ops.reduce_mean(x & 15, 0)), EDGES),
-    "bits of f32": (lambda x: ops.bitcast(x, I32), np.float32([*SPECIAL, 1e-45, 1e-39, 3.4e38, 1 - 2**-24, 2**-126])),
+    "bits of f32": (
+        lambda x: halves(ops.bitcast(x, I32)),
+        np.float32([*SPECIAL, 1e-45, 1e-39, 3.4e38, 1 - 2**-24, 2**-126]),
+    ),
     "f32 of bits": (lambda x: ops.bitcast(x, F32), np.int32([*EDGES, 0x7F800000, 0x3F800001])),
     "bits of f16": (lambda x: ops.bitcast(x, U16), np.float16([0, -0.0, 6e-8, -1.5, 65504, np.inf])),
-    "rotation": (lambda x: ops.shift_left(x, 13) | ops.shift_right_logical(x, 19), EDGES),
+    "rotation": (lambda x: halves(ops.shift_left(x, 13) | ops.shift_right_logical(x, 19)), EDGES),
     "narrow sums": (lambda x: (ops.greater(x + x, x), ops.cumsum(x, 0), -x), np.uint8([200, 100, 0, 255])),
     "narrow moves": (lambda x: (ops.concat(x, x, axis=0), ops.broadcast_to(x, (2, 3))), np.int8([-128, 0, 127])),
     "booleans": (lambda a, b: (a + b, ops.less(a, b), ops.reduce_min(a, 0)), ROWS > 0, ROWS.T[0, :4] > 0),

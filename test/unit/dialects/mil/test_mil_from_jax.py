@@ -13,7 +13,8 @@ import irt
 def test_unsigned_ordering_converts_to_mil(target):
     def function(a, b, table):
         a, b = a.astype("uint32"), b.astype("uint32")
-        found = a < b, jnp.maximum(a, b), a.min(), a // 4, jnp.argsort(a), table.at[a].get(mode="clip")
+        halves = (half for x in (jnp.maximum(a, b), a.min(), a // 4) for half in (x >> 16, x & 0xFFFF))
+        found = a < b, *halves, jnp.argsort(a), table.at[a].get(mode="clip")
         return *(x.astype("int32") for x in found), jnp.searchsorted(table, table[::-1] - 0.5)
 
     inputs = np.array([-1, 2, -(2**31), 2**31 - 1], "i4"), np.array([3, -7, 5, 0], "i4"), np.arange(5, dtype="f4") * 3

@@ -89,14 +89,14 @@ def test_flexible_shapes(tmp_path):
 @pytest.mark.parametrize(
     ("function", "dtype", "reason"),
     [
-        (lambda x: ops.cast(ops.cast(x, I64) * ops.cast(x, I64), F32), I32, "may not fit in i32"),
-        (lambda x: ops.cast(x * x, F32), I64, "may not fit in i32"),
-        (lambda x: ops.while_loop(x, condition=lambda _: [ops.constant(True)], body=lambda y: [y + y]), I64, "not fit"),
-        (lambda x: x + 1, I64, "may not fit in i32"),
-        (lambda x: ops.less(x, 2**40), I64, "may not fit in i32"),
-        (lambda x: ops.gather(weight(9), ops.mod(x * 2654435761, 9)), I64, "may not fit in i32"),
-        (lambda x: ops.cast(ops.shift_right_logical(x, 3), I32), I64, "high bits"),
-        (lambda x: ops.cast(x - 1, F32), U32, "may not fit in i32"),
+        (lambda x: x * x, I64, "leave the model"),
+        (lambda x: ops.while_loop(x, condition=lambda _: [ops.constant(True)], body=lambda y: [y + y]), I64, "leave"),
+        (lambda x: ops.cast(ops.shift_right_logical(x, 3), I32), I64, "leave the model"),
+        (lambda x: x - 1, U32, "leave the model"),
+        (lambda x: x * 1103515245, I32, "leave the model"),
+        (lambda x: ops.bitcast(x, I32), F32, "leave the model"),
+        (lambda x: ops.cast(x, I64), F32, "leave the model"),
+        (lambda x: ops.cast(ops.reduce_prod(x, 0), F32), I64, "no reduce_prod in limbs"),
         (lambda x: x * 1e300, F64, "beyond the range of f32"),
         (ops.sin, F64, "phase"),
         (lambda x: ops.cast(ops.cast(x, F64) * 0.5, I32), I32, "each integer"),
@@ -113,7 +113,7 @@ def test_what_would_be_wrong_is_refused(function, dtype, reason):
 
 def test_taking_inputs_for_ids_is_noted():
     type = TensorType((4,), I64)
-    assert "1,048,576" in "".join(converted(traced(lambda mask: ops.cast(ops.reduce_sum(mask, 0), F32), type)).notes)
+    assert "16,777,216" in "".join(converted(traced(lambda mask: ops.cast(ops.reduce_sum(mask, 0), F32), type)).notes)
     assert len(converted(traced(lambda mask: ops.cast(mask, F32), type)).notes) == 1
 
 
@@ -130,7 +130,7 @@ def test_all_refusals_come_in_one_error():
     module = traced(lambda x, y: (x * x, ops.erf(y)), TensorType((4,), I64), TensorType((4,), DTYPES["complex<f32>"]))
     with pytest.raises(UnsupportedError) as error:
         converted(module)
-    assert "may not fit in i32" in error.value.cause
+    assert "leave the model" in error.value.cause
     assert "erf at" in error.value.cause
 
 
