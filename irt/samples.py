@@ -94,10 +94,11 @@ def generate_inputs(
         declared, dtype = held_tensor(value, name)
         shape = fixed(map(sizes.resolve, declared))
         bounds = ranges.get(position, (0, 255) if IMAGE in attrs else None)
+        looks_like_mask = role.is_mask or "mask" in name
         if dtype.kind in ("bool", "int", "uint"):
             values = _integers(random, shape, dtype, role, bounds, style)
-        elif not bounds and style == "normal" and math.prod(shape) > 1 and (role.is_mask or "mask" in name):
-            values = _integers(random, shape, BOOL, Role(is_mask=True), None, style)
+        elif not bounds and (role.hides or (style == "normal" and math.prod(shape) > 1 and looks_like_mask)):
+            values = _integers(random, shape, BOOL, Role(is_mask=True, hides=role.hides), None, style)
         elif not bounds and takes_weights(function) and dtype.is_float:
             type = TensorType(shape, dtype)
             values = RandomWeight(type, seed, name, *weight_range(type, role)).array()
@@ -210,7 +211,7 @@ def _integers(
     least, greatest = dtype.limits
     low, high = (0, role.table_size - 1) if role.table_size else (0, 1) if role.is_mask else (-8, 8)
     is_free = not (bounds or role.table_size or role.is_length)
-    if is_free and style in ("large", "tied"):  # What looks like a mask may be any number.
+    if is_free and style in ("large", "tied") and not role.hides:  # What looks like a mask may be any number.
         low, high = -8, 8
     if role.is_length and not bounds:
         low, high = 1, max(high, 1) if role.table_size else 8
@@ -226,7 +227,12 @@ def _integers(
         values[...] = 0
     if role.is_mask and is_free and style == "normal" and shape and shape[-1] > 1:
         values[..., : shape[-1] * 3 // 4], values[..., -1] = high, low  # Padding comes last.
-    if is_free and style == "large" and (edges := [edge for edge in _INTEGER_EDGES if least <= edge <= greatest]):
+    if (
+        is_free
+        and style == "large"
+        and not role.hides
+        and (edges := [edge for edge in _INTEGER_EDGES if least <= edge <= greatest])
+    ):
         values = np.where(random.random(shape) < 0.3, random.choice(edges, shape), values)
     return values
 

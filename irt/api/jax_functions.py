@@ -14,6 +14,7 @@ import numpy as np
 from irt.api.optimizing import Options, given_options, optimize
 from irt.errors import UsageError
 from irt.ir import Module
+from irt.settings import Check
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -40,6 +41,8 @@ def to_coreml(
     leaves = jax.tree.leaves(example_args)
     if not any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in leaves):
         options.setdefault("examples", {f"arg{position}": np.asarray(leaf) for position, leaf in enumerate(leaves)})
+    if path is not None and options.get("check") is True:
+        options["check"] = Check(format="mlpackage")
     module: Module = optimize(exported, f"{pipeline},convert{{to=mil}},bound-shapes", **options)
     if path is not None:
         module.save(path, "mlpackage")

@@ -76,7 +76,10 @@ def made_up_cases(before: Subject, after: Subject, standard: Standard, settings:
     yield first
     is_flexible = bool(size_groups(before.function))
     count = max(int(_BUDGET / before.seconds(first.turns)), 2 + is_flexible)
-    for seed, recipe in enumerate(list(_recipes(before, standard, settings))[: count - 1], 1):
+    recipes = list(_recipes(before, standard, settings))
+    if any((array != array).any() for array in first.original):  # It may take the root or logarithm of an input.
+        recipes.sort(key=lambda recipe: recipe.style != "positive" or bool(recipe.long))
+    for seed, recipe in enumerate(recipes[: count - 1], 1):
         if case := maker.further(recipe, seed, after, 2 * first.turns + _SPARE_TURNS):
             yield case
 
@@ -108,7 +111,7 @@ def _recipes(subject: Subject, standard: Standard, settings: Settings) -> Iterat
     yield _Recipe("silent" if has_floats else "zero")
     if groups:
         yield _Recipe("positive", long=groups)
-    yield from (_Recipe("normal", 1), _Recipe("large", 1), _Recipe("positive", 2), _Recipe("tied", 2))
+    yield from (_Recipe("positive", 2), _Recipe("large", 1), _Recipe("normal", 1), _Recipe("tied", 2))
     if len(groups) > 1:
         yield from (_Recipe("positive", long=[group]) for group in groups[:_LONG_SYMBOLS])
     if has_floats:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from irt import ops
@@ -37,7 +37,7 @@ class Judges:
         """Those whose backend has failed, and is not asked again."""
         steps = [op for op in after.function.body.walk() if op.traits.vocabulary and op.traits.pure]
         departures = DIALECTS[after.module.dialect].departures() if after.is_interpreted else ()
-        self._departures = [each for each in departures if any(map(each.affects, steps))]
+        self._departures = {each: affected for each in departures if (affected := set(filter(each.affects, steps)))}
 
     def verdicts(self, trial: Trial, expected: Expected | None) -> Iterator[Verdict]:
         if expected:
@@ -50,12 +50,14 @@ class Judges:
             yield from self._on_backends(trial, expected)
 
     def _pessimistic(self, trial: Trial, departure: Departure, expected: Expected | None) -> Verdict:
-        evaluate = functools.partial(_departing, departure)
-        found = trial.run(self._after, evaluate)
+        found = trial.run(
+            self._after, functools.partial(_departing, departure, self._departures[departure].__contains__)
+        )
         verdict = Verdict(trial.judge_run(found, expected), departure.name)
         if not verdict.passed and departure in DIALECTS[self._before.module.dialect].departures():
             # What the original would already get wrong is not the passes' doing.
-            return Verdict(trial.judge_run(found, [*trial.run(self._before, evaluate)]), departure.name)
+            original = trial.run(self._before, functools.partial(_departing, departure, departure.affects))
+            return Verdict(trial.judge_run(found, [*original]), departure.name)
         return verdict
 
     def _on_backends(self, trial: Trial, expected: Expected | None) -> Iterator[Verdict]:
@@ -90,5 +92,5 @@ class Judges:
         return trial.aligned(outputs)
 
 
-def _departing(departure: Departure, op: Op, arrays: Sequence[Array]) -> list[Array]:
-    return departure.evaluate(op, arrays) if departure.affects(op) else ops.evaluate(op, arrays)
+def _departing(departure: Departure, affects: Callable[[Op], bool], op: Op, arrays: Sequence[Array]) -> list[Array]:
+    return departure.evaluate(op, arrays) if affects(op) else ops.evaluate(op, arrays)

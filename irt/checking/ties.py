@@ -56,8 +56,9 @@ class TieBreaker:
     Nothing else changes, so an element that hangs on no near tie keeps its value. Fused ops must come decomposed.
     """
 
-    def __init__(self, evaluate: Evaluate, width: float, rounding: DType, number: int) -> None:
-        self._evaluate, self._width, self._rounding = evaluate, width, rounding
+    def __init__(self, evaluate: Evaluate, width: float, rounding: DType, number: int, least: float = 0) -> None:
+        """Numbers are in a near tie within the relative `width`, or within the absolute distance `least`."""
+        self._evaluate, self._width, self._rounding, self._least = evaluate, width, rounding, least
         self._pair, self._sign = number // 2, (-1) ** number
         self._random = np.random.default_rng(self._pair)
 
@@ -87,7 +88,7 @@ class TieBreaker:
         sizes, is_rounded = np.abs(array), _is_rounded(array, self._rounding)
         ordinary = sizes[is_rounded & np.isfinite(sizes.astype(self._rounding.numpy))]
         typical = 2 * np.quantile(ordinary, 0.25) if ordinary.size else 0  # Not the median, which may be a mask's fill.
-        return np.where(is_rounded, self._width * (sizes + typical), 0)
+        return np.where(is_rounded, self._width * (sizes + typical) + self._least, 0)
 
     def _across_nearest_step(self, op: Op, arrays: Sequence[Array], result: Array, doubt: Array) -> Array:
         """`result` with the one jump that lies nearest to the operand. A slope, as of a remainder, is no jump."""

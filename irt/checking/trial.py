@@ -28,6 +28,8 @@ _MOST_PAIRS = 16
 _IDLE_SECONDS = 0.3
 """About how long the search for near ties goes on once it explains no further element."""
 _SPARE_TURNS = 50_000
+_UNDERFLOW = 2.0**-23
+"""A number that tiny inputs have made as small as this may become 0 in fp16, and so lose its sign."""
 
 
 @dataclass
@@ -178,12 +180,12 @@ class Trial:
 
     def _run_broken(self, standard: Standard, number: int) -> list[Array] | None:
         """The reference with near ties broken the other way."""
-        inputs = self.inputs
+        inputs, least = self.inputs, 0.0
         evaluate: Evaluate = _as_meant
         if self._answers_only_for_range(standard):
-            jitter = Jitter(standard.rounding, number)
+            jitter, least = Jitter(standard.rounding, number), _UNDERFLOW
             inputs, evaluate = list(map(jitter.of, inputs)), functools.partial(jitter.after, _as_meant)
-        evaluate = TieBreaker(evaluate, standard.tie_width, standard.rounding, number)
+        evaluate = TieBreaker(evaluate, standard.tie_width, standard.rounding, number, least)
         try:
             outputs = self.before.run(inputs, evaluate, decomposes=decides, most_turns=2 * self.case.turns + 100)
         except InputError:

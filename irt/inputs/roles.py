@@ -14,6 +14,7 @@ from irt.shapes import Assignment, Dim, estimate
 
 _REACH = 200
 """How many values are followed. A role shows within a few ops of a value, or not at all."""
+_HIDING = -1e4
 
 
 @dataclass
@@ -32,6 +33,8 @@ class Role:
     """It is an integer that becomes a size, divides, or says how many positions count, so that 0 makes no sense."""
     is_mask: bool = False
     """It is an integer that becomes a truth value or a float, or it is taken from 1."""
+    hides: bool = False
+    """It is taken from 1 and then scaled so far below 0 that it can be nothing but a mask."""
 
 
 def role_of(source: Value, sizes: Assignment | None = None) -> Role:
@@ -78,7 +81,10 @@ def _note(role: Role, op: Op, position: int, unchanged: bool, sizes: Assignment)
     role.is_positive |= name == "variance" or (op.traits.elementwise and len(names) == 1 and _needs_positive(op.name))
     if unchanged:
         role.is_factor |= op.name in ("multiply", "divide") or name == "scale"
-        role.is_mask |= (op.name, position) == ("subtract", 1) and op.operands[0].scalar == 1
+        if (op.name, position) == ("subtract", 1) and op.operands[0].scalar == 1:
+            factors = (x.scalar for user in op.result.users if user.name == "multiply" for x in user.operands)
+            role.is_mask = True
+            role.hides |= any(factor is not None and factor <= _HIDING for factor in factors)
     if value.dtype.is_integer:
         is_above = (op.name, position) in (("less", 1), ("greater", 0), ("greater_equal", 1), ("less_equal", 0))
         is_divisor = op.name in ("divide", "floor_divide", "mod", "fmod") and position == 1

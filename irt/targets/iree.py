@@ -25,7 +25,7 @@ from irt.mlir.syntax import dictionary_entries, list_items, read_type, unquote
 from irt.samples import sample_inputs
 from irt.targets.apart import Apart
 from irt.targets.executable import Executable
-from irt.targets.iree_flags import LESS_FUSION, STACK_LIMIT, flag_sets
+from irt.targets.iree_flags import LESS_FUSION, NO_INLINE_CONSTANTS, STACK_LIMIT, flag_sets
 from irt.targets.running import Backend, run
 from irt.targets.widening import in_precision
 
@@ -216,7 +216,7 @@ class Iree(Backend):
         require_known_weights(module)
         if not unchanged:
             return Apart(module.main, "IREE", load, compile(module))
-        *_, plain = flag_sets(module, "llvm-cpu", ())
+        *_, plain = flag_sets(module, "llvm-cpu", [NO_INLINE_CONSTANTS])
         if (done := _run_compiler(dumps(module, "mlirbc"), plain)).returncode:
             raise _failure(done, module.location)
         return Apart(module.main, "IREE", load, done.stdout)

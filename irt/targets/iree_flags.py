@@ -20,6 +20,8 @@ _STACK_BYTES = 1 << 16
 """It has to be a power of 2, and to leave room in the 128 KiB that IREE's runtime gives a worker. More would crash."""
 LESS_FUSION = "--iree-dispatch-creation-enable-aggressive-fusion=false"
 """A fused kernel keeps the values between its ops on the stack."""
+NO_INLINE_CONSTANTS = "--iree-flow-inline-constants-max-byte-length=0"
+"""IREE cannot compile a kernel that holds a constant of integers narrower than a byte."""
 
 
 def flag_sets(module: Module, target: str, given: Sequence[str]) -> list[list[str]]:

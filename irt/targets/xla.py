@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from irt.dialects import DIALECTS, view
-from irt.dialects.stablehlo.spelling import has_quantized_types
+from irt.dialects.stablehlo.spelling import has_quantized_types, is_shape_assertion
 from irt.errors import Error, UnsupportedError
 from irt.formats import dumps
 from irt.inputs import require_known_weights
@@ -126,6 +126,11 @@ class Xla(Backend):
         return load(in_precision(module, wide))
 
     def load_to_check(self, module: Module, unchanged: bool) -> Executable:
+        module = written(module, "stablehlo").copy()
+        for assertion in list(
+            filter(is_shape_assertion, module.ops())
+        ):  # XLA has no kernel for what is settled by now.
+            assertion.erase()
         entry, code = _code_of(module)
         return Apart(entry, "XLA", _load_code, code)
 

@@ -11,6 +11,8 @@ from irt.dialects.dialect import Departure
 from irt.ir import I32, Array, Op
 from irt.ops import kernels
 
+_EXACT = 1 << 24
+
 
 def _is_mod(op: Op) -> bool:
     return op.name == "mod"
@@ -28,6 +30,8 @@ def _through_fp32(op: Op, arrays: Sequence[Array]) -> list[Array]:
     """Operands and results keep 24 bits, and a result that would wrap stops at the end of its type."""
 
     def rounded(array: Array) -> Array:
+        if not array.size or -_EXACT <= array.min() <= array.max() <= _EXACT:
+            return array.astype(np.int32, copy=False)
         return np.asarray(kernels.cast(array.astype(np.float32), I32))
 
     arrays = [rounded(array) if x.dtype is I32 else array for array, x in zip(arrays, op.operands)]

@@ -100,6 +100,22 @@ def test_a_length_is_not_zero_and_a_failure_names_it():
     assert "arg1 = " in failure(plain, masked_mean(lambda count: count + 1), Promise.EXACT, types=types)
 
 
+def test_what_can_only_be_a_mask_is_always_0_or_1():
+    def masked(as_mask):
+        return lambda x, shown: ops.softmax(x + (1 - as_mask(shown)) * -1e9, 1)
+
+    types = [TensorType((4, 16), F32)] * 2
+    assert failure(masked(lambda shown: shown), masked(lambda shown: shown * shown), Promise.EXACT, types=types) is None
+
+
+def test_a_large_model_that_needs_positive_inputs_gets_them(monkeypatch):
+    def body(x):
+        return ops.reduce_sum(ops.log(x), 1)
+
+    monkeypatch.setattr("irt.checking.cases._BUDGET", 0)
+    assert failure(body, body, Promise.EXACT) is None
+
+
 def test_a_repair_of_nan_passes_if_it_is_right():
     def masked(fill):
         return lambda x: ops.softmax(x + ops.cast(ops.less(x, -1), F16) * fill, 1)
