@@ -8,6 +8,7 @@ from irt.dialects import expanded
 from irt.dialects.mil import form
 from irt.inputs import find_inputs, named_weights
 from irt.ir import DYNAMIC, TensorType, fits
+from irt.samples import size_groups
 from irt.shapes import Assignment, Dim, bounds_of
 from irt.toolkit import Feature, inputs_of
 
@@ -55,7 +56,7 @@ def _bound(flexible: list[Feature], meaning: Function, context: Context) -> None
     )
     if model.runs_at(usual) and all(math.isfinite(each.high) for each in model.variables):
         return
-    function, least = flexible[0].function, model.least()
+    function, least = flexible[0].function, model.least(size_groups(meaning))
     if least is None:
         context.note(function.op, "no shape was found at which the model runs; give one with --input-shape")
     least = least or lowest

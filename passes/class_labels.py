@@ -29,7 +29,7 @@ def _classify(y: Feature, labels: tuple[str | int, ...], name: str) -> None:
     function, batch = y.function, [size for size in y.value.shape if size != len(labels)]
     fix_sizes(function, batch, [1] * len(batch))
     scores = ops.cast(y.value, F32)
-    best = ops.reshape(ops.argmax(ops.reshape(scores, [-1]), 0), ())
+    best = ops.reshape(ops.argmax(ops.reshape(y.value, [-1]), 0), ())
     others = [(each.value, each.attrs | {NAME: each.name}) for each in outputs_of(function) if each != y]
     label = best, {NAME: name, form.CLASS_LABELS: list(labels)}
     set_outputs(function, [label, (scores, {NAME: f"{name}_probs"}), *others])

@@ -2,10 +2,10 @@ from collections import defaultdict
 
 from irt import Context, Function, Promise, UsageError, define_pass, ops
 from irt.errors import unknown_name
-from irt.ir import StateType, TensorType, Type
+from irt.ir import StateType, TensorType, Type, plain_name
 from irt.ops.printing import spell_type
 from irt.shapes import may_match
-from irt.toolkit import DONATED_TO, Feature, called, inputs_of, outputs_of, plain_name, set_outputs, unify_sizes
+from irt.toolkit import DONATED_TO, Feature, called, inputs_of, outputs_of, set_outputs, unify_sizes
 
 Pair = tuple[Feature, Feature]
 
@@ -31,7 +31,7 @@ def _common_ending(x: Feature, y: Feature) -> int:
     return next((count for count, (a, b) in enumerate([*words, (0, 1)]) if a != b), 0)
 
 
-def _donated_pairs(function: Function, taken: list[Pair]) -> list[Pair]:
+def _donated_pairs(function: Function, taken: list[Pair], context: Context) -> list[Pair]:
     """JAX gives a donated buffer to the first result of its type, which need not be its next value."""
     used = {feature for pair in taken for feature in pair}
     donated: dict[Type, list[Feature]] = defaultdict(list)
@@ -53,6 +53,9 @@ def _donated_pairs(function: Function, taken: list[Pair]) -> list[Pair]:
                 f"it is not clear which output is the next value of the donated '{inputs[0].name}' "
                 f"(of its type are: {names}); name the pair, as in --states {inputs[0].name}=OUTPUT"
             )
+        else:
+            guess = f"'{inputs[0].name}' with '{outputs[0].name}'"
+            context.note(function.op, f"{len(inputs)} donated arguments of one type are paired in order, from {guess}")
         pairs += zip(inputs, outputs)
     return pairs
 
@@ -107,7 +110,7 @@ def pair_states(
     named = {
         each: [pair for names in zip(inputs, outputs) for pair in _named_pairs(each, *names)] for each in functions
     }
-    guessed = {each: _donated_pairs(each, named[each]) if donated else [] for each in functions}
+    guessed = {each: _donated_pairs(each, named[each], context) if donated else [] for each in functions}
     if donated and not any(guessed.values()) and not inputs:
         raise UsageError("the model has no donated argument; give jax.jit donate_argnums, or name the pairs")
     for function in functions:

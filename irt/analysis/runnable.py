@@ -44,11 +44,14 @@ class Runnable:
     def largest_tensor(self, sizes: Assignment) -> int:
         return max((int(math.prod(map(sizes.resolve, shape))) for shape in self._shapes), default=0)
 
-    def least(self) -> Assignment | None:
-        """Sizes at which the function runs, none of which can be less; None if none were found."""
+    def least(self, groups: Iterable[list[Variable]]) -> Assignment | None:
+        """Sizes at which the function runs, none of which can be less; None if none were found.
+
+        The variables of each of `groups` stay equal, as far as their bounds allow.
+        """
         sizes = self._least_together(Assignment(), self.variables)
-        for variable in self.variables:
-            sizes = sizes and (self._least_together(sizes, [variable]) or sizes)
+        for group in groups:
+            sizes = sizes and (self._least_together(sizes, group) or sizes)
         return sizes
 
     def _least_together(self, others: Assignment, variables: Iterable[Variable]) -> Assignment | None:

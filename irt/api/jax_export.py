@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import inspect
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import jax
 
 from irt.errors import UsageError, describe, unknown_name
 from irt.inputs.shapes import RangeDim, Sizes, read_shapes
-from irt.toolkit import plain_name
+from irt.ir import plain_name
 
 
 def export(function: Callable[..., Any], args: Sequence[Any], options: Mapping[str, Any]) -> Any:
@@ -23,7 +24,8 @@ def export(function: Callable[..., Any], args: Sequence[Any], options: Mapping[s
     # An example that has symbols already says more than irt could guess.
     wanted = {place: shapes for place, shapes in wanted.items() if _is_fixed(jax.numpy.shape(leaves[place]))}
     if not wanted:
-        return exporter(*args)
+        with _explaining_refs(function, args):
+            return exporter(*args)
     for is_cautious in (False, True):
         symbols = _Symbols(is_cautious)
         spelt = {place: symbols.spell(place, shapes) for place, shapes in wanted.items()}
@@ -40,6 +42,19 @@ def export(function: Callable[..., Any], args: Sequence[Any], options: Mapping[s
         f"JAX cannot trace the function with the sizes that input_shapes lets vary: {cause}. Name each input that "
         "varies there, or give examples with shapes from jax.export.symbolic_shape"
     )
+
+
+@contextmanager
+def _explaining_refs(function: Callable[..., Any], args: Sequence[Any]) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, NotImplementedError):
+        if not any(isinstance(each, jax.Ref) for each in jax.make_jaxpr(function)(*args).consts):
+            raise
+        raise UsageError(
+            "JAX cannot export a function that closes over a Ref. Take its value as an argument, return the next one, "
+            "and pair the two with the option 'states'"
+        ) from None
 
 
 def _is_fixed(shape: Sequence[Any]) -> bool:

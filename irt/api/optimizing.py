@@ -152,11 +152,14 @@ def transform(
     report.after = Census.of(result) if report.count else Census()
     if checked:
         from irt import checking
-        from irt.inputs import narrowed_like
 
         promise, how = weakest_promise(steps), check if isinstance(check, Check) else Check()
+        given, given_settings = module, settings
         module, steps, settings = with_new_interface(module, steps, settings)
-        module = narrowed_like(module, result)
+        if module is not given and how.reference is not None:  # It has the interface of the model as that was given.
+            if failure := checking.check(given, given, promise, given_settings, how).failure:
+                raise CheckError(f"the check failed: {failure}")
+            how = dataclasses.replace(how, reference=None)
         report.comparison = comparison = checking.check(module, result, promise, settings, how)
         if not comparison.passed:
             culprit = f"\n{checking.bisect(module, steps, settings, reproducer, how)}" if reproducer else ""

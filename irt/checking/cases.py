@@ -124,7 +124,7 @@ class _Maker:
     def __init__(self, subject: Subject, settings: Settings) -> None:
         self._subject, self._function, self._settings = subject, subject.function, settings
         function = subject.function
-        names = settings.assume_range if function == function.module.main else ()
+        names = settings.assume_range if function in function.module.main_and_copies else ()
         self._assumed = {function.input_names[function.input_index(name)] for name in names}
         self._least = Assignment()
         """The sizes of the first case, if the model needs longer inputs than it declares."""

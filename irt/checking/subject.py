@@ -12,10 +12,11 @@ import numpy as np
 from irt import ops
 from irt.checking.native import Native
 from irt.dialects import expanded, view
+from irt.dialects.mil.form import STATE_BASE
 from irt.errors import InputError
 from irt.formats.coreml.features import SHAPES
 from irt.inputs import held_tensor
-from irt.ir import Array, Function, Module, Op, Shape, TensorType
+from irt.ir import F16, Array, DType, Function, Module, Op, Shape, TensorType
 from irt.manager import written
 from irt.shapes import Assignment, Ints, all_fixed, estimate, fixed
 from irt.targets.numpy import Evaluate, Interpreter, can_interpret, evaluate_wide
@@ -112,10 +113,10 @@ class Subject:
         return found[0] if found else None
 
     def _fitted(self, inputs: Sequence[Array]) -> list[Array]:
-        """Conversion may narrow the type of an input, change its rank, or make pairs of its complex numbers."""
+        """Conversion may narrow the type of an input, change its rank, or make pairs of its numbers."""
         with np.errstate(all="ignore"):
             return [
-                with_axes(array if dtype.is_complex else as_pairs(array), shape).astype(dtype.numpy, copy=False)
+                with_axes(array if dtype.is_complex else as_pairs(array, dtype), shape).astype(dtype.numpy, copy=False)
                 for array, (shape, dtype) in zip(inputs, self._types)
             ]
 
@@ -129,13 +130,21 @@ def _within_tables(evaluate: Evaluate, op: Op, arrays: Sequence[Array]) -> list[
     return evaluate(op, arrays)
 
 
-def as_pairs(array: Array) -> Array:
-    """`array` as Core ML takes it: the parts of complex numbers lie along a new last axis."""
+def as_pairs(array: Array, dtype: DType) -> Array:
+    """`array` as Core ML takes it in `dtype`: complex parts, or a state's integer digits, along a new last axis."""
+    if _has_digits(array) and dtype is F16:
+        return np.stack(np.divmod(array, STATE_BASE), -1)
     return np.stack([array.real, array.imag], -1) if np.iscomplexobj(array) else array
+
+
+def _has_digits(array: Array) -> bool:
+    return array.dtype.kind in "iu" and array.itemsize > 1
 
 
 def as_original(result: Array, original: Array) -> Array:
     """The `result` of a converted model, in the form that the `original` has, if only Core ML's interface differs."""
+    if _has_digits(original) and result.dtype.kind == "f" and result.shape == (*original.shape, 2):
+        return np.asarray(result.astype(np.int64) @ [STATE_BASE, 1])
     if not np.iscomplexobj(original) or np.iscomplexobj(result):
         return with_axes(result, original.shape)
     pairs = with_axes(result, (*original.shape, 2))

@@ -5,20 +5,19 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 from irt.dialects import DIALECTS
 from irt.dialects.building import stated_ranges
-from irt.dialects.mil.form import DEFAULT_SHAPE, SHAPE_RANGES, SHAPES
+from irt.dialects.mil.form import DEFAULT_SHAPE, SHAPES
 from irt.dialects.viewing import view_for_fixed_shapes
 from irt.errors import InputError, UsageError
 from irt.inputs.matching import held_tensor
-from irt.ir import Function, Module, StateType, TensorType, checked_type, fits, sizes_in
+from irt.ir import DYNAMIC, Function, Module, StateType, TensorType, checked_type, fits, sizes_in
 from irt.rewrite.calls import inline_calls
 from irt.rewrite.sizes import change_sizes, unify_sizes
-from irt.shapes import Assignment, Dim, Ints, all_fixed, bounds_of, dims, symbolic
+from irt.shapes import Assignment, Dim, Ints, all_fixed, bounds_of, dims, fixed, symbolic
 from irt.shapes.equations import solve_for_variable
 
 
@@ -72,12 +71,34 @@ def give_shapes(function: Function, given: Mapping[str, Shapes]) -> None:
     read = {name: read_shapes(name, each) for name, each in given.items()}
     listed: dict[str, Any] = {name: shapes for name, shapes in read.items() if len(shapes) > 1}
     ranged = {name: shapes[0] for name, shapes in read.items() if any(isinstance(x, RangeDim) for x in shapes[0])}
-    fixed: dict[str, Any] = {name: shapes[0] for name, shapes in read.items() if name not in listed | ranged}
-    fix_shapes(function, fixed)
+    single: dict[str, Any] = {name: shapes[0] for name, shapes in read.items() if name not in listed | ranged}
+    fix_shapes(function, _with_followers(function, single))
     for name, sizes in ranged.items():
         _narrow(function, name, sizes)
     if listed:
         _enumerate(function, listed)
+    if ranged or listed:
+        _note_the_others(function, [function.input_index(name) for name in given])
+
+
+def _with_followers(function: Function, shapes: dict[str, Ints]) -> dict[str, Ints]:
+    """`shapes`, and those that other inputs then have. Only a view shows which sizes they share."""
+    given = {function.input_index(name) for name in shapes}
+    others = [i for i, x in enumerate(function.inputs) if i not in given and DYNAMIC in sizes_in(x.type)]
+    if not (shapes and others):
+        return shapes
+    spread_shapes(module := function.module.copy())
+    fix_shapes(copy := module.function(function.name), shapes)
+    found = {function.input_names[i]: sizes_in(copy.inputs[i].type) for i in others}
+    return shapes | {name: fixed(shape) for name, shape in found.items() if all_fixed(shape)}
+
+
+def _note_the_others(function: Function, given: list[int]) -> None:
+    """A package's ids and mask have sizes of their own, though the user may expect one to follow the other."""
+    settled = dims.variables_of(size for position in given for size in sizes_in(function.inputs[position].type))
+    for name, x in zip(function.input_names, function.inputs):
+        if dims.variables_of(sizes_in(x.type)) - settled:
+            function.module.notes.append(f"'{name}' has flexible sizes of its own, which --input-shape has not changed")
 
 
 def fix_shapes(function: Function, shapes: Mapping[str, Sequence[int]]) -> None:
@@ -91,32 +112,13 @@ def fix_shapes(function: Function, shapes: Mapping[str, Sequence[int]]) -> None:
         if module.viewed:
             sizes.learn(allowed[position], shape)
         else:
-            fixed = TensorType(tuple(shape), held_tensor(value, name).dtype)
-            value.type = StateType(fixed) if isinstance(value.type, StateType) else fixed
+            type = TensorType(tuple(shape), held_tensor(value, name).dtype)
+            value.type = StateType(type) if isinstance(value.type, StateType) else type
         _restate(function, position, {})
     spread_shapes(module)
     if sizes:
         change_sizes(function, sizes.resolve)
         unify_sizes(function)
-
-
-def narrowed_like(module: Module, result: Module) -> Module:
-    """`module`, or a copy of it whose flexible inputs have the bounds that writing it as `result` gave them."""
-    bounded = {
-        (function.name, position, len(function.inputs)): [RangeDim(*pair) for pair in attrs[SHAPE_RANGES]]
-        for function in result.entry_points
-        for position, attrs in enumerate(function.input_attrs)
-        if SHAPES not in attrs and SHAPE_RANGES in attrs and min(high for _, high in attrs[SHAPE_RANGES]) > 0
-    }
-    if not bounded:
-        return module
-    spread_shapes(module := module.copy())
-    for function in module.entry_points:
-        for position, name in enumerate(function.input_names):
-            if (ranges := bounded.get((function.name, position, len(function.inputs)))) is not None:
-                with suppress(UsageError):  # Its rank has changed, or another input has narrowed it already.
-                    _narrow(function, name, tuple(ranges))
-    return module
 
 
 def spread_shapes(module: Module) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,11 @@ ENTRY = "irt.entry"
 """The module attribute that names the entry point, as a Core ML model with several functions does."""
 STATE = "irt.state"
 """Marks an argument that was a state, and so is zero unless it is given."""
+
+
+def plain_name(name: str) -> str:
+    """`params['dense'][0]` as `params_dense_0`."""
+    return name if name.isidentifier() else "_".join(re.findall(r"\w+", name))
 
 
 @dataclass(frozen=True)
@@ -85,12 +91,13 @@ class Function:
         return [attrs.get(NAME) or f"output{i}" for i, attrs in enumerate(self.output_attrs)]
 
     def input_index(self, name: str) -> int:
-        """The position of the input that is called `name`, or `argN` by position."""
+        """The position of the input that is called `name`, here or in a package, or `argN` by position."""
         positions = {f"arg{i}": i for i in range(len(self.inputs))}
+        positions |= {plain_name(known): i for i, known in enumerate(self.input_names)}
         positions |= {known: i for i, known in enumerate(self.input_names)}
-        if name not in positions:
+        if (position := positions.get(name, positions.get(plain_name(name)))) is None:
             raise unknown_name("input", name, self.input_names)
-        return positions[name]
+        return position
 
     def set_input_attrs(self, position: int, attrs: dict[str, Any]) -> None:
         self.op.attrs["arg_attrs"] = [attrs if index == position else old for index, old in enumerate(self.input_attrs)]

@@ -112,6 +112,9 @@ def change_sizes(function: Function, change: Callable[[Dim], Dim]) -> None:
     for op in list(function.body.walk(opaque=False)):
         if op.block and not op.is_dead and (values := folded_again(op)):
             substitute(op, values, [value.op for value in values])
+        elif op.block and op.traits.asserts and op.operands[0].scalar:
+            op.erase()
+            erase_dead(op.operands)
 
 
 def fix_sizes(function: Function, sizes: Sequence[Dim], actual: Sequence[int]) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from irt.errors import UsageError, unknown_name
-from irt.ir import NAME, Function, Module, Value, erase_dead
+from irt.ir import NAME, Function, Module, Value, erase_dead, plain_name
 
 DONATED_TO = "tf.aliasing_output"
 """The attribute of a donated argument that holds the position of the result whose buffer it gives."""
@@ -44,11 +44,6 @@ class Feature(NamedTuple):
         key = "arg_attrs" if self.kind == "input" else "res_attrs"
         others = self.function.input_attrs if self.kind == "input" else self.function.output_attrs
         self.function.op.attrs[key] = [*others[: self.position], self.attrs | attrs, *others[self.position + 1 :]]
-
-
-def plain_name(name: str) -> str:
-    """`params['dense'][0]` as `params_dense_0`."""
-    return name if name.isidentifier() else "_".join(re.findall(r"\w+", name))
 
 
 def result_name(attrs: dict[str, Any]) -> str | None:

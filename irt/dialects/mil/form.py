@@ -35,6 +35,8 @@ CLASS_LABELS = "mil.class_labels"
 """The labels, on the output that is the position of the best one, until it and the next output become a `classify`."""
 PREDICTED_LABEL, PREDICTED_PROBABILITIES = "mil.predicted_label", "mil.predicted_probabilities"
 """The function attributes that name a classifier's outputs."""
+STATE_BASE = 2048
+"""A state holds a wide integer as two digits of this base, the high one first: fp16 has every integer up to it."""
 OPTIONAL = "mil.optional"
 """Marks an input that a caller may leave out."""
 SPECIFICATION = "mil.specification_version"

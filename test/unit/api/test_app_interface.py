@@ -1,5 +1,7 @@
 """Images, labels, states and shapes. coremltools judges the descriptions, and JAX or NumPy the values."""
 
+import re
+
 import coremltools as ct
 import jax
 import jax.numpy as jnp
@@ -8,6 +10,7 @@ import pytest
 from coreml_support import judged, spec_of, weights_folder
 from coremltools.converters.mil import Builder as mb
 from coremltools.converters.mil.mil import get_new_symbol, types
+from repository import ROOT
 
 import irt
 from irt.tools import opt
@@ -29,7 +32,7 @@ def classifier(image):
 
 
 def encoder(ids, mask):
-    return jnp.tanh(jnp.asarray(TABLE)[ids] @ MATRIX) * mask[..., None]
+    return jnp.tanh(jnp.asarray(TABLE)[ids] @ MATRIX) * jnp.clip(mask, 0, 1)[..., None]
 
 
 def step(x, cache):
@@ -375,3 +378,56 @@ def test_an_image_attribute_on_a_channels_last_input_is_not_dropped(path):
         module.save(path)
     irt.optimize(module, "coreml", image_inputs=irt.ImageType()).save(path)
     assert spec_of(path).description.input[0].type.imageType.width == 8
+
+
+@pytest.mark.parametrize("start", [0, 2047, -2049, 100_001, -4_000_000])
+def test_a_counter_stays_exact_in_its_state(start, path):
+    def count(x, total):
+        return {"y": x + total, "next": total + x}
+
+    irt.to_coreml(count, np.int32([1]), np.int32([0]), path=path, states={"total": "next"}, check=start == 0)
+    held = {}
+    for x, total in ((start, start), (1, start + 1), (2, start + 3)):
+        found = outputs(path, x=np.int32([x]), **held)
+        held = {"total": found["total_next"]}
+        assert (found["y"].tolist(), held["total"].dtype) == ([total], np.float16)
+
+
+def test_a_closed_over_ref_is_explained():
+    total = jax.new_ref(jnp.zeros(2))
+
+    def add(x):
+        total[...] += x
+        return total[...]
+
+    with pytest.raises(irt.UsageError, match="closes over a Ref"):
+        irt.to_coreml(add, np.ones(2, np.float32))
+
+
+def test_inputs_that_broadcast_together_get_the_same_bounds(path):
+    body = "conv(x * mask, full((2, 1, 400), 0.5, f32))"
+    irt.loads(f"main(x: <1x1x[n]xf32>, mask: <1x1x[n]xf32>):\n  return {body}").save(path)
+    assert ranges_of(path) == dict.fromkeys(("x", "mask"), ([(1, 1), (1, 1), (400, 409600)], [1, 1, 400]))
+
+
+def test_the_flag_that_a_note_names_can_be_given(path, capsys):
+    command = [str(ROOT / "test/data/flax_encoder_symbolic.mlirbc"), "-o", str(path)]
+    assert opt.main(command) == 0
+    chosen, flags = ranges_of(path), re.findall(r"--input-shape \S+", capsys.readouterr().err)
+    assert opt.main([*command, *" ".join(flags).split()]) == 0
+    assert (len(flags), ranges_of(path), "--input-shape" in capsys.readouterr().err) == (2, chosen, False)
+
+
+def test_a_reference_is_for_the_model_as_it_was_given():
+    options = {"image_inputs": irt.ImageType(scale=1 / 255), "class_labels": LABELS}
+    irt.to_coreml(classifier, EXAMPLE, reference=classifier, **options)
+    with pytest.raises(irt.CheckError):
+        irt.to_coreml(classifier, EXAMPLE, reference=lambda x: classifier(x)[:, ::-1], **options)
+
+
+@pytest.mark.parametrize("shapes", ["2x4", "2x4,1x8"])
+def test_fixed_shapes_reach_every_input_and_run_on_xla(shapes, tmp_path):
+    module = irt.optimize(exported_encoder(tmp_path), "xla", input_shapes={"ids": shapes})
+    ids = RANDOM.integers(0, 50, (2, 4), np.int32)
+    assert [x.shape for x in module.main.inputs] == [(2, 4)] * 2
+    assert_close(irt.run(module, {"ids": ids, "mask": ids % 2}, "xla")["output0"], encoder(ids, ids % 2))

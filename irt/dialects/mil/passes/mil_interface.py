@@ -8,11 +8,25 @@ from typing import Any
 from irt import ops
 from irt.dialects.mil import form, schema
 from irt.dialects.mil.names import Names, note_renamed
-from irt.ir import ENTRY, F16, F32, I32, NAME, DType, Function, Shape, StateType, TensorType, Value, erase_dead
+from irt.ir import (
+    ENTRY,
+    F16,
+    F32,
+    I32,
+    NAME,
+    DType,
+    Function,
+    Shape,
+    StateType,
+    TensorType,
+    Value,
+    erase_dead,
+    plain_name,
+)
 from irt.rewrite.driver import Context
 from irt.rewrite.passes import Promise, define_pass
 from irt.toolkit.complex_numbers import is_complex
-from irt.toolkit.features import plain_name, result_name
+from irt.toolkit.features import result_name
 from irt.toolkit.interface import carrier, note_passed_as
 
 
