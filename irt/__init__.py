@@ -46,7 +46,8 @@ from irt.settings import Check, Settings
 
 if TYPE_CHECKING:
     from irt.ane.chunks import cut_into_chunks
-    from irt.api.jax_functions import jit, to_coreml
+    from irt.api.jax_functions import to_coreml
+    from irt.api.jitting import jit
     from irt.checking import check
     from irt.inputs import RangeDim
     from irt.inspection import inspect
@@ -57,7 +58,7 @@ _LAZY = {
     "check": "checking",
     "cut_into_chunks": "ane.chunks",
     "inspect": "inspection",
-    "jit": "api.jax_functions",
+    "jit": "api.jitting",
     "to_coreml": "api.jax_functions",
     "RangeDim": "inputs",
     "run": "targets",
