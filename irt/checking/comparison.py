@@ -11,12 +11,14 @@ from pathlib import Path
 from irt import formats
 from irt.analysis.closeness import OutputError, scale_of
 from irt.checking.cases import Case, default_shapes, given_cases, made_up_cases, tamed
+from irt.checking.decoding import check_decoder
 from irt.checking.judges import Judges
 from irt.checking.native import Native
 from irt.checking.references import Reference, reference_for
 from irt.checking.standards import Standard
 from irt.checking.subject import Subject
 from irt.checking.trial import Trial
+from irt.decoding import is_decoder
 from irt.dialects import DIALECTS, expanded
 from irt.errors import Error, InputError, UnknownWeightError, UnsupportedError
 from irt.inputs import assign_samples, match_inputs, with_shapes_of, with_tensor_interface
@@ -52,6 +54,8 @@ def check(
 def _check_at_any_shape(
     before: Module, after: Module, promise: Promise, settings: Settings, how: Check, file: Path | None
 ) -> Comparison:
+    if is_decoder(after) and not is_decoder(before):
+        return check_decoder(before, after, promise, settings, how)
     before, after = with_tensor_interface(before), with_tensor_interface(after)
     try:
         return _check(before, after, promise, settings, how, file)

@@ -40,15 +40,24 @@ class Decoder:
 
     def read(self, tokens: Sequence[int]) -> Array:
         """Go on with `tokens`, and give the logits for the token that follows them."""
-        if not 0 < len(tokens) <= (room := self.context - self.position):
-            raise UsageError(f"the context has room for {room} more tokens, and was given {len(tokens)}")
+        self._require_room(len(tokens))
         prefilled = (len(tokens) - 1) // self.chunk_length * self.chunk_length
         for start in range(0, prefilled, self.chunk_length):
-            self._run(PREFILL, tokens[start : start + self.chunk_length], self.position + start)
-        for start in range(prefilled, len(tokens)):
-            logits = self._run(DECODE, tokens[start : start + 1], self.position + start)[LOGITS]
-        self.position += len(tokens)
+            self.prefill(tokens[start : start + self.chunk_length])
+        for token in tokens[prefilled:]:
+            logits = self._run(DECODE, [token], self.position)[LOGITS]
+            self.position += 1
         return np.asarray(logits.reshape(-1, logits.shape[-1])[0])
+
+    def prefill(self, chunk: Sequence[int]) -> None:
+        """Go on with `chunk_length` tokens."""
+        self._require_room(len(chunk))
+        self._run(PREFILL, chunk, self.position)
+        self.position += self.chunk_length
+
+    def _require_room(self, count: int) -> None:
+        if not 0 < count <= (room := self.context - self.position):
+            raise UsageError(f"the context has room for {room} more tokens, and was given {count}")
 
     def generate(self, prompt: Sequence[int], choose: Callable[[Array], int | np.intp] = np.argmax) -> Iterator[int]:
         """The tokens that follow `prompt`, until the context is full. `choose` picks each from its logits."""

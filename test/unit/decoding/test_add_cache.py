@@ -101,3 +101,11 @@ def test_a_model_that_is_not_causal_is_refused(name):
     model, cause = REFUSED[name]
     with pytest.raises(irt.UnsupportedError, match=cause):
         irt.optimize(exported(model), f"add-cache{{context={CONTEXT} prefill=4}}")
+
+
+@pytest.mark.parametrize("function", ["prefill", "decode"])
+def test_the_check_sees_a_fault_in_either_function(function):
+    before = loaded("sliding_window_and_soft_cap")
+    after = irt.optimize(before, f"add-cache{{context={CONTEXT} prefill=6}}", check=True)
+    next(op for op in after.function(function).body if op.name == "stablehlo.rsqrt").name = "stablehlo.sqrt"
+    assert "decoding changed the logits" in irt.check(before, after, irt.Promise.REASSOCIATING).failure

@@ -1,0 +1,95 @@
+"""Checking `prefill` and `decode` against the model that they were made from, run on the whole sequence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from irt import formats
+from irt.analysis.closeness import OutputError, distance, relative_l2
+from irt.checking.cases import Case
+from irt.checking.references import reference_for
+from irt.checking.standards import Standard
+from irt.checking.subject import Subject
+from irt.decoding import Decoder, limit_length
+from irt.dialects import expanded, view
+from irt.inputs import assign_samples
+from irt.ir import Array, Module, is_float
+from irt.rewrite.calls import inline_calls
+from irt.rewrite.passes import Promise
+from irt.rewrite.report import Comparison
+from irt.samples import generate_inputs, typical_sizes
+from irt.settings import Check, Settings
+from irt.shapes import fixed
+
+_LONGEST = 1024
+"""The length of the made-up sequence, unless the context is shorter or two chunks are longer."""
+_DECODED = 3
+"""How many tokens are decoded at each end of a sequence. Those between are prefilled, as far as whole chunks go."""
+_MOST_SAMPLES = 4
+
+
+def check_decoder(before: Module, after: Module, promise: Promise, settings: Settings, how: Check) -> Comparison:
+    """The first output of the original at some positions, against the logits of decoding up to there."""
+    decoder = Decoder(after, backend=(how.format and formats.FORMATS[how.format].backend) or "numpy")
+    original = _one_sequence(before, decoder.context)
+    floats = {x.dtype for op in after.body.walk() for x in op.results if is_float(x)}
+    tolerance = Standard.of(promise, original.floats, floats).between_backends().tolerance
+    takes_the_same = len(original.function.inputs) == len(before.main.inputs)
+    reference = reference_for(how, settings, original.output_names, is_entry=takes_the_same)
+    rows = []
+    for name, ids in _sequences(before, original, decoder, settings):
+        case = Case(name, {original.function.input_names[0]: ids}, original.run([ids]), 0)
+        logits = next(array for array in (*(reference(case) or ())[:1], case.original[0]) if array is not None)
+        found, right = _decoded(decoder, ids, logits)
+        rows.append(row := OutputError("logits", relative_l2(found, right), float(distance(found, right).max())))
+        if not row.relative_l2 <= tolerance:
+            problem = f"its relative L2 error is {row.relative_l2:.2g}, and at most {tolerance:.2g} is allowed"
+            failure = f"decoding changed the logits: {problem}, on {name}"
+            return Comparison(promise, [replace(row, problem=problem)], failure, inputs=case.inputs)
+    if not np.isfinite(right).any():
+        return Comparison(promise, rows, "the original's own logits are not finite, so the check proved nothing")
+    return Comparison(promise, [max(rows, key=lambda row: row.relative_l2)])
+
+
+def _one_sequence(module: Module, context: int) -> Subject:
+    view(module := module.copy())
+    inline_calls(module, lambda call, callee: True)
+    limit_length(module.main, context)
+    return Subject(module, expanded(module).main)
+
+
+def _sequences(before: Module, original: Subject, decoder: Decoder, settings: Settings) -> Iterator[tuple[str, Array]]:
+    """The user's samples as far as they fit, and one sequence that fills the context or many chunks of it."""
+    name = original.function.input_names[0]
+    for sample in assign_samples([before.main], settings.samples)[before.main.name][:_MOST_SAMPLES]:
+        yield sample.name, _first_row(sample[name][..., : decoder.context], original)
+    length = min(decoder.context, max(_LONGEST, 2 * decoder.chunk_length + _DECODED))
+    made_up = generate_inputs(original.function, sizes=typical_sizes(original.function, length))[name]
+    yield "made-up tokens", _first_row(made_up, original)
+
+
+def _first_row(ids: Array, original: Subject) -> Array:
+    """A model with a fixed batch gets it in each of its rows."""
+    return np.broadcast_to(ids.reshape(-1, ids.shape[-1])[0], (*fixed(original.shapes[0][:-1]), ids.shape[-1]))
+
+
+def _decoded(decoder: Decoder, ids: Array, logits: Array) -> tuple[Array, Array]:
+    """What decoding gives at both ends of a sequence, and what it should. The start is prefilled as well."""
+    tokens = ids.reshape(-1, ids.shape[-1])[0].tolist()
+    has_each_token = logits.ndim > ids.ndim and logits.shape[ids.ndim - 1] == len(tokens)
+    rows = logits.reshape(-1, logits.shape[-1])
+    count = min(_DECODED, len(tokens)) if has_each_token else 1
+    decoder.position = 0
+    first = [decoder.read([token]) for token in tokens[:count]] if has_each_token else []
+    # Tokens that would be left over after the last whole chunk are prefilled as one more, which overlaps it.
+    middle = len(tokens) - count
+    for start in range(0, middle if middle >= decoder.chunk_length else 0, decoder.chunk_length):
+        decoder.position = min(start, middle - decoder.chunk_length)
+        decoder.prefill(tokens[decoder.position : decoder.position + decoder.chunk_length])
+    decoder.position = middle if middle >= decoder.chunk_length else 0
+    last = [decoder.read([token]) for token in tokens[decoder.position :]][-count:]
+    right = [*rows[: len(first)], *(rows[middle : len(tokens)] if has_each_token else rows[:1])]
+    return np.array([*first, *last]), np.array(right)
