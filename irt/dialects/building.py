@@ -20,6 +20,7 @@ from irt.ir import (
     Op,
     Replacement,
     TensorType,
+    Type,
     Value,
     equal_ops,
     erase_dead,
@@ -28,7 +29,7 @@ from irt.ir import (
     substitute,
 )
 from irt.rewrite.sizes import has_symbolic_sizes
-from irt.shapes import Shape, SymDim, bounds_of
+from irt.shapes import Shape, SymDim, bounds_of, may_match
 
 _LOCATIONS_SHOWN = 3
 _LONGEST_SHAPE = 8
@@ -86,7 +87,9 @@ class _Builder:
         try:
             origins = (*self._origins.pop(op, ()), op.name)
             require(origins.count(op.name) <= _MAX_RESPELLINGS, "it can be spelt only in terms of itself")
-            placed = substitute(op, *replacement_parts(self._replacement(op)))
+            values, roots = replacement_parts(self._replacement(op))
+            self._require_types(op, values)
+            placed = substitute(op, values, roots)
         except (Decline, InvalidOp) as declined:
             self._refused[op] = declined.cause
             return False
@@ -101,6 +104,18 @@ class _Builder:
             ) from error
         self._origins.update((new, origins) for new in placed if new.traits.vocabulary)
         return True
+
+    def _require_types(self, op: Op, values: list[Value]) -> None:
+        def fits(new: Type, old: Type) -> bool:
+            if not (isinstance(new, TensorType) and isinstance(old, TensorType)):
+                return True
+            is_open = DYNAMIC in new.shape + old.shape
+            return new.dtype is old.dtype and (is_open or may_match(new.shape, old.shape))
+
+        old, new = [x.type for x in op.results], [x.type for x in values]
+        if old != new and not (len(old) == len(new) and all(map(fits, new, old))):
+            given, wanted = (", ".join(map(str, types)) for types in (new, old))
+            raise RuleError(f"the {self._dialect.name} builder of {op.name} gives {given}, and not {wanted}")
 
     def _replacement(self, op: Op) -> Replacement:
         if op.name == "bind_size":

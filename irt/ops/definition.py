@@ -131,9 +131,11 @@ class Definition(Generic[P, R]):
 
     @functools.cached_property
     def parameter_types(self) -> dict[str, Any]:
-        """The annotation of each parameter. One that has none is an operand."""
+        """The annotation of each parameter. One that has none is an operand, unless it has a default such as -1."""
+        defaults = {name: each.default for name, each in self.signature.parameters.items()}
+        kinds = {name: Value if x in (None, inspect.Parameter.empty) else type(x) for name, x in defaults.items()}
         hints = get_type_hints(self.spelling, include_extras=True)
-        return {name: hints.get(name, Value) for name in self.signature.parameters}
+        return {name: hints.get(name, kind) for name, kind in kinds.items()}
 
     @functools.cached_property
     def attribute_types(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A dialect and a format that irt knows nothing of, and a fault in a legalising pass, through the command line."""
 
+import re
 import subprocess
 import sys
 
@@ -90,3 +91,15 @@ def test_a_builder_that_raises_is_named_with_its_op(program):
     )
     done = tool("opt", "--load", TOY, "--load", plugin, program, "--convert=to=broken")
     assert done.stderr == f"{program}:5:0: error: divide cannot be written in broken: KeyError: 'absent'\n"
+
+
+def test_a_builder_that_gives_another_type_is_named(program):
+    (plugin := program.with_name("narrowing.py")).write_text(
+        "import irt\n"
+        "class Narrowing(irt.Dialect):\n"
+        "    name, namespaces = 'narrowing', ('narrowing',)\n"
+        "    builders = irt.Table(divide=lambda op: irt.ops.cast(op.operands[0], irt.ir.F16))\n"
+        "irt.define_dialect(Narrowing())\n"
+    )
+    done = tool("opt", "--load", TOY, "--load", plugin, program, "--convert=to=narrowing")
+    assert re.search(r"the narrowing builder of divide gives tensor<\S*f16>, and not tensor<\S*f32>", done.stderr)

@@ -38,3 +38,11 @@ def test_an_attribute_that_is_an_array():
 
 def test_an_axis_may_be_an_integer_of_numpy():
     assert ops.reduce_sum(X, np.int64(1)).shape == (2, 1)
+
+
+def test_a_parameter_with_a_default_needs_no_annotation():
+    @ops.fused()
+    def centred(x, axis=-1):
+        return x - ops.reduce_mean(x, axis)
+
+    assert centred(ops.constant(np.float32([[1, 3], [5, 9]]))).weight.array().tolist() == [[-1, 1], [-2, 2]]
