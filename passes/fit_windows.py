@@ -82,16 +82,34 @@ def _by_taps(op: Op, axis: int, limit: int) -> Value:
     return functools.reduce(ops.add, terms)
 
 
+def _by_planes(op: Op) -> Value:
+    """A 3-D convolution as a 2-D one. The planes that a window spans are channels, and the windows are the batch."""
+    (x, kernel, *bias), (batch, outputs, count, *plane) = op.operands, op.result.shape
+    require(op.attrs["input_dilation"][0] == 1, "it is transposed along its depth")
+    taps, stride, gap = int(kernel.shape[2]), op.attrs["strides"][0], op.attrs["dilation"][0]
+    require(taps <= _MAX_PARTS, f"a depth of {taps:,} would take more than {_MAX_PARTS} parts")
+    # The Neural Engine pads only height and width.
+    low, high = op.attrs["padding"][0]
+    before, after = (ops.full(with_size(x.shape, 2, max(amount, 0)), 0, x.dtype) for amount in (low, high))
+    x = ops.move_axis(ops.concat(before, _padded(x, 2, min(low, 0), min(high, 0)), after, axis=2), 2, 1)
+    planes = [ops.slice_axis(x, 1, tap * gap, tap * gap + (count - 1) * stride + 1, stride) for tap in range(taps)]
+    spans = ops.concat(*(ops.reshape(each, (batch * count, x.shape[2], 1, *x.shape[3:])) for each in planes), axis=2)
+    attrs = {name: op.attrs[name][1:] for name in ("strides", "padding", "dilation", "input_dilation")}
+    result = ops.rebuild(op, _as_channels(spans), _as_channels(kernel), *bias, layout=None, **attrs)
+    return ops.move_axis(ops.reshape(result, (batch, count, outputs, *plane)), 1, 2)
+
+
 @rule(on=ops.conv)
 def wide_kernel(op: Op, context: Context) -> Value | None:
     (x, kernel, *_), chip, layout = op.operands, chip_named(context.settings.chip), op.attrs["layout"]
     limits = dict(zip(range(x.rank - 1, 1, -1), reversed(chip.max_kernel)))
     axis = next((axis for axis, limit in limits.items() if not at_most(kernel.shape[layout.kernel[axis]], limit)), None)
-    if axis is None or not x.dtype.is_float or 0 in (*x.shape, *op.result.shape):
+    if (axis is None and x.rank != 5) or x.rank > 5 or not x.dtype.is_float or 0 in (*x.shape, *op.result.shape):
         return None
-    require(x.rank <= 4, "the Neural Engine has no 3-D convolution")
     if layout != ops.Layout.channels_first(x.rank):
         return ops.conv_in_layout(op, ops.Layout.channels_first(x.rank))
+    if x.rank == 5 or axis is None:
+        return _by_planes(op)
     stride, gap, spread = (op.attrs[name][axis - 2] for name in ("strides", "dilation", "input_dilation"))
     if stride > 1 and gap == spread == 1 and at_most(x.shape[1] * stride, chip.max_channels):
         if isinstance(x.shape[axis], int):
@@ -186,8 +204,8 @@ def fit_windows(context: Context) -> None:
     """Compute a convolution or a pool whose window exceeds the limit of `--chip` with windows that do not.
 
     A strided convolution, such as a patch embedding, takes the positions within a stride as channels. Any other is a
-    sum over parts of its kernel. A pool with one window is a reduction, and any other is made of smaller pools. No
-    weight grows, and a compressed one stays compressed.
+    sum over parts of its kernel. A pool with one window is a reduction, and any other is made of smaller pools. A
+    3-D convolution becomes a 2-D one. No weight grows, and a compressed one stays compressed.
     """
     if context.apply(wide_kernel, wide_pool):
         context.apply(compressed_moves)

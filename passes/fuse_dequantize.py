@@ -2,21 +2,23 @@ import math
 
 import numpy as np
 
-from irt import Context, Op, Promise, Value, define_pass, is_float_cast, ops, require, rule
-from irt.ir import DTYPES, SMALL, DType
-from irt.shapes import broadcast_shapes, estimate
+from irt import Context, Decline, Op, Promise, Value, define_pass, is_elementwise, is_float_cast, ops, require, rule
+from irt.ir import DTYPES, SMALL, Array, DType
+from irt.shapes import estimate
 from irt.toolkit import (
     align_with_source,
     compressed_moves,
+    expand_weight,
     fold_to_constant,
     is_fixed,
     is_move,
     replay,
+    reshape_weight,
     source_of,
-    transpose_weight,
 )
 
 _MAX_STEPS = 10
+_MIN_BLOCK = 2
 
 
 def _is_layer_weight(x: Value, steps: int = _MAX_STEPS) -> bool:
@@ -42,16 +44,16 @@ def _quantised(x: Value) -> Op | None:
     return op if op and x.is_weight and _is_narrow(op.operands[0]) else None
 
 
-def _holds(dtype: DType, x: Value) -> bool:
-    """Whether each element of the known formula `x` is a number of the integer type `dtype`."""
-    values = ops.known_weight(fold_to_constant(x)).array().astype(np.float32)
+def _holds(dtype: DType, values: Array) -> bool:
+    """Whether each of `values` is a number of the integer type `dtype`."""
     return np.array_equal(values, np.clip(np.round(values), *dtype.limits))
 
 
 def _stored_integers(x: Value) -> Value:
     """`x` as a constant. Where it is unpacked from bytes, it takes no more room than they did."""
     if not (x.is_weight or x.producer("slice")):
-        x = ops.cast(x, next((dtype for dtype in (DTYPES["i4"], DTYPES["ui4"]) if _holds(dtype, x)), x.dtype))
+        values = _elements(x)
+        x = ops.cast(x, next((dtype for dtype in (DTYPES["i4"], DTYPES["ui4"]) if _holds(dtype, values)), x.dtype))
     return fold_to_constant(x)
 
 
@@ -74,18 +76,37 @@ def integer_weight(op: Op) -> Value | None:
     return weight if zero_point is None else weight - ops.cast(zero_point, dtype)
 
 
-def _rebuilt(integers: Value, scale: Value, zero_point: Value | None) -> Value:
+def _elements(x: Value) -> Array:
+    """Those of a known formula, as floats that hold them."""
+    return ops.known_weight(fold_to_constant(x)).array().astype(np.float64 if x.dtype.bits > 32 else np.float32)
+
+
+def _one_for_each_block(values: Array) -> Array:
+    """`values` without the runs of equal neighbours that repeating them along an axis has made."""
+    for axis, size in enumerate(values.shape):
+        others = tuple(other for other in range(values.ndim) if other != axis)
+        changes = np.flatnonzero(np.diff(values, axis=axis).any(others)) + 1
+        values = values.take(range(0, size, math.gcd(size, *changes.tolist())), axis)
+    return values
+
+
+def _blocks_of(term: Value, moves: list[Op], weight: Value) -> Array:
+    """What `term`, which meets `weight` after `moves`, holds for each block of the weight."""
+    try:
+        term = align_with_source(moves, term)
+    except Decline:
+        term = align_with_source(moves, ops.broadcast_to(term, moves[0].result.shape))
+    values = _elements(
+        ops.to_rank(spread.operands[0] if (spread := term.producer("broadcast_to")) else term, weight.rank)
+    )
+    return values if _MIN_BLOCK * values.size <= weight.size else _one_for_each_block(values)
+
+
+def _over_common_blocks(parts: list[Array], integers: Value) -> list[Array]:
     """Core ML wants as many zero points as scales."""
-    parts = [scale] if zero_point is None else [scale, zero_point]
-    shape = broadcast_shapes(*(part.shape for part in parts))
-    require(2 * math.prod(shape) <= integers.size, "it would have about as many scales as elements")
-    return ops.dequantize(integers, *(fold_to_constant(ops.broadcast_to(part, shape)) for part in parts))
-
-
-def _is_unblocked(weight: Op) -> bool:
-    """Whether its scale and its zero point broadcast against it."""
-    sizes = (pair for part in weight.operands[1:] for pair in zip(part.shape[::-1], weight.result.shape[::-1]))
-    return all(count in (1, size) for count, size in sizes)
+    counts = list(map(math.lcm, *(part.shape for part in parts)))
+    require(_MIN_BLOCK * math.prod(counts) <= integers.size, "it would have about as many scales as elements")
+    return [np.kron(part, np.ones(np.floor_divide(counts, part.shape), part.dtype)) for part in parts]
 
 
 @rule(on=(ops.multiply, ops.divide, ops.subtract, ops.add))
@@ -96,20 +117,33 @@ def scale_or_zero_point(op: Op) -> Value | None:
     source, moves = source_of(x, casts=False)
     if not (weight := _quantised(source)) or x.shape != op.result.shape:
         return None
-    integers, scale, *zero_point = weight.operands
-    term = spread.operands[0] if (spread := term.producer("broadcast_to")) else term
-    if not (_is_unblocked(weight) and all(map(is_fixed, (term, scale, *zero_point)))):
+    integers, *parts = weight.operands
+    if not all(map(is_fixed, (term, *parts))):
         return None
-    term = align_with_source(moves, term)
-    if op.name in ("multiply", "divide"):
-        return replay(moves, _rebuilt(integers, ops.rebuild(op, scale, term), next(iter(zero_point), None)))
-    # An offset after the scale is a zero point of that many steps.
-    steps = fold_to_constant((term if op.name == "subtract" else -term) / scale)
-    require(np.isfinite(ops.known_weight(steps).array()).all(), "its offset is no finite number of steps")
-    steps = steps + ops.cast(zero_point[0], scale.dtype) if zero_point else steps
+    blocks = [_blocks_of(term, moves, source), *(_elements(ops.to_rank(part, source.rank)) for part in parts)]
+    amount, scale, *zero_point = _over_common_blocks(blocks, integers)
+    with np.errstate(all="ignore"):
+        if op.name in ("multiply", "divide"):
+            scale = scale * amount if op.name == "multiply" else scale / amount
+        else:  # An offset after the scale is a zero point of so many steps.
+            zero_point = [sum(zero_point, (amount if op.name == "subtract" else -amount) / scale)]
+    require(all(np.abs(part).max() <= x.dtype.limits[1] for part in (scale, *zero_point)), "a part would overflow")
     # Older versions of Core ML take a zero point only in the type of the integers.
-    steps = ops.cast(steps, integers.dtype) if _holds(integers.dtype, steps) else steps
-    return replay(moves, _rebuilt(integers, scale, steps))
+    stored = [ops.constant(part, integers.dtype if _holds(integers.dtype, part) else x.dtype) for part in zero_point]
+    return replay(moves, ops.dequantize(integers, ops.constant(scale, x.dtype), *stored))
+
+
+@rule(on=is_elementwise)
+def dense_after_all(op: Op) -> Value | None:
+    """A formula that is no quantisation is left for `fold-constants`, and not computed in each run."""
+
+    def as_found(x: Value) -> Value:
+        source, moves = source_of(x)
+        weight = _quantised(source)
+        return replay(moves, expand_weight(source)) if weight and weight.operands[1].scalar == 1 else x
+
+    operands = list(map(as_found, op.operands))
+    return ops.rebuild(op, *operands) if operands != op.operands and all(map(is_fixed, operands)) else None
 
 
 @rule(on=ops.cast)
@@ -120,21 +154,19 @@ def type_of_scale(op: Op) -> Value | None:
     integers, *parts = weight.operands
     if not all(map(is_fixed, parts)):
         return None
-    sizes = np.abs(ops.known_weight(parts[0]).array().astype(np.float64))
+    sizes = np.abs(_elements(parts[0]))
     is_held = np.all((sizes == 0) | ((dtype.smallest_normal <= sizes) & (sizes <= dtype.limits[1])))
     require(is_held or dtype.holds(x.dtype), f"its scale is outside the range of {dtype}")
     return ops.dequantize(integers, *(fold_to_constant(ops.cast(x, dtype)) if x.dtype.is_float else x for x in parts))
 
 
 @rule(on=ops.matmul)
-def outputs_first(op: Op) -> Value | None:
-    """A linear layer has its outputs first. `fuse-linear` transposes no weight that is compressed."""
-    x, weight = op.operands
-    if op.attrs["transpose_b"] or weight.rank != 2 or not (quantised := _quantised(weight)):
+def one_axis_of_outputs(op: Op) -> Value | None:
+    """A scale for each output would run along several axes, as that of a block does, if the heads had their own."""
+    weight, x = op.operands
+    if not (_quantised(weight) and weight.rank > 2 and x.rank == 2 and weight.only_user) or op.attrs["transpose_a"]:
         return None
-    is_own = all(user.name == op.name and user.attrs == op.attrs for user in weight.users)
-    require(is_own and quantised.operands[0].only_user, "its weight would be stored again")
-    return ops.rebuild(op, x, transpose_weight(weight, (1, 0)), transpose_b=True)
+    return ops.reshape(ops.rebuild(op, reshape_weight(weight, (-1, weight.shape[-1])), x), op.result.shape)
 
 
 @define_pass(Promise.REASSOCIATING)
@@ -145,4 +177,5 @@ def fuse_dequantize(context: Context) -> None:
     its integers. A scale that follows the product is left to `fuse-linear` and `fuse-conv`.
     """
     context.apply(integer_weight, scale_or_zero_point, type_of_scale)
-    context.apply(compressed_moves, scale_or_zero_point, type_of_scale, outputs_first)
+    context.apply(compressed_moves, scale_or_zero_point, type_of_scale, one_axis_of_outputs)
+    context.apply(dense_after_all)

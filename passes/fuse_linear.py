@@ -2,7 +2,16 @@ import math
 
 from irt import Context, Op, Promise, Value, define_pass, is_float_cast, ops, require, rule
 from irt.shapes import Shape, padded_to
-from irt.toolkit import Affine, absorbing, fold_to_constant, is_own_weight, is_parameter, source_of
+from irt.toolkit import (
+    Affine,
+    absorbing,
+    fold_to_constant,
+    is_own_weight,
+    is_parameter,
+    reshape_weight,
+    source_of,
+    transpose_weight,
+)
 
 
 def _as_matrix(weight: Value, perm: list[int], shape: Shape, user: Op) -> Value:
@@ -12,9 +21,12 @@ def _as_matrix(weight: Value, perm: list[int], shape: Shape, user: Op) -> Value:
     matrix, stored = ops.reshape(ops.transpose(weight, perm), shape), source_of(weight)[0]
     if matrix.is_weight or not stored.is_weight:
         return matrix
-    require(stored.weight, "the weight is compressed in another layout")
     alike = all(other.name in ("transpose", "reshape", "cast") or other.attrs == user.attrs for other in stored.users)
     require(alike, "the weight is tied: it would be stored again in another layout")
+    if not stored.weight:
+        quantised = weight.producer("dequantize")
+        require(quantised and quantised.operands[0].only_user, "the weight is compressed in another layout")
+        return reshape_weight(transpose_weight(weight, perm), shape)
     return fold_to_constant(matrix) if is_own_weight(weight) else matrix
 
 

@@ -216,9 +216,10 @@ def long_axis(op: Op, context: Context) -> Value | None:
 def _along_softmax(op: Op, axis: int, cuts: list[range]) -> Value:
     parts = [_part(op.operands[0], axis, cut) for cut in cuts]
     peak = functools.reduce(ops.maximum, (ops.reduce_max(part, axis) for part in parts))
-    parts = [part - peak for part in parts]
+    # Neither bound changes anything, but they show `to-fp16` that the powers are small and their sum is not.
+    parts = [ops.minimum(part - peak, 0) for part in parts]
     powers = list(map(ops.exp, parts))
-    total = functools.reduce(ops.add, (ops.reduce_sum(power, axis) for power in powers))
+    total = ops.maximum(functools.reduce(ops.add, (ops.reduce_sum(power, axis) for power in powers)), 1)
     if op.name == "softmax":
         return ops.concat(*(power / total for power in powers), axis=axis)
     logarithm = ops.log(total)

@@ -51,7 +51,9 @@ def split_outputs(op: Op, context: Context) -> Value | None:
     step = math.ceil(outputs / math.ceil(outputs / (limit // unit * unit)) / unit) * unit
     cuts = [(start, min(start + step, outputs)) for start in range(0, outputs, step)]
     parts = [ops.rebuild(op, x, _rows(weight, weight_axis, *cut), *(_rows(b, 0, *cut) for b in bias)) for cut in cuts]
-    context.analysis(_cuts_made)[_identity(weight), weight_axis] = cuts
+    # A lookup may read the integers of a quantised weight, and scale only the rows that it finds.
+    for whole in (weight, *(quantised.operands[:1] if (quantised := weight.producer("dequantize")) else ())):
+        context.analysis(_cuts_made)[_identity(whole), weight_axis] = cuts
     if not all(user.name == op.name or _looks_up(user, weight, weight_axis) for user in weight.users):
         context.note(op, f"splitting {op.name} stores its shared weight of {weight.size:,} elements once more")
     return ops.concat(*parts, axis=axis)

@@ -25,6 +25,8 @@ WITH_STABLE_FORM = ("rms_norm", *_UNSTABLE_IN_CORE_ML)
 
 def stable_form(op: Op, context: Context, rms_norm: RmsNormForm) -> Value | None:
     """The result of `op` in a form that suits fp16, if it has one and needs it."""
+    if op.name == "softplus" and context.why_unsupported(ops.log1p(Value(op.result.type)), at=op):
+        return _softplus_by_series(*op.operands)
     if op.name in _UNSTABLE_IN_CORE_ML:
         return _without_widening(op, op.operands)
     if op.name != "rms_norm" or not context.why_unsupported(op.result, at=op):
@@ -36,6 +38,14 @@ def stable_form(op: Op, context: Context, rms_norm: RmsNormForm) -> Value | None
     if raised_epsilon(op) and context.analysis(survey).least_row(x) > _INDIFFERENT:
         op = ops.rebuild(op, **raised_epsilon(op)).op or op
     return _without_widening(op, [x if is_squarable else _scaled_down(x, op.attrs["axes"]), *scale])
+
+
+def _softplus_by_series(x: Value) -> Value:
+    """A target that lacks `log1p` would compute it in fp32. Up to 1, four terms of its series are enough for fp16."""
+    tail = ops.exp(-ops.abs(x))
+    ratio = tail / (tail + 2)
+    square = ratio * ratio
+    return ops.maximum(x, 0) + ratio * (2 + square * (2 / 3 + square * (2 / 5 + square * (2 / 7))))
 
 
 def _doubled(op: Op) -> Value:

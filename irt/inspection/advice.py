@@ -76,7 +76,7 @@ def with_advice(
 
 def _kinds(op: Op, obstacle: Obstacle) -> list[object]:
     """Both must get fewer: an op that only changes its reason, as from int32 to int16 indices, is no better off."""
-    return [(op.name, obstacle.rule), (op.name, obstacle.reason)]
+    return [op.name, (op.name, obstacle.reason)]
 
 
 def _tally(predicted: Prediction) -> Counter[object]:

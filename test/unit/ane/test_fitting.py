@@ -66,6 +66,19 @@ def test_convolutions(seed):
     assert not work_on_cpu(module, x)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_three_spatial_axes(seed):
+    draw = random.Random(seed)
+    taps, strides, gaps = ([draw.randint(1, most) for _ in range(3)] for most in (4, 3, 2))
+    groups, padding = 1 + seed % 2, [(draw.randint(-1, 2), draw.randint(0, 2)) for _ in taps]
+    x, kernel = normal(2, 2 * groups, 9, 10, 11), normal(4, 2, *taps, seed=1)
+
+    def layer(x):
+        return jax.lax.conv_general_dilated(x, kernel, strides, padding, None, gaps, None, groups)
+
+    assert not work_on_cpu(converted(layer, x, any_batch=seed > 1), x)
+
+
 @pytest.mark.parametrize("seed", range(16))
 def test_pools(seed):
     draw = random.Random(seed)
@@ -168,6 +181,10 @@ QUANTISED = {
     "offset": (8, lambda x: x @ (floats(INTEGERS + 8, np.uint8) * SCALES - 0.3)),
     "int4": (4, lambda x: x @ (floats(dtype=jnp.int4) * SCALES)),
     "blocks": (4, lambda x: x @ (floats(dtype=jnp.int4).reshape(2, 48, 128) * normal(2, 1, 128)).reshape(96, 128)),
+    "repeated": (
+        8,
+        lambda x: x @ ((floats() - jnp.repeat(np.stack([ZEROS, -ZEROS]), 48, 0)) * jnp.repeat(normal(2, 128), 48, 0)),
+    ),
     "packed": (4, lambda x: x @ ((unpacked() - 8) * SCALES)),
     "heads": (8, lambda x: jnp.einsum("btd,dhk->bhtk", x, floats(INTEGERS.reshape(96, 4, 32)) * SCALES.reshape(4, 32))),
     "wide kernel": (8, lambda x: BENCHMARK["conv"](x[..., :6], floats(INTEGERS.reshape(16, 6, 128)) * SCALES, 3)),
@@ -175,14 +192,44 @@ QUANTISED = {
     "scanned": (8, scanned),
     "tied": (8, tied),
 }
+IN_BLOCKS = ("blocks", "repeated")
 
 
 @pytest.mark.parametrize("name", QUANTISED)
 def test_quantised_weights_stay_compressed(name):
     bits, function = QUANTISED[name]
-    found = report(converted(function, normal(2, 20, 96), "m1"), "m1")
+    module = converted(function, normal(2, 20, 96), "m1")
+    found = report(module, "m1")
     assert found.weight_bytes < INTEGERS.size * bits / 8 + 2500
     assert not {"mul", "real_div", "sub"} & found.ops.keys()
+    assert (
+        "block-scales"
+        in {op.obstacle.rule for op in report(irt.optimize(module, "to-fp16", measure=False), "m1").cpu_ops}
+    ) == (name in IN_BLOCKS)
+
+
+def test_a_scale_for_each_element_is_folded():
+    assert report(converted(lambda x: x @ (floats() * normal(96, 128)), normal(2, 96), "m1"), "m1").ops == {"linear": 1}
+
+
+def test_integers_that_are_looked_up_and_split_are_stored_once():
+    def head(x):
+        ids = x.argmax(-1)
+        return (jnp.asarray(INTEGERS)[ids] * jnp.asarray(SCALES)[ids, None]) @ floats().T * SCALES[:96]
+
+    module = irt.to_coreml(
+        head, normal(2, 9), pipeline="coreml{precision=keep},split-oversized,share-weights", chip="small"
+    )
+    assert report(module, "m1").weight_bytes < 1.2 * INTEGERS.size
+
+
+@pytest.mark.parametrize("function", [jax.nn.softplus, jax.nn.log_softmax])
+def test_stable_forms_stay_in_fp16(function):
+    x, first, last = normal(3, 8), normal(8, 100), normal(100, 4)
+    module = irt.to_coreml(lambda x: function(x @ first) @ last, x, pipeline="ane-friendly", chip="small")
+    assert {op.type for op in report(module, "small").cpu_ops} == {"cast"}
+    expected = function(x @ first) @ last
+    np.testing.assert_allclose(*irt.run(module, {"x": x}, "numpy").values(), expected, atol=0.003 * abs(expected).max())
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ CASES = [
     (conv(29, 13), None, None, "m1"),
     (conv(13, 14), "convolution", "--fit-windows", "m2"),
     (conv(17), "convolution", "--fit-windows", None),
-    (conv(1, 1, 1), "convolution", None, None),
+    (conv(1, 1, 1), "convolution", "--fit-windows", None),
     (("fp16[2, 1, 3] x, fp16[1, 1, 3] w", "fp16[2, 1, 1] y = conv(x = x, weight = w)"), "convolution", None, None),
     (gather("uint16"), None, None, "m1"),
     (("fp16[2, 1, 8, 3] x, uint16[4] i", "fp16[2, 1, 4, 3] y = gather(x = x, indices = i, axis = int32(2))"),
