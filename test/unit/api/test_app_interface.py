@@ -10,7 +10,6 @@ import pytest
 from coreml_support import judged, spec_of, weights_folder
 from coremltools.converters.mil import Builder as mb
 from coremltools.converters.mil.mil import get_new_symbol, types
-from repository import ROOT
 
 import irt
 from irt.tools import opt
@@ -205,11 +204,9 @@ def test_each_shape_gets_a_function_over_the_same_weights(pipeline, tmp_path):
         assert_close(found, encoder(ids[:, :n], ids[:, :n] % 2))
 
 
-def exported_encoder(folder):
+def exported_encoder(folder, function=encoder):
     spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, n"), np.int32)
-    (file := folder / "encoder.mlirbc").write_bytes(
-        jax.export.export(jax.jit(encoder))(spec, spec).mlir_module_serialized
-    )
+    (file := folder / "encoder.mlir").write_text(jax.export.export(jax.jit(function))(spec, spec).mlir_module())
     return str(file)
 
 
@@ -299,7 +296,7 @@ def test_a_donation_that_could_mean_either_output_is_not_guessed():
 
 def test_the_flags(path, tmp_path, capsys):
     spec = jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, 8, 12, 3"), np.float32)
-    (source := tmp_path / "in.mlirbc").write_bytes(jax.export.export(jax.jit(classifier))(spec).mlir_module_serialized)
+    (source := tmp_path / "in.mlir").write_text(jax.export.export(jax.jit(classifier))(spec).mlir_module())
     (labels := tmp_path / "labels.txt").write_text("\r\n".join([*LABELS, ""]), encoding="utf-8")
     flags = [
         "--image-input=scale=1/255 bias=-1,-0.5,0.25",
@@ -410,8 +407,8 @@ def test_inputs_that_broadcast_together_get_the_same_bounds(path):
     assert ranges_of(path) == dict.fromkeys(("x", "mask"), ([(1, 1), (1, 1), (400, 409600)], [1, 1, 400]))
 
 
-def test_the_flag_that_a_note_names_can_be_given(path, capsys):
-    command = [str(ROOT / "test/data/flax_encoder_symbolic.mlirbc"), "-o", str(path)]
+def test_the_flag_that_a_note_names_can_be_given(path, tmp_path, capsys):
+    command = [exported_encoder(tmp_path, lambda *inputs: encoder(*inputs)), "-o", str(path)]
     assert opt.main(command) == 0
     chosen, flags = ranges_of(path), re.findall(r"--input-shape \S+", capsys.readouterr().err)
     assert opt.main([*command, *" ".join(flags).split()]) == 0
