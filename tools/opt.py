@@ -115,10 +115,11 @@ class _Job:
         if args.compiles:
             runs_here = args.iree_target in (None, "llvm-cpu", "vmvx")
             return replace(check, format="vmfb", write=self._write_compiled) if runs_here else check
-        is_model = not (args.print_vocabulary or args.print_changed or args.split_input_file)
-        if is_model and args.output != "-" and (args.emit or Path(args.output).suffix) and not args.max_chunk_size:
-            return replace(check, format=formats.output_format(module, args.output, args.emit).name)
-        return check
+        if args.output == "-" or args.print_vocabulary or args.print_changed or args.max_chunk_size is not None:
+            return check
+        # A format that is not named depends on the dialect of the result, which is not known yet.
+        format = formats.output_format(module, args.output, args.emit).name
+        return replace(check, format=format) if args.emit or args.output.lower().endswith(f".{format}") else check
 
     def _write_compiled(self, module: irt.Module, path: Path) -> None:
         path.write_bytes(self._compiled(module))

@@ -124,7 +124,7 @@ def compare(
     warnings: list[str] = []
     for trial in _trials(before, after, cases, standard):
         failure, rows = _judge(judges, trial, reference, may_skip=not given and bool(tables))
-        if failure and trial.only_outgrows_its_floats():
+        if failure and rows and trial.only_outgrows_its_floats():
             warnings = [f"warning: inputs far larger than 1 overflow; give --inputs if the model meets such. {failure}"]
         elif failure:
             return Comparison(promise, rows, failure, inputs=trial.case.inputs, notes=list(judges.notes.values()))

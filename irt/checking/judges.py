@@ -32,7 +32,11 @@ class Judges:
 
     def __init__(self, before: Subject, after: Subject) -> None:
         self._before, self._after = before, after
-        self.notes: dict[Subject, str] = {}
+        self.notes = {
+            subject: f"{title} was run on {subject.native.name} alone"
+            for subject, title in ((before, "the original"), (after, "the result"))
+            if subject.native and not subject.is_interpreted
+        }
         self._lost: set[Subject] = set()
         """Those whose backend has failed, and is not asked again."""
         steps = [op for op in after.function.body.walk() if op.traits.vocabulary and op.traits.pure]

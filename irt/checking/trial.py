@@ -94,9 +94,12 @@ class Trial:
 
     def only_outgrows_its_floats(self) -> bool:
         """Whether a lossy result is right but for an overflow on inputs beyond any headroom that fp16 could keep."""
-        if not self.case.is_extreme or self.standard.by_element or not self.after.first_overflow(self.inputs):
+        if not self.case.is_extreme or self.standard.by_element:
             return False
-        return not any(row.problem for row in self.judge_run(self._wide_result))
+        if not self.after.is_interpreted:  # Only its outputs can be seen.
+            return not all(np.isfinite(array).all() for array in self.result if is_inexact(array))
+        overflows = self.after.first_overflow(self.inputs) is not None
+        return overflows and not any(row.problem for row in self.judge_run(self._wide_result))
 
     def _rows(self, found: Sequence[Array], expected: Expected, standard: Standard) -> list[OutputError]:
         pairs = enumerate(itertools.zip_longest(found, expected))
@@ -149,10 +152,8 @@ class Trial:
             for number in (2 * pair, 2 * pair + 1):
                 if (broken := self._broken(evidence.standard, number)) and broken[index].shape == reach.shape:
                     moved = distance(broken[index], self.reference[index])
-                    # An infinity excuses only the same infinity.
-                    reach = np.maximum(
-                        reach, np.where(np.isinf(moved) & differs(broken[index], evidence.found), 0, moved)
-                    )
+                    is_other_infinity = np.isinf(moved) & differs(broken[index], evidence.found)
+                    reach = np.maximum(reach, np.where(is_other_infinity, 0, moved))
             earlier, excused = excused, evidence.counted & (reach > 0) & (gap <= _REACH_SLACK * reach)
             if (excused != earlier).any():
                 problem, idle = evidence.excusing(excused).problem(), 0

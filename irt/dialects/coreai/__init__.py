@@ -26,6 +26,7 @@ OUTPUT_ONLY = "irt can run Core AI only on the backend coreai, and not change it
 class CoreAI(Dialect):
     name = "coreai"
     namespaces = ("coreai",)
+    backend = "coreai"
     keeps_compressed_weights = True
     legalizers = (
         *("states-to-outputs", "lower-complex"),

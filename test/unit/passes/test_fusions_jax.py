@@ -28,7 +28,7 @@ def left_by(function, shapes, dtype=jnp.float32, pipeline="cleanup,fuse"):
         if step in steps:
             names[:] = [op.name for op in module.main.body.walk()]
 
-    irt.transform(module, steps, irt.Settings(), irt.Report(), check=True, observe=observe)
+    irt.transform(module, steps, irt.Settings(), irt.Report(), check=irt.Check(backends=False), observe=observe)
     return " ".join(sorted(Counter(name for name in names if name not in PLUMBING).elements()))
 
 
