@@ -17,6 +17,9 @@ from irt.dialects.mil.schema import DTYPE_NAMES, first_opset
 from irt.formats.coreml.features import SHAPES
 from irt.ir import BOOL, F16, F32, U16, DType, Function, Op, Shape, TensorType, Value, Weight, is_float
 
+ABOUT_WIDTH = ("wide-float", "fp32-program")
+"""The rules that fp16 satisfies. Ignoring them predicts for a model that is yet to be narrowed."""
+
 
 class Obstacle(NamedTuple):
     """What keeps an op off the Neural Engine."""

@@ -17,8 +17,6 @@ from irt.settings import Settings
 from irt.shapes import estimate
 from irt.toolkit import source_of
 
-_ABOUT_WIDTH = ("wide-float", "fp32-program")
-
 
 class Work(NamedTuple):
     """Float operations, by device."""
@@ -84,7 +82,7 @@ def _can_fit(sketch: _Sketch, chip: Chip) -> bool:
 def _is_eligible(module: Module, chip: Chip) -> bool:
     """Whether the CPU is left with no arithmetic. It may still have to cut up an input, or to convert one."""
     function = written(module).main
-    obstacles = placement.predict(function, chip, ignored=_ABOUT_WIDTH)
+    obstacles = placement.predict(function, chip, ignored=placement.ABOUT_WIDTH)
     if not (blocked := [op for op, obstacle in obstacles.items() if obstacle and op.name != "mil.cast"]):
         return True
     steps = meanings(function)

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from irt.analysis.chips import Chip
 from irt.ane import placement
-from irt.ane.placement import Obstacle
+from irt.ane.placement import ABOUT_WIDTH, Obstacle
 from irt.errors import Error
 from irt.ir import F16, Function, Module, Op, TensorType, is_float
 from irt.manager import PassManager
@@ -47,25 +47,31 @@ def with_advice(
 
     They are tried on the module of `source`. `placed` gives the function in MIL that stands for it.
     """
-    before = _tally(predicted)
     has_fp16 = any(is_float(x) and x.dtype is F16 for op in predicted for x in (*op.operands, *op.results))
     # Only beside fp16 ops may an op be wide because of what runs have shown.
     settings = replace(settings, chip=chip.name, measure=settings.measure and has_fp16)
 
     @functools.cache
-    def after(flags: str) -> Counter[object]:
+    def after(flags: str) -> Function | None:
         try:
             result = _optimised(source, flags.split(), settings)
-            return _tally(placement.predict(placed(result), chip)) if result else before
+            return result and placed(result)
         except Error:
-            return before
+            return None
+
+    @functools.cache
+    def tally(flags: str, ignored: tuple[str, ...]) -> Counter[object]:
+        function = after(flags) if flags else Function.around(next(iter(predicted)))
+        return _tally(placement.predict(function, chip, ignored)) if function else tally("", ignored)
 
     def helps(flags: str, op: Op, obstacle: Obstacle) -> bool:
         if flags == _SHAPE:
             return any(isinstance(x.type, TensorType) and not x.type.is_static for x in source.inputs)
         if flags == "--fp16-interface" and not (has_fp16 and op.name == "mil.cast"):
             return False
-        return all(after(flags)[kind] < before[kind] for kind in _kinds(op, obstacle))
+        # In an fp32 model, any other flag can only clear the way for `--to-fp16`.
+        ignored = () if obstacle.rule in ABOUT_WIDTH else ABOUT_WIDTH
+        return all(tally(flags, ignored)[kind] < tally("", ignored)[kind] for kind in _kinds(op, obstacle))
 
     def advised(op: Op, obstacle: Obstacle) -> Obstacle:
         candidates = _CANDIDATES.get(obstacle.rule, ())

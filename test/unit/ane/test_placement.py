@@ -208,6 +208,11 @@ def test_no_flag_is_named_that_would_not_help():
     assert [(op.type, op.obstacle.fix) for op in optimised.cpu_ops] == [("cast", None)]
 
 
+def test_a_flag_is_named_for_an_fp32_model_that_needs_fp16_too():
+    found = inspected(*(line.replace("fp16", "fp32") for line in gather("int32")))
+    assert [op.obstacle.fix for op in found.cpu_ops] == ["--int16-gather"]
+
+
 def test_the_shares_on_the_cpu_lead_the_report():
     narrow = "fp16[4096, 8] v = W(fp16[4096, 8])", "fp16[1, 4096] z = linear(x = x, weight = v)"
     found = inspected(
