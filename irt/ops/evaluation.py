@@ -67,6 +67,9 @@ def evaluate(op: Op, arrays: Sequence[Array], precision: Precision = as_written)
 
 def _decomposed(op: Op, arrays: Sequence[Array], precision: Precision) -> list[Array]:
     """Where the steps of a fused op would outgrow the cache, they are taken on one part of an axis at a time."""
+    if not all(x.tensor.is_static for x in op.operands):  # A part has other sizes than the symbols stand for.
+        operands = [Value(TensorType(array.shape, x.dtype)) for array, x in zip(arrays, op.operands)]
+        op = Op(op.name, operands, attrs=_attributes_in_run(op))
     traced = DEFINITIONS[op.name].traced(op)
 
     def run(parts: Sequence[Array], factors: Sequence[Factor], elements: int) -> list[Array]:
