@@ -46,22 +46,23 @@ from irt.settings import Check, Settings
 
 if TYPE_CHECKING:
     from irt.ane.chunks import cut_into_chunks
-    from irt.api.jax_functions import to_coreml
     from irt.api.jitting import jit
+    from irt.api.models import inspect, run, to_coreml
     from irt.checking import check
+    from irt.dialects.aten.views import define_torch_op
     from irt.inputs import RangeDim
-    from irt.inspection import inspect
-    from irt.targets import Backend, define_backend, run
+    from irt.targets import Backend, define_backend
 
 # Imported on first use, since most runs need none of them and start-up time counts.
 _LAZY = {
     "check": "checking",
     "cut_into_chunks": "ane.chunks",
-    "inspect": "inspection",
+    "define_torch_op": "dialects.aten.views",
+    "inspect": "api.models",
     "jit": "api.jitting",
-    "to_coreml": "api.jax_functions",
+    "to_coreml": "api.models",
     "RangeDim": "inputs",
-    "run": "targets",
+    "run": "api.models",
     "Backend": "targets",
     "define_backend": "targets",
 }
@@ -87,6 +88,7 @@ __all__ = [  # noqa: RUF022 (by topic)
     "define_guard", "quotient", "is_elementwise", "is_reduction",
     # Adding dialects, formats and backends
     "Dialect", "Table", "Limits", "define_dialect", "Format", "define_format", "Backend", "define_backend",
+    "define_torch_op",
     # Errors
     "Error", "CheckError", "Decline", "InputError", "RuleError", "UnknownWeightError", "UnsupportedError", "UsageError",
 ]  # fmt: skip

@@ -22,7 +22,7 @@ def settled_comparison(op: Op) -> Value | None:
     signs = [-1] * (not at_most(0, low)) + [0] * (not at_most(1, low) and not at_most(high, -1))
     signs += [1] * (not at_most(high, 0))
     answers = {ops.rebuild(op, ops.constant(sign), ops.constant(0)).scalar for sign in signs}
-    return ops.full(op.result.shape, *answers, BOOL) if len(answers) == 1 else None
+    return ops.full(op.result.shape, answers.pop(), BOOL) if len(answers) == 1 else None
 
 
 @rule(on=ops.gather)

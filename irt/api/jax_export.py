@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import jax
+import numpy as np
 
 from irt.errors import UsageError, describe, unknown_name
 from irt.inputs.shapes import RangeDim, Sizes, read_shapes
@@ -55,6 +56,14 @@ def _explaining_refs(function: Callable[..., Any], args: Sequence[Any]) -> Itera
             "JAX cannot export a function that closes over a Ref. Take its value as an argument, return the next one, "
             "and pair the two with the option 'states'"
         ) from None
+
+
+def held_examples(args: Sequence[Any]) -> dict[str, Any] | None:
+    """The arrays of `args` by position, unless one is only a shape."""
+    leaves = jax.tree.leaves(args)
+    if any(isinstance(leaf, jax.ShapeDtypeStruct) for leaf in leaves):
+        return None
+    return {f"arg{position}": np.asarray(leaf) for position, leaf in enumerate(leaves)}
 
 
 def _is_fixed(shape: Sequence[Any]) -> bool:

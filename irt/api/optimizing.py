@@ -76,9 +76,10 @@ def optimize(thing: object, pipeline: str | Sequence[str] = ..., **options: Unpa
 def optimize(thing: object, pipeline: str | Sequence[str] = "cleanup", **options: Unpack[Options]) -> Any:
     """Run `pipeline`, written as for `irt-opt -p`, on a copy of `thing`.
 
-    `thing` is a path, a `Module`, a `jax.export.Exported`, a `jax.stages.Lowered`, a coremltools `MLModel` or MIL
-    `Program`, or a module of any MLIR bindings. The result is of the same kind. It is a `Module` for a path, and where
-    that kind cannot hold the pipeline's dialect or, with JAX, a changed interface.
+    `thing` is a path, a `Module`, a PyTorch `ExportedProgram`, a `jax.export.Exported`, a `jax.stages.Lowered`, a
+    coremltools `MLModel` or MIL `Program`, or a module of any MLIR bindings. The result is of the same kind. It is a
+    `Module` for a path and for PyTorch, and where that kind cannot hold the pipeline's dialect or, with JAX, a changed
+    interface.
     """
     from irt.interop import adopt
 
@@ -90,6 +91,7 @@ def optimize(thing: object, pipeline: str | Sequence[str] = "cleanup", **options
     with collector_paused():
         adopted = adopt(thing)
         chosen.setdefault("device", adopted.device or Settings.device)
+        chosen.setdefault("examples", adopted.examples or Settings.examples)
         settings = Settings(**chosen)
         steps, report = parse_pipeline(pipeline, settings), given.get("report") or Report(count=False)
         signature = _signature(adopted.module)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,17 +25,37 @@ class Adopted:
     """What the thing is meant to run on, if it says."""
     fixed_interface: bool = False
     """The thing records the types of its inputs beside the module, so they cannot change."""
+    examples: Mapping[str, Any] | None = None
+    """The inputs that it was traced with."""
+    reference: Callable[..., Any] | None = None
+    """Runs it in its own framework, on arrays in the order of its inputs."""
+
+
+def _kinds(thing: Any) -> set[tuple[str, str]]:
+    """Kinds are told by the names of their classes, so that no library is imported just to ask."""
+    return {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(thing).__mro__}
+
+
+def is_torch(thing: Any, kind: str) -> bool:
+    return ("torch", kind) in _kinds(thing)
 
 
 def adopt(thing: Any) -> Adopted:
-    """Kinds are told by the names of their classes, so that no library is imported just to ask."""
     if isinstance(thing, Module):
         return Adopted(thing.copy())
     if isinstance(thing, str) and "\n" in thing:
         raise UsageError("a string is taken as a path; for a model's text, give irt.loads(text)")
     if isinstance(thing, str | os.PathLike):
         return Adopted(load(thing))
-    kinds = {(kind.__module__.partition(".")[0], kind.__name__) for kind in type(thing).__mro__}
+    if is_torch(thing, "ExportedProgram"):
+        from irt.interop import from_torch
+
+        return from_torch.exported(thing)
+    if is_torch(thing, "Module"):
+        raise UsageError(
+            "a PyTorch module needs examples; give torch.export.export(model, examples), or see irt.to_coreml"
+        )
+    kinds = _kinds(thing)
     if kinds & {("jax", "Exported"), ("jax", "Lowered")}:
         from irt.interop import from_jax
 
@@ -52,5 +72,5 @@ def adopt(thing: Any) -> Adopted:
     hint = "; for a JAX function, see irt.jit and irt.to_coreml" if callable(thing) else ""
     raise UsageError(
         f"cannot take a {type(thing).__qualname__}; give a path, an irt or MLIR module, a JAX Exported or Lowered, "
-        f"or a coremltools MLModel or Program{hint}"
+        f"a PyTorch ExportedProgram, or a coremltools MLModel or Program{hint}"
     )

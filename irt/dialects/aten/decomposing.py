@@ -124,7 +124,7 @@ def _from_torch(item: Any) -> Any:
     return _dtype_of(item) if isinstance(item, torch.dtype) else item
 
 
-def _traced(target: Any, rule: Any, given: dict[str, Any]) -> tuple[Any, list[Value | Dim]]:
+def _traced(target: Any, rule: Any, given: dict[str, Any]) -> tuple[Any, list[Value | SymDim]]:
     """The graph of `rule` on the arguments `given`, and what its inputs stand for."""
     import torch
     from torch._subclasses import FakeTensorMode
@@ -151,7 +151,8 @@ def _traced(target: Any, rule: Any, given: dict[str, Any]) -> tuple[Any, list[Va
         )
         schema = target._schema.arguments
         last = max((i for i, each in enumerate(schema) if each.name in named and not each.kwarg_only), default=-1)
-        return rule(*(named.pop(each.name, each.default_value) for each in schema[: last + 1]), **named)
+        positional = [named.pop(each.name, each.default_value) for each in schema[: last + 1]]
+        return rule(*positional, **named)
 
     try:
         with _quietly():

@@ -15,15 +15,17 @@ from irt.dialects.aten import (  # noqa: F401
     view_signals,
     view_windows,
 )
-from irt.dialects.aten.binding import MEANINGS
+from irt.dialects.aten.binding import MEANINGS, define_torch_op
 from irt.dialects.dialect import Table, Translation
 from irt.ir import Op, Value
+
+__all__ = ["MEANINGS", "VIEWS", "define_torch_op"]
 
 
 class _Views(Table):
     """Every op has one: its own, or else PyTorch's decomposition."""
 
-    def get(self, name: str, default: object = None) -> Translation:  # type: ignore[override]
+    def get(self, name: str, default: object = None) -> Translation:
         return super().get(name) or MEANINGS.get(name) or _decomposed
 
 

@@ -7,7 +7,8 @@ import re
 from irt.formats.format import Format, Source
 from irt.ir import Module
 
-_FIRST_MEMBER = rb"PK\x03\x04.{26}[^\0]*?(?:/data/(?:weights|constants|aotinductor)/|/models/|/archive_format)"
+_FIRST_MEMBER = rb"PK\x03\x04.{26}[^\0]*?(?:\.pkl|/\.?data/|/models/|archive_format|/version)"
+"""Any zip that PyTorch writes. The reader says what to do with those that hold no exported program."""
 
 
 class ExportedProgram(Format):

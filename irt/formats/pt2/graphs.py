@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from irt.dialects.aten import DIALECT, form, views  # noqa: F401 (the views fill MEANINGS)
-from irt.dialects.aten.binding import MEANINGS, Aliasing
+from irt.dialects.aten import DIALECT, form
+from irt.dialects.aten.binding import Aliasing
+from irt.dialects.aten.views import MEANINGS
 from irt.errors import UnsupportedError
 from irt.formats.pt2.aliases import Tensor
 from irt.formats.pt2.archive import Json, element_type, tensor_type

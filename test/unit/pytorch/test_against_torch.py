@@ -1,0 +1,259 @@
+"""Programs that PyTorch exports, judged by PyTorch. They are skipped where it is not installed."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+import irt
+from irt import ops
+
+torch = pytest.importorskip("torch")
+nn, F = torch.nn, torch.nn.functional
+pytestmark = pytest.mark.filterwarnings("ignore")
+AUTO = torch.export.Dim.AUTO
+
+
+class Call(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+        self.eval()
+
+    def forward(self, x):
+        return self.function(x)
+
+
+def noise(*shape):
+    return torch.randn(shape, generator=torch.manual_seed(sum(shape)))
+
+
+def exported(function, x, free=()):
+    return torch.export.export(Call(function), (x.clone(),), dynamic_shapes=(dict.fromkeys(free, AUTO),))
+
+
+def assert_agrees(model, function, x, backend="numpy"):
+    expected = torch.utils._pytree.tree_leaves(function(x.clone()))
+    results = list(irt.run(model, {"x": x.numpy()}, backend).values())
+    assert len(results) >= len(expected)
+    for actual, wanted in zip(results, expected):
+        assert actual.shape == np.shape(wanted)
+        np.testing.assert_allclose(actual, torch.as_tensor(wanted).detach().double(), rtol=1e-4, atol=1e-5)
+
+
+def writing(write):
+    """A function that gives a tensor, and views of it from before, after `write` has changed it."""
+
+    def function(x):
+        y = x * 2
+        row, turned = y[1], y.t()
+        write(y)
+        return y + 0, row + 0, turned + 0
+
+    return function
+
+
+def assign(index, value):
+    return lambda y: y.__setitem__(index, value(y) if callable(value) else value)
+
+
+WRITES = {
+    "whole": lambda y: y.relu_(),
+    "slice": assign(np.s_[1:, :2], 7),
+    "strided": assign(np.s_[::2, 1::3], lambda y: y[1::2, ::3] * 3),
+    "view_of_view": lambda y: y.t()[2:].unsqueeze(0).mul_(-1),
+    "merged_axes": lambda y: y.flatten()[3:9].zero_(),
+    "copying_reshape": lambda y: y.t().reshape(-1).zero_(),
+    "copying_contiguous": lambda y: y.t().contiguous().add_(1),
+    "idle_contiguous": lambda y: y.contiguous().add_(1),
+    "idle_cast": lambda y: y.float().add_(1),
+    "real_cast": lambda y: y.double().add_(1),
+    "clone": lambda y: y.clone().add_(1),
+    "diagonal": lambda y: y.diagonal(1).fill_(5),
+    "chunks": lambda y: [part.add_(i) for i, part in enumerate(y.chunk(2, 1))],
+    "rows": assign(torch.tensor([0, -1]), lambda y: y[1:3] + 1),
+    "mask": lambda y: y.__setitem__(y > 0, 0.5),
+    "out": lambda y: torch.add(y[0], 1, out=y[1]),
+    "twice": lambda y: (y[0].add_(y[1]), y[1].add_(y[0]), y[:, 0].add_(y[:, 1])),
+}
+
+
+@pytest.mark.parametrize("name", WRITES)
+def test_a_write_in_place_reaches_exactly_the_views(name):
+    function, x = writing(WRITES[name]), noise(4, 6)
+    assert_agrees(exported(function, x), function, x)
+
+
+def causal_with_padding(x):
+    shown = torch.ones(x.shape[0], x.shape[0], dtype=torch.bool).tril() & (x[:, 0] > 0)
+    return F.scaled_dot_product_attention(x[None], x[None], x[None], shown)
+
+
+def written_in_place(x):
+    y = x.clone()
+    y[1:].reshape(-1)[:3] = 0
+    y[-1] += 1
+    return y
+
+
+def under_wrappers(x):
+    with torch.no_grad(), torch.autocast("cpu", enabled=False):
+        return x.sin() * x.shape[0] ** -0.5
+
+
+def looping(x):
+    return torch._higher_order_ops.while_loop(
+        lambda i, y: i < 3, lambda i, y: (i + 1, y * 0.5 + x), (torch.tensor(0), x + 1)
+    )
+
+
+FLEXIBLE = {
+    "slices": lambda x: (x[1:], x[:-1, ::2], x[-1], x[: x.shape[0] // 2], x[-2:]),
+    "indices": lambda x: (x[torch.tensor([0, -1])], x[torch.arange(x.shape[0]), x.argmax(1)], x[:, None][..., [1, 0]]),
+    "mask_index": lambda x: x[x[:, 0] > 0] * 2,
+    "item": lambda x: x[:, x[0].argmax().item()],
+    "promotion": lambda x: ((x > 0) + 1, (x * 3).int() / 2, (x * 3).long() > 0.5, x.double() + x, (x * 9).int() // -2),
+    "rows_that_see_nothing": causal_with_padding,
+    "in_place": written_in_place,
+    "wrappers": under_wrappers,
+    "cond": lambda x: torch.cond(x.sum() > 0, lambda y: y + y.shape[0], lambda y: y * 2, (x,)),
+    "while_loop": looping,
+    "pools": lambda x: (F.max_pool1d(x.T, 3, 2, 1, ceil_mode=True), F.adaptive_avg_pool1d(x.T, 3)),
+    "resize": lambda x: F.interpolate(x.T[None], scale_factor=1.5, mode="linear"),
+    "pads": lambda x: [F.pad(x.T[None], (2, 1), mode) for mode in ("reflect", "replicate", "circular", "constant")],
+    "einsum": lambda x: torch.einsum("ij,kj,...k->i...", x, x, x.T),
+    "statistics": lambda x: (x.var(0), x.std(), x.norm(dim=0), x.roll(2, 0), x.repeat(2, 1)),
+    "decomposed_by_torch": lambda x: (torch.logaddexp(x, x * 2), F.cosine_similarity(x, x + 1), F.softshrink(x)),
+}
+
+
+@pytest.mark.parametrize("name", FLEXIBLE)
+def test_a_program_holds_at_other_sizes(name):
+    function = FLEXIBLE[name]
+    program = exported(function, noise(6, 4), free=[0])
+    for pipeline in ("cleanup", "coreml{precision=keep}"):
+        module = irt.optimize(program, pipeline)
+        for x in (noise(6, 4), -noise(9, 4)):
+            assert_agrees(module, function, x)
+
+
+def test_autocast_narrows_the_products():
+    def function(x):
+        with torch.autocast("cpu", dtype=torch.bfloat16):
+            return (x @ x.T).float()
+
+    x = noise(4, 6)
+    (actual,) = irt.run(exported(function, x), {"x": x.numpy()}, "numpy").values()
+    np.testing.assert_array_equal(actual, function(x))
+
+
+@pytest.mark.parametrize("is_functional", [False, True])
+@pytest.mark.parametrize("start", [0.0, 2.0])
+def test_a_mutated_buffer_is_a_state(start, is_functional):
+    class Total(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", torch.full([3], start))
+
+        def forward(self, x):
+            self.total[1:] += x[1:]
+            return self.total * 2
+
+    x = noise(3)
+    program = torch.export.export(Total(), (x,))
+    module = irt.optimize(program.run_decompositions() if is_functional else program)
+    model, states = Total(), {}
+    for step in (x, -x - start, x):
+        result, *_ = (results := irt.run(module, {"x": step.numpy(), **states}, "numpy")).values()
+        states = {name.removesuffix("_next"): array for name, array in results.items() if name.endswith("_next")}
+        np.testing.assert_allclose(result, model(step), atol=1e-6)
+    assert "total" in states
+
+
+@dataclasses.dataclass
+class Result:
+    logits: torch.Tensor
+    hidden: tuple
+    cache: object = None
+
+
+class Classifier(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed, self.drop, self.head = nn.Embedding(20, 8), nn.Dropout(), nn.Linear(8, 3)
+
+    def forward(self, ids, mask=None, scaled=False):
+        hidden = self.drop(self.embed(ids)) * mask[..., None] * (2 if scaled else 1)
+        return Result(self.head(hidden.mean(1)), (hidden,), object())
+
+
+IDS = torch.tensor([[1, 5, 19, 0]])
+
+
+@pytest.mark.parametrize(
+    "free", [{"dynamic_shapes": ({1: AUTO}, {1: AUTO}, None)}, {"input_shapes": {"ids": "1x2:16", "mask": "1x2:16"}}]
+)
+def test_to_coreml_takes_a_module_and_keyword_examples(free, tmp_path):
+    model, path = Classifier().eval(), tmp_path / "model.mlpackage"
+    irt.to_coreml(model, IDS, mask=torch.ones(1, 4), scaled=True, path=path, check=True, **free)
+    ids, mask = torch.tensor([[3, 4, 5, 6, 7, 8]]), torch.tensor([[1.0, 1, 1, 1, 0, 0]])
+    results = irt.run(path, {"ids": ids, "mask": mask}, "numpy")
+    assert list(results) == ["logits", "hidden_0"]
+    np.testing.assert_allclose(results["logits"], model(ids, mask, True).logits.detach(), atol=1e-2)
+
+
+def test_a_model_in_training_mode_is_refused():
+    with pytest.raises(irt.UsageError, match=r"training mode.*\.eval\(\)"):
+        irt.to_coreml(Classifier(), IDS, mask=torch.ones(1, 4))
+    for layer in (nn.Dropout(), nn.BatchNorm1d(4)):
+        with pytest.raises(irt.UnsupportedError, match=r"training mode.*\.eval\(\)"):
+            irt.optimize(torch.export.export(layer, (noise(3, 4),)), "coreml")
+
+
+def test_a_misspelt_option_is_no_example():
+    with pytest.raises(irt.UsageError, match="did you mean 'check'"):
+        irt.to_coreml(Classifier().eval(), IDS, mask=torch.ones(1, 4), chek=True)
+
+
+def test_inspect_takes_an_exported_program():
+    assert irt.inspect(exported(lambda x: x @ x.T, noise(3, 4))).ops["matmul"] == 1
+
+
+def test_a_custom_op_is_listed_until_it_has_a_meaning():
+    @torch.library.custom_op("test::swish", mutates_args=())
+    def swish(x: torch.Tensor, beta: float) -> torch.Tensor:
+        return x * torch.sigmoid(beta * x)
+
+    swish.register_fake(lambda x, beta: torch.empty_like(x))
+
+    def function(x):
+        return swish(x, 1.5), torch.linalg.eigvalsh(x)
+
+    with pytest.raises(irt.UnsupportedError, match=r"(?s)2 ops.*test.swish at .*test_against_torch.py:\d+.*eigvalsh"):
+        irt.optimize(exported(function, noise(3, 3)), "coreml")
+    irt.define_torch_op("test::swish")(lambda x, beta: x * ops.sigmoid(x * beta))
+    assert_agrees(exported(lambda x: swish(x, 1.5), noise(3)), lambda x: swish(x, 1.5), noise(3))
+
+
+def test_every_forward_op_of_core_aten_has_a_view():
+    from irt.dialects.aten.views import MEANINGS
+
+    names = {name.split(".")[0] for name in torch._C._dispatch_get_all_op_names() if name.startswith("aten::")}
+    packets = {name[6:]: getattr(torch.ops.aten, name[6:]) for name in names}
+    core = {name for name, op in packets.items() if any(torch.Tag.core in getattr(op, o).tags for o in op.overloads())}
+    lacking = {name for name in core if "backward" not in name and f"aten.{name}" not in MEANINGS}
+    assert lacking <= {"rand", "randn", "randperm", "resize_", "sym_is_contiguous", "sym_storage_offset", "sym_stride"}
+
+
+@pytest.mark.parametrize(
+    ("save", "message"),
+    [
+        (lambda path: torch.save(nn.Linear(2, 2).state_dict(), path), "weights but no graph"),
+        (lambda path: torch.jit.script(nn.Linear(2, 2)).save(path), "TorchScript"),
+    ],
+)
+@pytest.mark.parametrize("name", ["model.pt", "model.pt2"])
+def test_other_files_of_pytorch_say_what_to_do(save, message, name, tmp_path):
+    save(str(tmp_path / name))
+    with pytest.raises(irt.InputError, match=f"{message}.*torch.export.save"):
+        irt.load(tmp_path / name)
