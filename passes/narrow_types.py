@@ -88,13 +88,16 @@ class _Narrowing:
         return x
 
     def carry(self, inputs: list[Value], touched: list[Op]) -> None:
-        data_types, ranges = {op: op.operands[-1].dtype for op in touched if op.operands}, Ranges()
+        data_types, ranges = (
+            {op: op.operands[-1].dtype for op in touched if op.operands and op.name != "read_state"},
+            Ranges(),
+        )
         for x in inputs:
             self.carried(x)
         for op in touched:
             assert op.block is not None
             operands = [self.carried(x) for x in op.operands]
-            if op.regions or op.is_terminator or not op.results:
+            if op.regions or op.is_terminator or not op.results or op.name == "read_state":
                 op.block.place([x.op for x in operands], before=op)
                 op.set_operands(operands)
                 for x in (*op.results, *(argument for region in op.regions for argument in region.arguments)):

@@ -100,8 +100,12 @@ def optimize(thing: object, pipeline: str | Sequence[str] = "cleanup", **options
 
             specialise(adopted.module, **specialisation)
         steps = with_interface(steps, adopted.module, given, settings)
+        keeps_inputs = given.keys().isdisjoint(("weights", "image_inputs", "image_outputs", "class_labels", "states"))
+        check = check_of(given)
+        if check and keeps_inputs and getattr(check, "reference", None) is None:
+            check = check_of(given | {"reference": adopted.reference})
         reproducer = Path(given["bisect"]) if "bisect" in given else None
-        module = transform(adopted.module, steps, settings, report, check_of(given), reproducer)
+        module = transform(adopted.module, steps, settings, report, check, reproducer)
         retyped = adopted.fixed_interface and _signature(module) != signature
         fits = module.dialect in adopted.dialects and not retyped
         return adopted.restore(module) if fits else module

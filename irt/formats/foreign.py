@@ -12,7 +12,7 @@ _PYTORCH = "a PyTorch file that holds no exported program; save the model with t
 
 _NPZ, _SAFETENSORS = rb"PK\x03\x04.{26}[^\0]*?\.npy", rb'.{4}\0{4}\{ *"'
 _BLOBS = rb".{4}\x02\0\0\0.{56}\xef\xbe\xad\xde"
-_TORCH_ARCHIVE = rb"PK\x03\x04.{26}[^\0]*?(?:\.pkl|/\.?data/|archive_format|/version)"
+_TORCH_ARCHIVE = rb"PK\x03\x04.{26}[^\0]*?(?:\.pkl|/\.?data/|archive_format|/version|/models/)"
 _NPY, _GGUF, _HDF5 = rb"\x93NUMPY", rb"GGUF", rb"\x89HDF"
 
 _SIGNATURES = {
@@ -21,7 +21,6 @@ _SIGNATURES = {
     rb"version https://git-lfs": "a Git LFS pointer; fetch the file with `git lfs pull`",
     _BLOBS: "the weight file of a Core ML model; name the model",
     _NPZ: f"an .npz of arrays; {_WEIGHTS}",
-    _TORCH_ARCHIVE: _PYTORCH,
     rb"PK\x03\x04.{26}module\.fb|.{4,8}IREE.{0,8}\0": "a compiled IREE module; give the MLIR that it was made from",
     rb"PK\x03\x04|\x1f\x8b|\xfd7zXZ|\x28\xb5\x2f\xfd|BZh\d|.{257}ustar *\0": "an archive; unpack it first",
     rb"\x80[\x02-\x05]": f"a pickle, perhaps {_PYTORCH}",
@@ -43,6 +42,10 @@ _SIGNATURES = {
 def holds_weights(data: Bytes) -> bool:
     signatures = _NPZ, _NPY, _SAFETENSORS, _BLOBS, _TORCH_ARCHIVE, _GGUF, _HDF5
     return any(re.match(signature, data[:1024], re.DOTALL) for signature in signatures)
+
+
+def is_torch_archive(data: Bytes) -> bool:
+    return bool(re.match(_TORCH_ARCHIVE, data[:1024], re.DOTALL)) and not is_npz(data)
 
 
 def is_npz(data: Bytes) -> bool:

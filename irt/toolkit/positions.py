@@ -10,10 +10,10 @@ from irt import ops
 from irt.errors import Decline
 from irt.ir import BOOL, Op, TensorType, Value
 from irt.ops.broadcasting import unbroadcast
-from irt.shapes import Dim, Ints, Shape, bounds_of, permuted, symbolic, with_size, without_ones
+from irt.shapes import Dim, Ints, Shape, bounds_of, estimate, permuted, symbolic, with_size, without_ones
 from irt.toolkit.weights import is_fixed
 
-_DEPTH = 16
+_DEPTH = 24
 _LARGEST = 1 << 20
 """Sizes are taken to fit 32 bits, with room for terms of up to this."""
 
@@ -31,18 +31,24 @@ class Ramp(NamedTuple):
         return self.first + low, self.first + high
 
 
-def ramp_of(x: Value, depth: int = _DEPTH) -> Ramp | None:
-    """`x` as a ramp, if it is one at every size. An axis of size 1 has no slope."""
-    if not (depth and (op := x.op) and isinstance(x.type, TensorType) and x.dtype.kind == "int" and x.dtype.bits >= 32):
+def ramp_of(x: Value) -> Ramp | None:
+    """The integers `x` as a ramp, if they are one at every size. An axis of size 1 has no slope."""
+    return _ramp(x, _DEPTH) if isinstance(x.type, TensorType) and x.dtype.is_integer else None
+
+
+def _ramp(x: Value, depth: int) -> Ramp | None:
+    """Floats may count too, in steps of 1: no axis is so long that f32 would miss a position on it."""
+    if not (depth > 0 and (op := x.op) and x.dtype.kind in ("int", "float") and x.dtype.bits >= 32):
         return None
-    if x.scalar is not None or op.name == "size_value":
-        found: Ramp | None = Ramp(op.attrs["size"] if x.scalar is None else x.scalar, (0,) * x.rank)
+    if op.name == "size_value" or (x.scalar is not None and x.scalar % 1 == 0):
+        found: Ramp | None = Ramp(op.attrs["size"] if x.scalar is None else int(x.scalar), (0,) * x.rank)
     elif op.name in _STEPS:
-        ramps = [ramp for operand in op.operands if (ramp := ramp_of(operand, depth - 1 - len(op.operands) // 2))]
+        ramps = [ramp for operand in op.operands if (ramp := _ramp(operand, depth - 1 - len(op.operands) // 2))]
         found = _STEPS[op.name](op, *ramps) if len(ramps) == len(op.operands) else None
     else:
         return None
-    if not found or any(isinstance(term, int) and abs(term) > _LARGEST for term in (found.first, *found.slopes)):
+    steepest = 1 if x.dtype.is_float else _LARGEST
+    if not found or max(map(abs, found.slopes), default=0) > steepest or abs(estimate(found.first)) > _LARGEST:
         return None
     slopes = (0,) * (x.rank - len(found.slopes)) + found.slopes
     return Ramp(found.first, tuple([0 if size == 1 else slope for slope, size in zip(slopes, x.shape)]))

@@ -95,6 +95,8 @@ def _step(node: Any, args: Any, kwargs: Any, outer: tuple[Any, ...]) -> Any:
     name = form.op_name(target._schema.name)
     if form.is_check(name):
         return None
+    if target._schema.is_mutable and _is_private(node.args[0]):
+        name = name.removesuffix("_")
     if meaning := MEANINGS.get(name):
         require(types, "it gives no tensor")
         values = meaning.apply(given, types[0], len(types))
@@ -103,6 +105,12 @@ def _step(node: Any, args: Any, kwargs: Any, outer: tuple[Any, ...]) -> Any:
     values = list(map(as_stated, values, types))
     require(values and len(values) == len(types), "irt does not know all its results")
     return values if is_several else values[0]
+
+
+def _is_private(node: Any) -> bool:
+    """Whether a step gives a tensor that nothing shares, so that its one user may as well not write to it."""
+    returns = node.target._schema.returns if hasattr(node.target, "_schema") else []
+    return len(node.users) == 1 and len(returns) == 1 and returns[0].alias_info is None
 
 
 def _dtype_of(dtype: Any) -> DType:
@@ -144,7 +152,7 @@ def _traced(target: Any, rule: Any, given: dict[str, Any]) -> tuple[Any, list[Va
         torch._check(unknown >= int(max(bounds_of(size)[0], 0)))
         return unknown
 
-    def call(*stand_ins: Any) -> Any:
+    def call(stand_ins: list[Any]) -> Any:
         rest = iter(stand_ins)
         named = pytree.tree_unflatten(
             [next(rest) if isinstance(x, Value | SymDim) else _to_torch(x) for x in leaves], tree
@@ -156,14 +164,14 @@ def _traced(target: Any, rule: Any, given: dict[str, Any]) -> tuple[Any, list[Va
 
     try:
         with _quietly():
-            with mode:
+            with mode, sizes.ignore_fresh_unbacked_symbols():
                 examples = [
                     torch.empty([*map(stand_in, x.shape)], dtype=_to_torch(x.dtype))
                     if isinstance(x, Value)
                     else stand_in(x)
                     for x in inputs
                 ]
-            graph = make_fx(torch.func.functionalize(call), tracing_mode="fake")(*examples)
+            graph = make_fx(torch.func.functionalize(call), tracing_mode="fake")(examples)
             graph.graph.eliminate_dead_code()
     except Exception as error:
         cause = str(error).strip().partition("\n")[0][:120] or type(error).__name__

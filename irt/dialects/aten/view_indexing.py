@@ -67,8 +67,11 @@ def one_hot(self: Value, result: TensorType, num_classes: Dim = -1) -> Value:
 def _true_positions(mask: Value) -> list[Value]:
     """For each axis, the positions of the true elements. Their number is a size that depends on the data."""
     flat = ops.cast(as_tensor(flatten(mask), BOOL), I32)
-    count = ops.to_dim(ops.reshape(ops.reduce_sum(flat, 0), ()))
-    places = ops.slice_axis(ops.argsort(flat, 0, descending=True), 0, 0, count)
+    count, size = ops.to_dim(ops.reshape(ops.reduce_sum(flat, 0), ())), flat.size
+    ranks = ops.expand_dims(ops.cumsum(flat, 0) * flat, 1)  # The false elements all land in front, and are cut off.
+    places = ops.slice_axis(
+        _scattered(ops.full([size + 1], 0, I32), ranks, ops.arange(size, I32), "maximum"), 0, 1, count + 1
+    )
     rows = [places / (math.prod(mask.shape[axis + 1 :]) or 1) for axis in range(mask.rank)]
     return [ops.fmod(row, mask.shape[axis] or 1) if axis else row for axis, row in enumerate(rows)]
 

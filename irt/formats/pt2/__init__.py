@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
+from irt.formats.foreign import is_torch_archive
 from irt.formats.format import Format, Source
 from irt.ir import Module
-
-_FIRST_MEMBER = rb"PK\x03\x04.{26}[^\0]*?(?:\.pkl|/\.?data/|/models/|archive_format|/version)"
-"""Any zip that PyTorch writes. The reader says what to do with those that hold no exported program."""
 
 
 class ExportedProgram(Format):
@@ -16,8 +12,8 @@ class ExportedProgram(Format):
     saved_as = "mlir"
 
     def recognises(self, source: Source) -> bool:
-        head = source.data[:1024]
-        return head[:2] == b"PK" and (source.name.endswith(".pt2") or bool(re.match(_FIRST_MEMBER, head, re.DOTALL)))
+        """Any zip that PyTorch writes. The reader says what to do with those that hold no exported program."""
+        return source.data[:2] == b"PK" and (source.name.endswith(".pt2") or is_torch_archive(source.data))
 
     def read(self, source: Source) -> Module:
         from irt.formats.pt2.archive import Archive

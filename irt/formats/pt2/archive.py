@@ -97,7 +97,11 @@ class Archive:
             return "a package that AOTInductor has compiled"
         if any(name.endswith("serialized_exported_program.json") for name in names):
             return "an export in the layout of PyTorch 2.7 or older, whose weights are pickled"
-        return "a checkpoint that has weights but no graph" if "data.pkl" in self._members else "no exported program"
+        return (
+            "a PyTorch checkpoint that has weights but no graph"
+            if "data.pkl" in self._members
+            else "no exported program"
+        )
 
     def _check_version(self, model: str) -> None:
         version, torch = self.program["schema_version"]["major"], self.program.get("torch_version")

@@ -112,16 +112,16 @@ FLEXIBLE = {
     "indices": lambda x: (x[torch.tensor([0, -1])], x[torch.arange(x.shape[0]), x.argmax(1)], x[:, None][..., [1, 0]]),
     "mask_index": lambda x: x[x[:, 0] > 0] * 2,
     "item": lambda x: x[:, x[0].argmax().item()],
-    "promotion": lambda x: ((x > 0) + 1, (x * 3).int() / 2, (x * 3).long() > 0.5, x.double() + x, (x * 9).int() // -2),
+    "promotion": lambda x: ((x > 0) + 1, (x * 3).int() / 2, (x * 3).short() > 0.5, x.double() + x, (x * 9).int() // -2),
     "rows_that_see_nothing": causal_with_padding,
     "in_place": written_in_place,
     "wrappers": under_wrappers,
     "cond": lambda x: torch.cond(x.sum() > 0, lambda y: y + y.shape[0], lambda y: y * 2, (x,)),
     "while_loop": looping,
-    "pools": lambda x: (F.max_pool1d(x.T, 3, 2, 1, ceil_mode=True), F.adaptive_avg_pool1d(x.T, 3)),
+    "pools": lambda x: (F.avg_pool2d(x[None], 3, 2, 1, ceil_mode=True), F.adaptive_avg_pool2d(x[None], (1, 3))),
     "resize": lambda x: F.interpolate(x.T[None], scale_factor=1.5, mode="linear"),
     "pads": lambda x: [F.pad(x.T[None], (2, 1), mode) for mode in ("reflect", "replicate", "circular", "constant")],
-    "einsum": lambda x: torch.einsum("ij,kj,...k->i...", x, x, x.T),
+    "einsum": lambda x: (torch.einsum("ij,...j->...i", x, x * 2), torch.einsum("ii", x @ x.T)),
     "statistics": lambda x: (x.var(0), x.std(), x.norm(dim=0), x.roll(2, 0), x.repeat(2, 1)),
     "decomposed_by_torch": lambda x: (torch.logaddexp(x, x * 2), F.cosine_similarity(x, x + 1), F.softshrink(x)),
 }
@@ -202,6 +202,16 @@ def test_to_coreml_takes_a_module_and_keyword_examples(free, tmp_path):
     np.testing.assert_allclose(results["logits"], model(ids, mask, True).logits.detach(), atol=1e-2)
 
 
+def test_the_check_compares_with_pytorch(monkeypatch):
+    from irt.dialects.aten.views import MEANINGS
+
+    program = exported(torch.sin, noise(3, 4))
+    irt.optimize(program, "coreml", check=True)
+    monkeypatch.setitem(MEANINGS, "aten.sin", MEANINGS["aten.cos"])
+    with pytest.raises(irt.CheckError):
+        irt.optimize(program, "coreml", check=True)
+
+
 def test_a_model_in_training_mode_is_refused():
     with pytest.raises(irt.UsageError, match=r"training mode.*\.eval\(\)"):
         irt.to_coreml(Classifier(), IDS, mask=torch.ones(1, 4))
@@ -216,7 +226,7 @@ def test_a_misspelt_option_is_no_example():
 
 
 def test_inspect_takes_an_exported_program():
-    assert irt.inspect(exported(lambda x: x @ x.T, noise(3, 4))).ops["matmul"] == 1
+    assert irt.inspect(exported(lambda x: x @ x.T, noise(3, 4))).ops["aten.matmul"] == 1
 
 
 def test_a_custom_op_is_listed_until_it_has_a_meaning():
