@@ -30,7 +30,8 @@ class Aten(Dialect):
         return Op(form.CONSTANT, (), [weight.type], {"value": weight})
 
     def traits(self, op: Op) -> Traits:
-        return Traits(pure=bool(op.results) and op.name != form.READ_STATE)
+        """An op of another library may write to its arguments, and the file does not tell."""
+        return Traits(pure=bool(op.results) and op.name.count(".") == 1 and op.name != form.READ_STATE)
 
     def may_stretch(self, op: Op) -> bool:
         return False  # An export takes no symbolic size to be 1.

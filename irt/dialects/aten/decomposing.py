@@ -31,6 +31,7 @@ def decomposed(op: Op) -> list[Value]:
         importlib.util.find_spec("torch"),
         f"irt has no view of it; install torch to use its decomposition, or {_ADVICE}",
     )
+    require(op.results, f"it only has an effect; {_ADVICE}")
     import torch
 
     namespace, _, name = op.name.removeprefix("aten.").rpartition(".")

@@ -100,7 +100,7 @@ def upper_triangle(self: Value, diagonal: Size = 0) -> Value:
     return ops.where(ops.greater_equal(_above_diagonal(*self.shape[-2:]), as_tensor(diagonal, I32)), self, 0)
 
 
-@aten_view("alias", "detach", "lift_fresh", "positive", "resolve_conj", "resolve_neg", "pin_memory")
+@aten_view("alias", "detach", "lift_fresh", "positive", "resolve_conj", "resolve_neg", "pin_memory", "requires_grad")
 def itself(self: Value) -> Value:
     return self
 

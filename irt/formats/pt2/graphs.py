@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any
 
@@ -76,9 +77,8 @@ class GraphReader:
 
     def read_nodes(self) -> list[Any]:
         """Read all nodes, and give the graph's outputs."""
-        needed = self._names_in_use()
         for node in self._graph["nodes"]:
-            self._read(node, needed)
+            self._read(node)
         return [self._argument(output) for output in self._graph["outputs"]]
 
     def value_of(self, item: Any) -> Value:
@@ -87,6 +87,7 @@ class GraphReader:
             return item.read(self._block) if isinstance(item, Tensor) else item.value
         return self._block.insert(DIALECT.constant(ArrayWeight(item))).result
 
+    @functools.cached_property
     def _names_in_use(self) -> set[str]:
         found: set[str] = set()
         pending = [*self._graph["outputs"], *(each["arg"] for node in self._graph["nodes"] for each in node["inputs"])]
@@ -147,7 +148,7 @@ class GraphReader:
         outputs = (name for output in node["outputs"] for _, name in _named(output))
         self.names.update(zip(outputs, inner.read_nodes()))
 
-    def _read(self, node: Json, needed: set[str]) -> None:
+    def _read(self, node: Json) -> None:
         name, overload = _name_of(node["target"])
         if form.is_check(name):
             return
@@ -167,7 +168,9 @@ class GraphReader:
         given |= _memory_of(first, name)
         outputs = [each for output in node["outputs"] for each in _named(output) if each[0] != "as_none"]
         if name in MEANINGS and len(node["outputs"]) > 1:  # A view need not give the last results if they are unused.
-            outputs = outputs[: max((i for i, (_, each) in enumerate(outputs) if each in needed), default=0) + 1]
+            outputs = outputs[
+                : max((i for i, (_, each) in enumerate(outputs) if each in self._names_in_use), default=0) + 1
+            ]
         types: list[Type] = [self.type_of(*each) for each in outputs]
         op = form.create(
             name, {key: self._values(item) for key, item in given.items()} | {form.OVERLOAD: overload}, types

@@ -29,6 +29,7 @@ from irt.ir import (
 
 _STORED = ("parameter", "buffer", "tensor_constant")
 _NO_LIMIT = 1 << 31
+_GUARDS_SHOWN = 3
 
 
 def read_program(archive: Archive) -> Module:
@@ -60,6 +61,7 @@ class _Program:
         self._body.insert(Op("func.return", outputs.values()))
         function = self.module.add(Function.create("main", self._body))
         function.op.attrs |= {"arg_attrs": self._inputs, "res_attrs": [{NAME: name} for name in outputs]}
+        self._note_guards()
         if self._usual:
             function.op.attrs[form.SYMBOLS] = {name: self._range(name) for name in self._usual}
 
@@ -96,6 +98,15 @@ class _Program:
                 if formula["expr_str"].startswith("Symbol") and formula["hint"]:
                     self._usual[name] = formula["hint"]["as_int"]
                 self._inputs[-1][form.SIZES] = [each["expr_str"] for each in formulas]
+
+    def _note_guards(self) -> None:
+        """The conditions of divisibility, which no range or shared symbol states."""
+        guards = [
+            guard for guard in self._archive.program.get("guards_code", ()) if re.search(r" % \d+\)+ [!=]= 0$", guard)
+        ]
+        if guards := [re.sub(r"L\['(\w+)'\]", r"\1", guard).replace(".size()", ".shape") for guard in guards]:
+            more = f", and {len(guards) - _GUARDS_SHOWN} more conditions" * (len(guards) > _GUARDS_SHOWN)
+            self.module.notes.append(f"the export holds only where {' and '.join(guards[:_GUARDS_SHOWN])}{more}")
 
     def _range(self, symbol: str) -> list[int]:
         """An export takes every size to be at least 2, and then accepts 1 all the same."""

@@ -1,6 +1,6 @@
 """The examples and the code in the manual run, and its links and generated pages are current."""
 
-import importlib
+import importlib.util
 import os
 import re
 import runpy
@@ -40,6 +40,8 @@ def test_code_in_the_manual(page, scratch_checkout):
     """Each `python` or `irt` block, and each tool or example in an `sh` block. One that starts with a name is saved."""
     namespace = {"__name__": "manual"}
     for language, code in BLOCK.findall(page.read_text()):
+        if re.search(r"\btorch\.", code) and not importlib.util.find_spec("torch"):
+            continue
         if named := re.match(r"# (\w+\.py)\n", code):
             Path(named[1]).write_text(code)
         if language == "python":
