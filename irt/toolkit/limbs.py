@@ -131,6 +131,8 @@ class LimbArithmetic:
         match op.name:
             case "add":
                 return self._carried([a + b for a, b in zip(x.digits, y.digits)])
+            case "bitwise_or":  # Of a rotation.
+                return [a + b for a, b in zip(x.digits, y.digits)]
             case "subtract":
                 return self._carried([a - b for a, b in zip(x.digits, y.digits)])
             case "negative":
@@ -384,4 +386,16 @@ def _is_data(op: Op, index: int) -> bool:
 def _moves_digits(op: Op) -> bool:
     """Whether each limb of the result follows from the same limb of the operands."""
     is_write = op.name == "scatter_nd" and op.attrs["combine"] is None
-    return op.traits.movement or is_write or op.name in ("where", "bitwise_and", "bitwise_or", "bitwise_xor")
+    is_bitwise = op.name in ("bitwise_and", "bitwise_xor") or (op.name == "bitwise_or" and not _is_rotation(op))
+    return op.traits.movement or is_write or is_bitwise or op.name == "where"
+
+
+def _is_rotation(op: Op) -> bool:
+    """Whether `op` joins two shifts that leave no bit in common, so that a sum does, which costs far less."""
+    left, right = op.operands[0].producer("shift_left"), op.operands[1].producer("shift_right_logical")
+    if not (left and right):
+        return False
+    up, down, bits = left.operands[1], right.operands[1], op.result.dtype.bits
+    if rest := down.producer("subtract"):
+        return rest.operands[0].scalar == bits and rest.operands[1] is up
+    return up.scalar is not None and down.scalar is not None and up.scalar + down.scalar >= bits

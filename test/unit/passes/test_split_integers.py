@@ -108,6 +108,12 @@ def test_a_remainder_of_floats_has_the_sign_of_the_divisor():
     np.testing.assert_array_equal(run(converted(traced(ops.mod, x, y)), [x, y], pessimistic=True)[0], x % y)
 
 
+def test_a_model_that_comes_as_mil_keeps_its_mod():
+    module = converted(traced(ops.add, "4xi32", "4xi32"))
+    module.main.outputs[0].op.name = "mil.mod"
+    assert names(irt.optimize(module, "cleanup")) == "mod"
+
+
 def lookup(index):
     return ops.gather(ops.constant(TABLE), index, bounds="clamp")
 
@@ -180,3 +186,33 @@ def test_random_numbers(draw):
     key = np.uint32([7, 42])
     module = irt.optimize(irt.loads(jax.jit(draw).lower(key).as_text()), "coreml")
     np.testing.assert_array_equal(run(module, [key], pessimistic=True)[0], draw(key))
+
+
+def random_arithmetic(seed):
+    """A few steps on two inputs and on constants of any size, with casts between all widths."""
+    rng = np.random.default_rng(seed)
+    dtypes, steps = [I32, I32, U32, I64, I64, U64, I16, U16, I8], [*BINARY.split(), "mod", "divide"]
+
+    def pick(items):
+        return items[rng.integers(len(items))]
+
+    def model(*values):
+        values = list(values)
+        for _ in range(5):
+            x, name = ops.cast(pick(values[-2:]), pick(dtypes)), pick(steps)
+            if name in ("mod", "divide") or rng.random() < 0.5:
+                y = ops.constant(pick([1, 3, 16, 31, 127] if name in ("mod", "divide") else numbers(x.dtype)), x.dtype)
+            else:
+                y = ops.cast(pick(values), x.dtype)
+            values.append(ops.cast(ops.DEFINITIONS[name](x, y), x.dtype))
+        return halves(values[-1])
+
+    arrays = [rng.integers(-50_000, 50_000, 32).astype(pick([np.int32, np.int64])) >> shift for shift in (0, 11)]
+    return traced(model, *arrays), arrays
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_random_arithmetic(seed):
+    original, arrays = random_arithmetic(seed)
+    for actual, wanted in zip(run(converted(original), arrays, pessimistic=True), run(original, arrays), strict=True):
+        np.testing.assert_array_equal(actual, wanted)
