@@ -163,6 +163,8 @@ def _leads_to_heavy_work(op: Op, chip: Chip) -> bool:
 
 def _is_worth_splitting(op: Op, long: list[tuple[Value, int]], chip: Chip) -> bool:
     """Light work gains nothing if the CPU has to cut its operand and to join its result."""
+    if op.name == "cast" and all(user.is_terminator for user in op.result.users):
+        return False  # That of an output is on the CPU anyway, and the narrow parts are the cheaper to join.
     if any(x is not op.result and _cuts_of(x, axis) for x, axis in long):
         return True
     only_defers_the_cut = op.traits.movement and any(x is not op.result for x, _ in long)
