@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import tempfile
 import weakref
 from collections.abc import Callable, Sequence
@@ -23,9 +24,13 @@ from irt.targets.widening import in_precision
 
 
 class Model:
-    """A model that stays loaded, as in an app. Its functions share the states of one name, which start as zeros."""
+    """A model that stays loaded, as in an app. Its functions share the states of one name, which start as zeros.
 
-    def __init__(self, module: Module) -> None:
+    Off a Mac, the runtime sums an fp16 matrix product in fp16, and very slowly. It is given such a product in fp32
+    between casts, unless the model is to be run `as_it_is`.
+    """
+
+    def __init__(self, module: Module, *, as_it_is: bool = False) -> None:
         self.module = written(module, "coreai")
         self._states: set[str] = set()
         with tempfile.TemporaryDirectory() as folder:
@@ -33,7 +38,7 @@ class Model:
                 save(self.module, path := Path(folder, "model.aimodel"))
             self._child = coreai_wheel.acquire()
             self.close = weakref.finalize(self, coreai_wheel.release, self._child)
-            self._child.call(Wheel.load, path)
+            self._child.call(Wheel.load, path, sums_in_fp32=not as_it_is and sys.platform != "darwin")
 
     def __call__(self, function: str, inputs: Arrays) -> dict[str, Array]:
         """The outputs of `function`, without its states. A state that is among `inputs` is set first."""

@@ -88,12 +88,19 @@ class Wheel:
         kinds = summary.function_inputs, summary.function_outputs, summary.function_states
         return {name: [kind(name) for kind in kinds] for name in summary.function_names}
 
-    def load(self, path: Path) -> None:
+    def load(self, path: Path, sums_in_fp32: bool) -> None:
+        """With `sums_in_fp32`, a copy is loaded in which each fp16 matrix product is an fp32 one between casts."""
         import asyncio
+        import tempfile
 
-        from coreai.authoring import AIModelAsset
+        from coreai.authoring import AIModelAsset, AIProgram
 
         self._runner, self._loaded = asyncio.Runner(), AsyncExitStack()
+        if sums_in_fp32 and _widen_products(
+            (program := AIProgram._load_bytecode(path / "main.mlirb"))._module._mlir_module
+        ):
+            program.save_asset(path := Path(self._loaded.enter_context(tempfile.TemporaryDirectory()), path.name))
+        program = None
         self._model = self._runner.run(self._loaded.enter_async_context(AIModelAsset.load(path).executable()))
 
     def unload(self) -> None:
@@ -119,3 +126,27 @@ class Wheel:
         given = {name: NDArray(np.array(array, order="C")) for name, array in inputs.items()}
         states = {name: self._states[name] for name in function.desc.state_names}
         return {name: np.array(x.numpy()) for name, x in self._runner.run(function(given, states)).items()}
+
+
+def _widen_products(module: Any) -> bool:
+    """Tells whether there were any."""
+    from coreai._compiler import ir
+
+    products = []
+
+    def find(op: Any) -> Any:
+        if op.name == "coreai.decomposable.broadcasting_batch_matmul" and str(op.result.type).endswith("f16>"):
+            products.append(op)
+        return ir.WalkResult.ADVANCE
+
+    def widened(name: str, like: Any, *operands: Any) -> Any:
+        type = ir.RankedTensorType.get(ir.RankedTensorType(like.type).shape, ir.F32Type.get())
+        return ir.Operation.create(name, [type], list(operands)).result
+
+    module.operation.walk(find)
+    for op in products:
+        with module.context, op.location, ir.InsertionPoint(op):
+            wide = widened(op.name, op.result, *(widened("coreai.cast", x, x) for x in op.operands))
+            op.result.replace_all_uses_with(ir.Operation.create("coreai.cast", [op.result.type], [wide]).result)
+        op.erase()
+    return bool(products)

@@ -1,9 +1,11 @@
 """Vocabulary ops keep their values when written in Core AI, as Apple's runtime computes them."""
 
+import sys
+
 import numpy as np
 import op_suite
 import pytest
-from coreai_conversion import assert_same_values, needs_coreai, outcome, run
+from coreai_conversion import assert_same_values, needs_coreai, outcome
 from op_examples import EXAMPLES
 from traced import tensor, traced
 
@@ -11,6 +13,7 @@ from irt import ops
 from irt.ir import BOOL, DTYPES, F16, F32, I8, I16, I32, I64, U8, U16, U32, TensorType
 from irt.manager import written
 from irt.shapes import symbolic
+from irt.targets.coreai import Model
 
 pytestmark = needs_coreai
 
@@ -176,6 +179,7 @@ def test_one_model_serves_every_size():
         assert_same_values(body, floats(2, length, 4), types=[TensorType((2, symbolic(low=1), 4), F32)])
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="a Mac has other kernels")
 def test_the_runtime_sums_an_fp16_product_in_fp16_but_not_a_convolution():
     """This is the case that the manual shows. Both results should be 4,096."""
 
@@ -183,8 +187,9 @@ def test_the_runtime_sums_an_fp16_product_in_fp16_but_not_a_convolution():
         ones = ops.constant(np.ones((1, 4096)), F16)
         return ops.linear(x, ones), ops.conv(ops.reshape(x, (1, 4096, 1, 1)), ops.reshape(ones, (1, 4096, 1, 1)))
 
-    product, convolution = run(traced(body, "1x4096xf16"), [np.ones((1, 4096))])
-    assert (product.item(), convolution.item()) == (2048, 4096)
+    for as_it_is, expected in ((True, [2048, 4096]), (False, [4096, 4096])):
+        outputs = Model(traced(body, "1x4096xf16"), as_it_is=as_it_is)("main", {"arg0": np.ones((1, 4096))})
+        assert [x.item() for x in outputs.values()] == expected
 
 
 def test_a_sample_of_the_op_suite(corpus):
