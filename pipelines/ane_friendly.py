@@ -40,4 +40,6 @@ def ane_friendly(
     if precision == "fp16":
         yield "to-fp16{rms-norm=scaled}"
     yield _guarded("int16-gather", "float-masks")
-    yield from (FOLD, "cse", "dce", "share-between-functions", "group-by-device")
+    yield from (FOLD, "cse", "dce", "share-between-functions")
+    if precision == "fp16":  # In fp32 all runs on the CPU.
+        yield "group-by-device"

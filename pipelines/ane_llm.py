@@ -24,4 +24,6 @@ def ane_llm(
     yield from (f"limit-context{{tokens={context}}}", "unroll-loops")
     yield f"ane-friendly{{query-chunk=0 precision={precision}}}"
     yield f"add-cache{{context={context} prefill={prefill} cache={cache} packed=true}}"
-    yield from (*TIDY, "float-masks", FOLD, "cse", "dce", "share-between-functions", "group-by-device")
+    yield from (*TIDY, "float-masks", FOLD, "cse", "dce", "share-between-functions")
+    if precision == "fp16":  # In fp32 all runs on the CPU.
+        yield "group-by-device"

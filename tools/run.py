@@ -23,9 +23,10 @@ from . import cli
 _HELP = """
 usage: irt-run INPUT [options]
 
-Run a model on this CPU: .mlir .mlirbc .mil .mlpackage .mlmodelc .vmfb
+Run a model on this CPU: .mlir .mlirbc .mil .mlpackage .mlmodelc .aimodel .vmfb
 
   --backend=xla|iree|numpy  where to run it (default: xla; iree for a .vmfb)
+  --backend=coreai          Apple's Core AI runtime (default for an .aimodel)
   --backend=coreml[:UNIT]   Core ML itself, on a Mac: cpu, gpu, ane or all
   --check                   compare the backend with numpy, on each of its units
   --inputs FILE             .npz or .safetensors arrays, by name or as arg0, ...
@@ -103,7 +104,7 @@ def _check(args: argparse.Namespace) -> int:
         raise irt.UsageError("--check takes no .vmfb, and none of -o, --benchmark, --precision and --iree-flag")
     with cli.progress(lambda: f"checking {args.input}"):
         module, inputs = _model_and_inputs(args)
-        cli.check_backend(module, args.backend or "xla", inputs)
+        cli.check_backend(module, _backend(args, module), inputs)
     return 0
 
 
@@ -117,7 +118,7 @@ def _generate(args: argparse.Namespace) -> int:
     whole = path.with_stem(path.stem.removesuffix("_chunk1"))
     with cli.progress(lambda: f"loading {args.input}"):
         chunks = [cli.load(str(each)) for each in (whole != path and formats.chunk_paths(whole, 0)) or [path]]
-        decoder = Decoder(*chunks, backend=args.backend or "xla")
+        decoder = Decoder(*chunks, backend=_backend(args, chunks[0]))
     for token in itertools.islice(
         decoder.generate(args.prompt), 16 if args.generate is None else max(args.generate, 0)
     ):
@@ -128,13 +129,20 @@ def _generate(args: argparse.Namespace) -> int:
 
 def _model_and_inputs(args: argparse.Namespace) -> tuple[irt.Module, Mapping[str, Array]]:
     module = cli.specialised(cli.load(args.input), args)
-    return module, irt.read_inputs(args.inputs) if args.inputs else sample_inputs(module, seed=args.seed)
+    if args.inputs:
+        return module, irt.read_inputs(args.inputs)
+    made_up = sample_inputs(module, seed=args.seed)
+    return module, _with_valid_indices(made_up) if module.dialect == "coreai" else made_up
+
+
+def _backend(args: argparse.Namespace, module: irt.Module) -> str:
+    return args.backend or ("coreai" if module.dialect == "coreai" else "xla")
 
 
 def _load_model(args: argparse.Namespace) -> tuple[targets.Executable, Mapping[str, Array]]:
     module, inputs = _model_and_inputs(args)
     wide = args.precision and args.precision == "wide"
-    return targets.load(module, args.backend or "xla", inputs, wide=wide, iree_flags=args.iree_flag), inputs
+    return targets.load(module, _backend(args, module), inputs, wide=wide, iree_flags=args.iree_flag), inputs
 
 
 def _load_compiled(args: argparse.Namespace) -> tuple[targets.Executable, Mapping[str, Array]]:
@@ -145,9 +153,12 @@ def _load_compiled(args: argparse.Namespace) -> tuple[targets.Executable, Mappin
     executable = iree.load(args.input)
     if args.inputs:
         return executable, irt.read_inputs(args.inputs)
-    # The file does not tell which integers are indices, and 0 is valid in any table.
-    made_up = generate_inputs(executable.function, seed=args.seed)
-    return executable, {name: x * 0 if x.dtype.kind in "iu" else x for name, x in made_up.items()}
+    return executable, _with_valid_indices(generate_inputs(executable.function, seed=args.seed))
+
+
+def _with_valid_indices(made_up: Mapping[str, Array]) -> dict[str, Array]:
+    """For a model that irt cannot look into, to see which integers are indices: 0 is valid in any table."""
+    return {name: x * 0 if x.dtype.kind in "iu" else x for name, x in made_up.items()}
 
 
 def _summary(outputs: Mapping[str, Array]) -> str:

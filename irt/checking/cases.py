@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from irt.analysis.runnable import Runnable
 from irt.checking.standards import Standard
 from irt.checking.subject import Subject
 from irt.errors import InputError
@@ -71,7 +72,7 @@ def given_cases(before: Subject, samples: Sequence[Sample]) -> Iterator[Case]:
 
 def made_up_cases(before: Subject, after: Subject, standard: Standard, settings: Settings) -> Iterator[Case]:
     """As many as are cheap, with those that tell most first."""
-    maker = _Maker(before, settings)
+    maker = _Maker(before, settings, for_backend=not after.is_interpreted)
     first = maker.first(after)
     yield first
     is_flexible = bool(size_groups(before.function))
@@ -121,7 +122,10 @@ def _recipes(subject: Subject, standard: Standard, settings: Settings) -> Iterat
 
 
 class _Maker:
-    def __init__(self, subject: Subject, settings: Settings) -> None:
+    def __init__(self, subject: Subject, settings: Settings, for_backend: bool) -> None:
+        """A backend may stop where NumPy gives an empty tensor, as for a kernel that is longer than its input."""
+        model = Runnable(subject.function) if for_backend and size_groups(subject.function) else None
+        self._needs_elements = model if model and model.least([]) else None
         self._subject, self._function, self._settings = subject, subject.function, settings
         function = subject.function
         names = settings.assume_range if function in function.module.main_and_copies else ()
@@ -169,6 +173,8 @@ class _Maker:
         return None
 
     def _make(self, recipe: _Recipe, seed: int, sizes: Assignment, is_strict: bool, turns: float = math.inf) -> Case:
+        if self._needs_elements and not self._needs_elements.runs_at(sizes):
+            raise InputError("a tensor would be empty")
         drawn, errors = generate_inputs(self._function, self._settings, seed, recipe.style, sizes=sizes), []
         for inputs in tamed(drawn, self._assumed) if recipe.is_typical else [drawn]:
             try:

@@ -24,7 +24,7 @@ _PROGRAM, _HASH, _METADATA = "main.mlirb", "main.hash", "metadata.json"
 _OWN_METADATA = "creatorDefinedMetadata"
 _ORDER = "irt.inputs."
 """With a function's name, the key for the order of its inputs and states, which Core AI lists apart."""
-_NEVER_FOLDED = ("coreai.transpose", "coreai.lut_to_dense", "coreai.blockwise_shift_scale", "coreai.invoke")
+_DECOMPRESSIONS = ("coreai.lut_to_dense", "coreai.blockwise_shift_scale")
 
 
 def stored_at(module: Module) -> Path | None:
@@ -34,7 +34,7 @@ def stored_at(module: Module) -> Path | None:
 
 class AIModel(Format):
     name = "aimodel"
-    dialect = "coreai"
+    dialect = backend = "coreai"
     streamed_as = "mlir"
 
     def recognises_folder(self, path: Path) -> bool:
@@ -104,7 +104,7 @@ def _program(module: Module, scratch: Path) -> Iterable[bytes | memoryview]:
     from irt.targets import coreai_wheel
 
     require_known_weights(module)
-    blobs: list[bytes] = []
+    foldable, blobs = _foldable(module), list[bytes]()
     markers: dict[Hashable, bytes] = {}
     held_back: dict[bytes, Blob] = {}
 
@@ -114,10 +114,11 @@ def _program(module: Module, scratch: Path) -> Iterable[bytes | memoryview]:
         if is_plain and (weight.is_small or weight.splat is not None):
             return False
         blob = Blob(weight.size if weight.type.dtype is BOOL else weight.type.nbytes, _packed(weight))
-        if weight.is_small or any(map(_may_be_folded, op.result.users)):
+        if weight.is_small or not foldable.isdisjoint(op.result.users):
             blobs.append(b"".join(blob.chunks))
         else:
-            blobs.append(markers.setdefault(weight.key, hashlib.sha512(b"irt %d" % len(markers)).digest()))
+            # The zeros end any search for a splat before it runs past the marker.
+            blobs.append(markers.setdefault(weight.key, bytes(32) + hashlib.sha256(b"%d" % len(markers)).digest()))
             held_back[blobs[-1]] = blob
         return True
 
@@ -129,9 +130,22 @@ def _program(module: Module, scratch: Path) -> Iterable[bytes | memoryview]:
     return replace_blobs(scratch.read_bytes(), held_back)
 
 
-def _may_be_folded(op: Op) -> bool:
-    """Whether Apple's writer may compute `op`, for which it needs the real elements of the operands."""
-    return op.name not in _NEVER_FOLDED and all(x.op and x.op.name == "coreai.constant" for x in op.operands)
+def _foldable(module: Module) -> set[Op]:
+    """The ops that Apple's writer may compute, for which it needs the real elements of their operands.
+
+    It leaves compressed weights alone, and a transpose that only matrix products read.
+    """
+    found: set[Op] = set()
+    for op in module.body.walk():
+        if op.name not in _DECOMPRESSIONS and all(x.op in found for x in op.operands):
+            found.add(op)
+
+    def is_spared(op: Op) -> bool:
+        return op.name == "coreai.transpose" and all(
+            user.name.endswith("batch_matmul") and user not in found for user in op.result.users
+        )
+
+    return {op for op in found if not is_spared(op)}
 
 
 def _packed(weight: Weight) -> Iterable[bytes | memoryview]:

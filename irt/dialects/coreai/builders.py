@@ -39,6 +39,10 @@ def case(op: Op, ranges: Ranges) -> Replacement:
     if op.operands[0].dtype is not BOOL:
         return boolean_cases(op)
     branches = [region.ending_in("coreai.yield") for region in op.regions]
+    # The runtime cannot compile a choice between two values that both come from outside.
+    is_inner = {x for branch in branches for inner in branch for x in inner.results}.__contains__
+    pairs = zip(*(branch.results for branch in branches))
+    branches[0].set_results([x if is_inner(x) or is_inner(y) else _copy(x) for x, y in pairs])
     return Op("coreai.if", op.operands, [x.type for x in op.results], regions=branches, traits=PURE)
 
 

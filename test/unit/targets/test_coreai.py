@@ -79,7 +79,7 @@ def test_functions_share_their_weights_and_states(tmp_path):
 @needs_coreai
 def test_the_file_is_the_one_that_apple_would_write_with_the_weights_at_hand(tmp_path, monkeypatch):
     layer().save(spliced := tmp_path / "spliced.aimodel")
-    monkeypatch.setattr(aimodel, "_may_be_folded", lambda op: True)
+    monkeypatch.setattr(aimodel, "_foldable", lambda module: set(module.body.walk()))
     layer().save(direct := tmp_path / "direct.aimodel")
     resave = (
         "import sys, pathlib; from coreai.authoring import AIProgram; a, b, c = map(pathlib.Path, sys.argv[1:]);"

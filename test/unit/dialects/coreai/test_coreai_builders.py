@@ -124,6 +124,14 @@ def quantised(x):
         yield ops.dequantize(steps, scale, zero_point)
 
 
+def shared_weights(x):
+    """Each is also read as it is, so that its stand-in would still be in the file after a fold."""
+    ws = [ops.constant(np.sin(np.arange(1600) * step).reshape(40, 40), F32) for step in range(1, 8)]
+    t = [ops.transpose(w, (1, 0)) for w in ws]
+    products = [x @ t[0], t[1] @ x, x @ t[2], (x + 1) @ t[2], x @ t[3], x + t[3], ws[5] @ t[4], ws[6] + ops.exp(t[4])]
+    return [*products, *(x * w for w in ws)]
+
+
 IMAGE = floats(1, 4, 6, 5)
 CASES = {
     "a loop whose variables change places": (rotation, floats(3), floats(3)),
@@ -132,6 +140,13 @@ CASES = {
         IMAGE,
         np.int32(1),
     ),
+    "a choice of inputs": (
+        lambda x, y, c: ops.case(c, branches=[lambda: [x, x], lambda: [y, x]]),
+        IMAGE,
+        -IMAGE,
+        np.False_,
+    ),
+    "weights that Apple's writer may fold": (shared_weights, floats(40, 40)),
     "transposed convolutions": (lambda x: list(transposed_convs(x)), IMAGE),
     "resizing": (lambda x: list(resizes(x)), IMAGE),
     "quantised activations": (lambda x: list(quantised(x)), IMAGE),
