@@ -23,7 +23,7 @@ def coreml(
 def for_apple(dialect: str, precision: str, attention: bool | None) -> Iterator[str]:
     """The passes that Core ML and Core AI share."""
     yield from (f"convert{{to={dialect}}}", "forward-loop-invariants", "lower-complex")
-    yield from ("cse", "share-weights", "decompose{kinds=einsum}", "channels-first", "fuse-dequantize")
+    yield from ("cse", "drop-sorts", "share-weights", "decompose{kinds=einsum}", "channels-first", "fuse-dequantize")
     yield from ("fold-positions", "fold-ranges", "canonicalize", FOLD, "frames-to-conv")
     yield from ("sink-reshapes{goal=cancel}", "sink-transposes", "cse")
     yield "fuse{cautious=true}" if attention is None else f"fuse{{attention={str(attention).lower()}}}"

@@ -10,7 +10,7 @@ SPELL_OUT = "decompose{kinds=lstm,gru,rnn,resize,grid_sample,quantize,dequantize
 def xla(settings: Settings) -> Iterator[str]:
     """Convert to StableHLO, and rewrite what XLA runs slowly."""
     yield from ("convert{to=stablehlo}", "lower-quantized", SPELL_OUT, "cleanup")
-    yield from ("gather-one-hot", "drop-repeats", "hoist-slices")
+    yield from ("drop-sorts", "gather-one-hot", "drop-repeats", "hoist-slices")
     if settings.device == "cpu":
         yield from ("decompose{kinds=linear,average_pool}", "fuse-gelu", "fuse-conv", "channels-last")
         yield from ("winograd", "conv-as-matmul", "flatten-pixels", "expand-depthwise", "expand-pools")

@@ -89,7 +89,7 @@ class Recipes:
 
         def build(step: Step, operands: list[Value]) -> Value:
             shapes = list(map(step.shape, siblings))
-            return ops.on_parts(self._at_context(op), operands, shapes)[op.results.index(node.value)]
+            return ops.on_parts(self._at_context(op, operands), operands, shapes)[op.results.index(node.value)]
 
         return Recipe(self._operand_nodes(op, spans), build)
 
@@ -101,13 +101,16 @@ class Recipes:
         reads = [recipe.reads[0], recipe.reads[1 if condition.all() else 2]]
         return Recipe(reads, lambda step, operands: ops.broadcast_to(operands[1], step.shape(node)))
 
-    def _at_context(self, op: Op) -> Op:
-        """A floating twin of `op`, for a sequence that fills the context."""
+    def _at_context(self, op: Op, operands: list[Value]) -> Op:
+        """A floating twin of `op`, for a sequence that fills the context. It reads those `operands` that are whole."""
 
         def fixed_size(size: int | SymDim) -> int:
             return self._sequence.at(size, self._sequence.context)
 
-        twin = op.clone({x: Value(TensorType(tuple(map(fixed_size, x.shape)), x.dtype)) for x in op.operands})
+        def stand_in(x: Value) -> Value:
+            return Value(TensorType(tuple(map(fixed_size, x.shape)), x.dtype))
+
+        twin = op.clone({x: stand_in(x) if self._sequence.axes(x) else new for x, new in zip(op.operands, operands)})
         twin.map_sizes(fixed_size)
         return twin
 

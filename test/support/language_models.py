@@ -154,6 +154,11 @@ def token_shift(x, name):
 
 
 @mixer
+def channels_written_in_place(x, name):
+    return attention(lax.dynamic_update_slice(x, jnp.tanh(x[..., :8]), (0, 0, 4)), name)
+
+
+@mixer
 def moving_maximum(x, name):
     return lax.reduce_window(x, -jnp.inf, lax.max, (1, 3, 1), (1, 1, 1), [(0, 0), (2, 0), (0, 0)])
 

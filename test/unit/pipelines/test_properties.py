@@ -47,7 +47,7 @@ IDLE = {
     "they are real, and no signals": "frames-to-conv iree-complex lower-complex",
     "they have only Core ML's types, and only finite values": "narrow-types simplify-guards split-integers",
     "they have no quantised types": "lower-quantized",
-    "a tie would have two right answers": "gathered-maximum stabilise-ties",
+    "a tie would have two right answers": "drop-sorts gathered-maximum stabilise-ties",
     "their values fit fp16, unlike those of test_precision.py": "rescale-activations tame-masks",
     "they are too small": "fit-windows fuse-dequantize split-long-axes split-oversized winograd",
 }
