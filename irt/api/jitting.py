@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import types
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic, ParamSpec, TypeVar, cast, overload
 
@@ -59,7 +60,7 @@ class Jitted(Generic[P, R]):
         positions, names = _static_parameters(function, of_jax.get("static_argnums"), of_jax.get("static_argnames"))
         self._static_positions, self._static_names = positions, names
         # JAX traces this again whenever it would trace the function, so its cache serves as irt's.
-        self._signature = jax.jit(lambda *_, **__: _Signature(), static_argnums=positions, static_argnames=names)
+        self._signature: Any = jax.jit(lambda *_, **__: _Signature(), static_argnums=positions, static_argnames=names)
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         static = {position % len(args) for position in self._static_positions if -len(args) <= position < len(args)}
@@ -95,7 +96,7 @@ class Jitted(Generic[P, R]):
         self._signature.clear_cache()
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self if instance is None else functools.partial(self, instance)
+        return self if instance is None else types.MethodType(self, instance)
 
 
 def _has_tracer(values: Iterable[object]) -> bool:
