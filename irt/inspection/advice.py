@@ -55,7 +55,7 @@ def with_advice(
     def after(flags: str) -> Function | None:
         try:
             result = _optimised(source, flags.split(), settings)
-            return result and placed(result)
+            return placed(result) if result else None
         except Error:
             return None
 
