@@ -18,7 +18,7 @@ def through_interface(case: Any) -> SimpleNamespace:
     """`case` for a model that takes and gives complex numbers as pairs of reals."""
     return SimpleNamespace(
         module=case.module,
-        inputs=list(map(as_pairs, case.inputs)),
+        inputs=[as_pairs(array, x.dtype) for array, x in zip(case.inputs, case.module.main.inputs)],
         check=lambda outputs: case.check(list(map(as_original, outputs, case.expected))),
     )
 

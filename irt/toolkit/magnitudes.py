@@ -290,10 +290,10 @@ class Magnitudes:
             return True  # A table whose values are missing is taken to hold ids, as an input is.
         values = x.weight.array() if x.weight.splat is None else x.weight.splat
         limit, (low, high) = self._limits.exact_integers or 0, I32.limits
-        is_plain = np.isin(values, (low, low + 1, high)) | ((values >= -limit) & (values <= limit))
-        return bool(is_plain.all()) and all(
-            op.traits.selects or op.traits.comparison or not op.traits.pure for op in x.users
-        )
+        ends = [low] if x in self._hashed else [low, low + 1, high]  # fp32 rounds the others.
+        is_plain = np.isin(values, ends) | ((values >= -limit) & (values <= limit))
+        is_only_chosen = all(op.traits.selects or op.traits.comparison or not op.traits.pure for op in x.users)
+        return is_only_chosen and bool(is_plain.all())
 
     def presumed(self) -> list[Op]:
         """The ops whose results are neither shown to be small, nor computed in limbs, though they may grow."""
