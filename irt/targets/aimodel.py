@@ -7,7 +7,7 @@ as the file is written. Every format is imported to read a file, so this one imp
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -100,31 +100,33 @@ def _program(module: Module, scratch: Path) -> Iterable[bytes | memoryview]:
 
     from irt.dialects.coreai.text import spell
     from irt.inputs import require_known_weights
+    from irt.ir.sharing import DistinctWeights
     from irt.mlir.splicing import Blob, replace_blobs
     from irt.targets import coreai_wheel
 
     require_known_weights(module)
-    foldable, blobs = _foldable(module), list[bytes]()
-    markers: dict[Hashable, bytes] = {}
-    held_back: dict[bytes, Blob] = {}
+    foldable, distinct, names = _foldable(module), DistinctWeights(), dict[Weight, str]()
+    markers, held_back, contents = dict[str, bytes](), dict[bytes, Blob](), list[bytes | None]()
 
-    def is_resource(op: Op) -> bool:
+    def resource_of(op: Op) -> str | None:
         weight: Weight = op.attrs["value"]
         is_plain = weight.type.dtype.bits >= 8 or (weight.type.dtype is BOOL and weight.splat is not None)
         if is_plain and (weight.is_small or weight.splat is not None):
-            return False
+            return None
         blob = Blob(weight.size if weight.type.dtype is BOOL else weight.type.nbytes, _packed(weight))
-        if weight.is_small or not foldable.isdisjoint(op.result.users):
-            blobs.append(b"".join(blob.chunks))
-        else:
-            # The zeros end any search for a splat before it runs past the marker.
-            blobs.append(markers.setdefault(weight.key, bytes(32) + hashlib.sha256(b"%d" % len(markers)).digest()))
-            held_back[blobs[-1]] = blob
-        return True
+        is_needed = weight.is_small or not foldable.isdisjoint(op.result.users)
+        contents.append(b"".join(blob.chunks) if is_needed else None)
+        if is_needed:
+            return "pending"
+        name = names.setdefault(distinct.add(weight), f"weight_{len(names)}")
+        # The zeros end any search for a splat before it runs past the marker.
+        markers[name] = bytes(32) + hashlib.sha256(name.encode()).digest()
+        held_back[markers[name]] = blob
+        return name
 
-    text, child = spell(module, is_resource), coreai_wheel.acquire()
+    text, child = spell(module, resource_of), coreai_wheel.acquire()
     try:
-        child.call(coreai_wheel.Wheel.serialise, text, blobs, scratch)
+        child.call(coreai_wheel.Wheel.serialise, text, markers, contents, scratch)
     finally:
         coreai_wheel.release(child)
     return replace_blobs(scratch.read_bytes(), held_back)

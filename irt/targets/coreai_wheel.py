@@ -50,21 +50,27 @@ class Wheel:
         self._functions: dict[str, Any] = {}
         self._states: dict[str, Any] = {}
 
-    def serialise(self, text: bytes, blobs: Sequence[bytes], path: Path) -> None:
-        """Write `text` as bytecode. `blobs` are the elements of its constants that lack them, in order."""
+    def serialise(self, text: bytes, short: Mapping[str, bytes], contents: Sequence[bytes | None], path: Path) -> None:
+        """Write `text` as bytecode. Each constant that names a resource has an entry in `contents`, in order.
+
+        Where that is None, the resource is among the `short` ones.
+        """
         from coreai._compiler import ir
         from coreai._compiler._mlir_libs._coreaiIR._bindings.compiler import serialize_module_to_bytecode
         from coreai._compiler.context import Context
 
-        pending = iter(blobs)
+        pending, alignment = iter(contents), _ALIGNMENT.to_bytes(4, "little")
+        resources = ", ".join(f'{name}: "0x{(alignment + data).hex()}"' for name, data in short.items())
+        text += b"\n{-# dialect_resources: {builtin: {%b}} #-}" % resources.encode()
 
         @functools.cache
         def resource(blob: bytes, type: Any) -> Any:
             return ir.DenseResourceElementsAttr.get_from_buffer(blob, "blob", type, alignment=_ALIGNMENT)
 
         def fill(op: Any) -> Any:
-            if op.name == "coreai.constant" and ir.DenseResourceElementsAttr.isinstance(op.attributes["value"]):
-                op.attributes["value"] = resource(next(pending), op.result.type)
+            is_named = op.name == "coreai.constant" and ir.DenseResourceElementsAttr.isinstance(op.attributes["value"])
+            if is_named and (content := next(pending)):
+                op.attributes["value"] = resource(content, op.result.type)
             return ir.WalkResult.ADVANCE
 
         with Context():
@@ -72,7 +78,7 @@ class Wheel:
                 module = ir.Module.parse(text)
             except ir.MLIRError as error:
                 raise Error(f"Core AI rejects the program: {error.error_diagnostics[0].message}") from None
-            if blobs:
+            if any(contents):
                 module.operation.walk(fill)
             serialize_module_to_bytecode(
                 module=module, package_path=path, dialect_version=_DIALECT_VERSION, bytecode_version=_BYTECODE_VERSION

@@ -36,7 +36,7 @@ def measure(op: Op, ranges: Ranges) -> Value:
 @builds(ops.reshape)
 def reshape(op: Op, ranges: Ranges) -> Value:
     (x,), shape = op.operands, op.result.shape
-    if x.weight and len(x.users) <= 1 and op.result.tensor.is_static:
+    if x.weight and op.result.tensor.is_static:  # The file holds the elements once for all shapes.
         return fold_moves(op.result)
     if not op.result.tensor.is_static:  # These need no sizes.
         if dropped := extra_ones(x.shape, shape):

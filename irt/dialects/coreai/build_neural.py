@@ -10,10 +10,26 @@ from irt.analysis import Range, Ranges
 from irt.dialects.coreai.emit import broadcasting, builds, emit, option, signed, unsigned
 from irt.dialects.respelling import conv_by_taps, in_int32, is_narrow, transposed_conv_parts, window_by_slices
 from irt.errors import require
-from irt.ir import F32, Op, Replacement, TensorType, Value
+from irt.ir import F32, DerivedWeight, Op, Replacement, TensorType, Value, Weight, attribute_key
 from irt.ops.resizing import is_plain_ratio
 from irt.shapes import Dim, Shape, exact_quotient
 from irt.toolkit import fold_moves, is_compressed, reshape_weight
+
+
+def _before_transposing(weight: Weight) -> Weight | None:
+    """The transpose of a matrix, if a pass has made the matrix of that. Transposing takes longer than writing."""
+    if not (isinstance(weight, DerivedWeight) and len(weight.sources) == 1 and len(weight.shape) == 2):
+        return None
+    if weight.step == ("transpose", attribute_key({"perm": (1, 0)})):
+        return weight.sources[0]
+    source = _before_transposing(weight.sources[0]) if weight.elementwise else None
+    type = TensorType(weight.shape[::-1], weight.type.dtype)
+    return source and DerivedWeight(type, weight.compute, [source], weight.step, elementwise=True)
+
+
+def _swapped(x: Value) -> Value:
+    source = x.weight and len(x.users) == 1 and _before_transposing(x.weight)
+    return ops.constant(source) if source else ops.move_axis(x, -1, -2)
 
 
 @builds(ops.matmul)
@@ -22,7 +38,7 @@ def matmul(op: Op, ranges: Ranges) -> Replacement:
     if is_narrow(op.result):
         return in_int32(op, ranges)
     swaps = zip(op.operands, (op.attrs["transpose_a"], op.attrs["transpose_b"]))
-    a, b = (ops.move_axis(x, -1, -2) if swap else x for x, swap in swaps)
+    a, b = (_swapped(x) if swap else x for x, swap in swaps)
     if a.dtype.is_integer and ranges[op.result] == Range.of(a.dtype):
         return ops.squeeze(ops.reduce_sum(ops.expand_dims(a, -1) * ops.expand_dims(b, -3), -2), -2)
     return broadcasting("batch_matmul", op, a, b)

@@ -32,15 +32,15 @@ def state_positions(function: Function) -> list[int]:
     return [position for position, attrs in enumerate(function.input_attrs) if STATE in attrs]
 
 
-def spell(module: Module, is_resource: Callable[[Op], bool]) -> bytes:
-    """The constants for which `is_resource` holds are left without their elements."""
+def spell(module: Module, resource_of: Callable[[Op], str | None]) -> bytes:
+    """`resource_of` gives the name of the resource that holds the elements of a constant, unless they are spelt out."""
     graphs = Module(module.dialect, location=module.location)
     for function in module.functions:
         graphs.add(copy := Function(function.op.clone({})))
         for old, op in zip(function.body.walk(), copy.body.walk()):
             if op.name == "coreai.constant":
                 weight: Weight = op.attrs["value"]
-                elements = "dense_resource<pending>" if is_resource(old) else spell_elements(weight)
+                elements = f"dense_resource<{name}>" if (name := resource_of(old)) else spell_elements(weight)
                 op.attrs["value"] = Verbatim(f"{elements} : {spell_type(weight.type)}")
             elif op.name == "coreai.invoke":
                 op.attrs["callee"] = Verbatim(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import subprocess
 import sys
 
@@ -19,6 +20,14 @@ from irt.targets.coreai import Model
 
 WEIGHT = np.random.default_rng(0).standard_normal((300, 64)).astype(np.float32)
 X = np.linspace(-1, 1, 64, dtype=np.float32)[None]
+REREAD = """
+import pathlib, sys
+from coreai.authoring import AIProgram
+for path in sys.argv[2:]:
+    program = AIProgram._load_bytecode(pathlib.Path(path, "main.mlirb"))
+    print(program, "----")
+program.save_asset(pathlib.Path(sys.argv[1]))
+"""
 
 
 def layer():
@@ -81,16 +90,26 @@ def test_the_file_is_the_one_that_apple_would_write_with_the_weights_at_hand(tmp
     layer().save(spliced := tmp_path / "spliced.aimodel")
     monkeypatch.setattr(aimodel, "_foldable", lambda module: set(module.body.walk()))
     layer().save(direct := tmp_path / "direct.aimodel")
-    resave = (
-        "import sys, pathlib; from coreai.authoring import AIProgram; a, b, c = map(pathlib.Path, sys.argv[1:]);"
-        "[AIProgram._load_bytecode(x / 'main.mlirb').save_asset(x.with_stem('again_' + x.stem)) for x in (a, b)]"
-    )
-    subprocess.run([sys.executable, "-c", resave, spliced, direct, tmp_path], check=True)
-    again = [tmp_path / f"again_{path.name}" for path in (spliced, direct)]
-    assert (again[0] / "main.mlirb").read_bytes() == (again[1] / "main.mlirb").read_bytes()
+    apples = tmp_path / "apples.aimodel"
+    printed = subprocess.run([sys.executable, "-c", REREAD, apples, spliced, direct], check=True, capture_output=True)
+    first, second = re.sub(rb"weight_0|blob", b"", printed.stdout).split(b"----\n")[:2]
+    assert first == second and WEIGHT.tobytes().hex().upper().encode() in first
     assert (spliced / "main.hash").read_bytes() == hashlib.sha256((spliced / "main.mlirb").read_bytes()).digest()
-    ours, apples = (json.loads((path / "metadata.json").read_text()) for path in (spliced, again[0]))
-    assert all(ours[key] == apples[key] for key in ("producer", "assetVersion"))
+    ours, theirs = (json.loads((path / "metadata.json").read_text()) for path in (spliced, apples))
+    assert all(ours[key] == theirs[key] for key in ("producer", "assetVersion"))
+
+
+@needs_coreai
+def test_a_table_is_stored_once_in_all_its_shapes(tmp_path):
+    def body(ids):
+        table = ops.constant(WEIGHT)
+        rows = ops.gather(table, ids)
+        return ops.linear(rows, table), ops.conv(ops.reshape(rows, (2, 64, 1)), ops.reshape(table, (300, 64, 1)))
+
+    traced(body, "2xi32").save(path := tmp_path / "model.aimodel")
+    assert (path / "main.mlirb").stat().st_size < 1.2 * WEIGHT.nbytes
+    for logits in irt.run(irt.load(path), {"arg0": np.int32([7, 299])}, "coreai").values():
+        np.testing.assert_allclose(logits.reshape(2, 300), WEIGHT[[7, 299]] @ WEIGHT.T, atol=1e-4)
 
 
 @needs_coreai

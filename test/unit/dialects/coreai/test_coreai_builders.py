@@ -10,10 +10,11 @@ from op_examples import EXAMPLES
 from traced import tensor, traced
 
 from irt import ops
-from irt.ir import BOOL, DTYPES, F16, F32, I8, I16, I32, I64, U8, U16, U32, TensorType
+from irt.ir import BOOL, DTYPES, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, TensorType
 from irt.manager import written
 from irt.shapes import symbolic
 from irt.targets.coreai import Model
+from irt.toolkit import fold_moves
 
 pytestmark = needs_coreai
 
@@ -180,6 +181,15 @@ def test_compressed_weights_stay_compressed():
     stored = [op.result for op in module.ops() if op.name == "coreai.constant"]
     assert all(x.size < 40 * 63 or x.dtype.is_integer for x in stored)
     assert_same_values(body, np.float32(2), tolerance=2e-3)
+
+
+def test_a_weight_that_a_pass_has_transposed_is_written_as_it_was():
+    def body(x):
+        stored = ops.constant(np.sin(np.arange(300 * 400)).reshape(300, 400), F64)
+        return ops.linear(x, fold_moves(ops.cast(ops.transpose(stored, (1, 0)), F32)))
+
+    assert "coreai.transpose" not in [op.name for op in written(traced(body, "2x300xf32"), "coreai").ops()]
+    assert_same_values(body, floats(2, 300), tolerance=1e-4)
 
 
 def test_one_model_serves_every_size():
