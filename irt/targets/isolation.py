@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
@@ -34,11 +35,16 @@ class Isolated(Generic[Held]):
     def __init__(self, title: str, create: Callable[P, Held], *args: P.args, **kwargs: P.kwargs) -> None:
         self._title = title
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the child)
+        scratch = tempfile.mkdtemp(prefix="irt-child-")  # A child that crashes cannot clean up after itself.
         # Not a fork, which Apple's frameworks and JAX's threads do not survive.
         self._child = subprocess.Popen(
-            [sys.executable, "-c", _START, *sys.path], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log
+            [sys.executable, "-c", _START, *sys.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=os.environ | {"TMPDIR": scratch},
         )
-        self.close = weakref.finalize(self, _stop, self._child, self._log)
+        self.close = weakref.finalize(self, _stop, self._child, self._log, scratch)
         self._ask(create, args, kwargs)
 
     def call(self, method: Callable[Concatenate[Held, P], Result], *args: P.args, **kwargs: P.kwargs) -> Result:
@@ -76,13 +82,14 @@ class Isolated(Generic[Held]):
         return f"({how}): {said[:_LOG_SHOWN]}" if said else f"({how})"
 
 
-def _stop(child: subprocess.Popen[bytes], log: IO[bytes]) -> None:
+def _stop(child: subprocess.Popen[bytes], log: IO[bytes], scratch: str) -> None:
     with log:
         try:
             child.communicate(timeout=_SECONDS_TO_EXIT)  # The end of its input tells the child to leave.
         except subprocess.TimeoutExpired:
             child.kill()
             child.communicate()
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _serve() -> None:

@@ -1,6 +1,7 @@
 """An object in a child process keeps its state, and its failures are errors."""
 
 import os
+import tempfile
 
 import numpy as np
 import pytest
@@ -38,6 +39,18 @@ def test_state_outlives_errors_but_not_a_crash():
         tally.call(Tally.abort)
     with pytest.raises(irt.Error, match="no longer running"):
         tally.call(Tally.add, 1)
+
+
+def scratch_file(tally):
+    return tempfile.mkstemp()[1]
+
+
+def test_a_crash_leaves_no_files():
+    tally = Isolated("the tally", Tally, 0)
+    assert os.path.exists(path := tally.call(scratch_file))
+    with pytest.raises(irt.Error):
+        tally.call(Tally.abort)
+    assert not os.path.exists(path)
 
 
 def test_the_child_ends_with_its_owner():
