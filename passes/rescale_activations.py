@@ -119,7 +119,7 @@ class _Rescaler:
     def result(self, op: Op) -> Value | None:
         """The result of `op` at its own scale; None if it has to read its operands as they were."""
         wanted = self.exponents.get(op.result, 0)
-        if _keeps_scale(op):
+        if _keeps_scale(op) and fp16.float_operands(op):
             return ops.rebuild(op, *(self._at(x, wanted) for x in op.operands))
         factors, operands, attrs, natural = _factors(op), [*op.operands], {}, 0
         for position, x in enumerate(op.operands):
@@ -129,6 +129,8 @@ class _Rescaler:
             elif x in self.scaled and position in factors:
                 operands[position], exponent = self.scaled[x]
                 natural += exponent
+        # A weight that is shared, as a tied embedding is, would be stored once more.
+        factors = [i for i in factors if not operands[i].is_weight or is_own_weight(operands[i])]
         if not factors:
             return _times(ops.rebuild(op, *operands, **attrs), wanted) if attrs or wanted else None
         # Without a weight to take the difference, the op works at the lesser of the two scales.
@@ -136,7 +138,7 @@ class _Rescaler:
         inside = wanted if weights else min(wanted, natural)
         computed = [i for i in factors if not operands[i].is_weight]
         foldable = [i for i in computed if (source := operands[i].op) and source.traits.contraction]
-        factor = (weights or foldable or computed or factors)[0]
+        factor = (weights or foldable or computed)[0]
         return _times(_rebuilt(op, operands, factor, inside - natural, inside, **attrs), wanted - inside)
 
 

@@ -58,6 +58,12 @@ def _fill(x: Value) -> float | None:
     return next((-fill for fill in fills if fill and -math.inf < fill <= -_LEAST_MASK), None)
 
 
+def _tests_for_nan(context: Context) -> bool:
+    """Whether a float is compared with itself, or tested for being finite, anywhere in the module."""
+    tests = (op for op in context.module.ops() if op.traits.comparison or op.name == "is_finite")
+    return any(is_float(op.operands[0]) and op.operands[0] is op.operands[-1] for op in tests)
+
+
 class _Tamer:
     def __init__(self, context: Context) -> None:
         self._context, self._ranges = context, context.analysis(fp16.quick_ranges)
@@ -146,6 +152,8 @@ class _Tamer:
     def _scores(self, x: Value, axis: int) -> Value:
         """`x` with tame masks, for a softmax along `axis`, which counts from the end."""
         op = x.op
+        if op and op.name == "where" and -math.inf in (y.scalar for y in op.operands[1:]):
+            return self._finite(op)
         if not (op and self._is_masked(x)):
             return x
         if _keeps_hidden(op) or (op.name == "reshape" and op.operands[0].shape[axis:] == x.shape[axis:]):
@@ -161,6 +169,15 @@ class _Tamer:
             self._require_small(plain)
         mask, shown = self._mask(terms, axis)
         return ops.broadcast_to((plain if shown is None else plain * shown) + mask, x.shape)
+
+    def _finite(self, select: Op) -> Value:
+        """Apple advises against infinities. A row that they hide whole is NaN, so nothing may be looking for that."""
+        require(not self._context.analysis(_tests_for_nan), "a row that its mask hides whole is NaN, which is tested")
+        condition, *choices = select.operands
+        shown = [y for y in choices if y.scalar != -math.inf]
+        require(not any(map(self._is_masked, shown)), "its scores are masked twice, once with minus infinity")
+        self._require_small(*shown)
+        return ops.rebuild(select, condition, *(y if y in shown else ops.constant(MASK, y.dtype) for y in choices))
 
     def softmax(self, op: Op) -> Value:
         (x,) = op.operands

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Literal, TypeAlias
 
+import numpy as np
+
 from irt import ops
 from irt.fp16.graphs import quick_ranges
+from irt.fp16.numbers import LEAST, is_lost
 from irt.fp16.survey import survey
-from irt.fp16.widths import raised_epsilon
 from irt.ir import Op, Value, is_float
 from irt.rewrite.driver import Context
 
@@ -15,8 +17,8 @@ RmsNormForm: TypeAlias = Literal["doubled", "scaled"]
 """How an RMS norm is spelt in a dialect that lacks it."""
 
 _SQUARABLE = 128
-_INDIFFERENT = 2.0**-6
-"""The norm of values of this size is the same with the least epsilon that fp16 holds."""
+_INDIFFERENT = 2e-3
+"""An epsilon may be rounded by this share of the least mean square that it is added to."""
 _UNSTABLE_IN_CORE_ML = ("softplus", "logsumexp", "log_softmax")
 """Core ML's own ops do not shift before they exponentiate, as the decompositions do."""
 WITH_STABLE_FORM = ("rms_norm", *_UNSTABLE_IN_CORE_ML)
@@ -35,8 +37,10 @@ def stable_form(op: Op, context: Context, rms_norm: RmsNormForm) -> Value | None
     is_squarable = context.analysis(quick_ranges)[x].within(-2 * _SQUARABLE, 2 * _SQUARABLE)
     if rms_norm == "doubled" and not (is_squarable and x.producer("multiply")):
         return _doubled(op)
-    if raised_epsilon(op) and context.analysis(survey).least_row(x) > _INDIFFERENT:
-        op = ops.rebuild(op, **raised_epsilon(op)).op or op
+    if is_lost(epsilon := op.attrs["epsilon"]):
+        held = max(float(np.float16(epsilon)), LEAST)
+        if abs(held - epsilon) <= _INDIFFERENT * (context.analysis(survey).least_row(x) ** 2 + epsilon):
+            op = ops.rebuild(op, epsilon=held).op or op
     return _without_widening(op, [x if is_squarable else _scaled_down(x, op.attrs["axes"]), *scale])
 
 

@@ -191,6 +191,11 @@ def row_that_a_mask_hides_whole(x, shown):
     return nn.softmax(x @ W + (1 - shown) * -1e9)
 
 
+@case(lambda: [normal(4, 8), floats([[0] * 16, [1] * 8 + [0] * 8, [1] * 16, [0] * 16]) > 0])
+def hidden_row_that_becomes_zeros(x, shown):
+    return jnp.nan_to_num(nn.softmax(jnp.where(shown, x @ W, -jnp.inf))) @ W2
+
+
 # Activations that pass 65,504 because of the weights
 
 TABLE, LARGE = normal(1000, 8), normal(8, 8) * 300

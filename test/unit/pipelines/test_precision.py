@@ -61,6 +61,23 @@ def test_a_residual_stream_that_overflows_keeps_its_products_in_fp16():
     assert error_of(result, [x], blocks(x)) < 5e-3
 
 
+def test_scaling_a_stream_neither_copies_a_tied_table_nor_widens_an_epsilon():
+    table = jax.numpy.asarray(normal(400, 8))
+
+    def model(ids):
+        x = table[ids]
+        for _ in range(2):
+            x = x + jax.nn.relu(rms_norm(x) @ W) @ (W.T * 3e3)
+        return jax.numpy.einsum("td,vd->tv", rms_norm(x), table)
+
+    report, ids = irt.Report(), np.arange(5, dtype=np.int32)
+    result = irt.optimize(exported(model, [ids]), "ane-friendly", report=report)
+    assert any(rewrite.rule == "to-fp16" for rewrite in report.rewrites)
+    assert not report.notes
+    assert report.after.weight_bytes < 1.2 * table.size * 2
+    assert error_of(result, [ids], model(ids)) < 5e-3
+
+
 def test_the_highest_precision_is_obeyed():
     def function(x):
         return mlp(jax.numpy.matmul(x, W[:, :8], precision="highest"))
