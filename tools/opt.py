@@ -38,7 +38,7 @@ def _main(args: argparse.Namespace) -> int:
     job.spare_inputs()
     if args.dump_pass_pipeline:
         cli.tell(",".join(map(str, job.steps)))
-    with cli.progress(lambda: job.stage):
+    with cli.progress(lambda: ": ".join(filter(None, (job.stage, job.report.activity)))):
         if args.split_input_file or args.verify_diagnostics:
             return job.run_as_test()
         result = job.transform(cli.load(args.input))

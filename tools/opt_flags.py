@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import argparse
-import re
 import sys
 from collections.abc import Sequence
 from typing import Any
 
 import irt
 from irt.errors import unknown_name
+from irt.tables import parse_bytes
 
 from . import cli
 
@@ -51,9 +51,9 @@ def _ios(text: str) -> int:
 
 
 def _size(text: str) -> int:
-    if not (size := re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMG]?)B?", text.upper())):
+    if (size := parse_bytes(text)) is None:
         raise argparse.ArgumentTypeError(f"'{text}' is not a size such as 500MB or 1GB")
-    return int(float(size[1]) * 1000 ** " KMG".index(size[2] or " "))
+    return size
 
 
 def _states(text: str) -> dict[str, str] | str:

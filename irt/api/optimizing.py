@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import gc
+import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from irt.errors import CheckError, UsageError, unknown_name
 from irt.ir import Array, Module, Type, without_names
 from irt.manager.pipeline import NativeStep, Step, parse_pipeline, weakest_promise
 from irt.manager.running import run_steps
+from irt.rewrite.passes import Promise
 from irt.rewrite.report import Census, Report
 from irt.settings import Check, Settings
 
@@ -153,6 +155,10 @@ def transform(
     for name in settings.assume_range:
         module.main.input_index(name)
     checked = check or reproducer is not None
+    milder = list(itertools.takewhile(lambda step: step.promise is not Promise.COMPRESSED, steps))
+    if checked and 0 < len(milder) < len(steps):  # Compression would hide the faults of the passes before it.
+        unwritten = dataclasses.replace(check, format=None) if isinstance(check, Check) else check
+        transform(module.copy(), milder, settings, Report(count=False), unwritten, reproducer)
     report.before = Census.of(module) if report.count else Census()
     result = run_steps(module.copy() if checked else module, steps, settings, report, observe)
     report.after = Census.of(result) if report.count else Census()

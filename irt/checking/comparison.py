@@ -11,6 +11,7 @@ from pathlib import Path
 from irt import formats
 from irt.analysis.closeness import OutputError, scale_of
 from irt.checking.cases import Case, default_shapes, given_cases, made_up_cases, tamed
+from irt.checking.compressed import compare_compressed
 from irt.checking.decoding import check_decoder
 from irt.checking.judges import Judges
 from irt.checking.native import Native
@@ -120,6 +121,8 @@ def compare(
     if failure := _fails_at_default_shape(before, after, settings):
         return Comparison(promise, failure=failure)
     cases = given_cases(before, given) if given else made_up_cases(before, after, standard, settings)
+    if promise is Promise.COMPRESSED:
+        return compare_compressed(before, after, cases, reference)
     judges, tables = Judges(before, after), list[list[OutputError]]()
     warnings: list[str] = []
     for trial in _trials(before, after, cases, standard):

@@ -10,6 +10,7 @@ import numpy as np
 from irt import formats
 from irt.analysis.closeness import OutputError, distance, relative_l2
 from irt.checking.cases import Case
+from irt.checking.compressed import Output, judge_losses
 from irt.checking.references import reference_for
 from irt.checking.standards import Standard
 from irt.checking.subject import Subject
@@ -39,16 +40,21 @@ def check_decoder(before: Module, after: Module, promise: Promise, settings: Set
     tolerance = Standard.of(promise, original.floats, floats).between_backends().tolerance
     takes_the_same = len(original.function.inputs) == len(before.main.inputs)
     reference = reference_for(how, settings, original.output_names, is_entry=takes_the_same)
-    rows = []
+    rows, compressed = [], []
     for name, ids in _sequences(before, original, decoder, settings):
         case = Case(name, {original.function.input_names[0]: ids}, original.run([ids]), 0)
         logits = next(array for array in (*(reference(case) or ())[:1], case.original[0]) if array is not None)
         found, right = _decoded(decoder, ids, logits)
+        if promise is Promise.COMPRESSED:
+            compressed.append(Output("logits", found, right, is_logits=True))
+            continue
         rows.append(row := OutputError("logits", relative_l2(found, right), float(distance(found, right).max())))
         if not row.relative_l2 <= tolerance:
             problem = f"its relative L2 error is {row.relative_l2:.2g}, and at most {tolerance:.2g} is allowed"
             failure = f"decoding changed the logits: {problem}, on {name}"
             return Comparison(promise, [replace(row, problem=problem)], failure, inputs=case.inputs)
+    if compressed:
+        return judge_losses(compressed)
     if not np.isfinite(right).any():
         return Comparison(promise, rows, "the original's own logits are not finite, so the check proved nothing")
     return Comparison(promise, [max(rows, key=lambda row: row.relative_l2)])

@@ -33,7 +33,7 @@ class Standard:
     @staticmethod
     def of(promise: Promise, before: Collection[DType], after: Collection[DType]) -> Standard:
         """For passes that made a model with the floats `after` of one with the floats `before`."""
-        if promise is Promise.LOSSY:
+        if promise >= Promise.LOSSY:
             return Standard(LOSSY_TOLERANCE, max([F16, *before], key=lambda dtype: dtype.epsilon))
         narrowest = max([*before, *after], key=lambda dtype: dtype.epsilon, default=F32)
         return Standard(tolerance(narrowest), narrowest, by_element=True, same_bits=promise is Promise.EXACT)

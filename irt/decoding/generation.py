@@ -70,13 +70,18 @@ class Decoder:
         values = {TOKENS: ids, POSITION: np.array([position]), **self._caches}
         for stage in self._stages[name]:
             values |= stage(values)
-        for cache, held in self._caches.items():
-            if (new := values.get(NEW.format(cache))) is None:
-                self._caches[cache] = values[f"{cache}_next"]
-            elif position < _BEYOND_ANY_CONTEXT:
-                sizes = zip(new.shape, held.shape)
-                held[*(np.s_[:] if own == whole else np.s_[position : position + own] for own, whole in sizes)] = new
+        self._caches = {name: updated_cache(name, held, values, position) for name, held in self._caches.items()}
         return values
+
+
+def updated_cache(name: str, held: Array, outputs: dict[str, Array], position: int) -> Array:
+    """The cache `name` after a step at `position` that gave `outputs`. One that is an input is changed in place."""
+    if (new := outputs.get(NEW.format(name))) is None:
+        return outputs[f"{name}_next"]
+    if position < _BEYOND_ANY_CONTEXT:
+        sizes = zip(new.shape, held.shape)
+        held[*(np.s_[:] if own == whole else np.s_[position : position + own] for own, whole in sizes)] = new
+    return held
 
 
 class _Stage:

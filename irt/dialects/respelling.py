@@ -15,6 +15,7 @@ from irt.dialects.dialect import Table
 from irt.errors import Decline, require
 from irt.ir import BOOL, F32, I32, Block, Op, Replacement, Value
 from irt.shapes import Dim, Ints, at_most, fixed, with_size
+from irt.toolkit.compressed import flip_weight, is_compressed, reshape_weight, transpose_weight
 from irt.toolkit.integers import compute_in_int32, sign_bit, wrap_around
 
 RESPELLINGS = Table()
@@ -175,8 +176,14 @@ def transposed_conv_parts(op: Op) -> tuple[Value, list[list[int]], Ints, Ints]:
     """
     (x, kernel, *_), attrs = op.operands, op.attrs
     (outputs, inputs, *window), groups = kernel.shape, attrs["groups"]
-    grouped = ops.reshape(ops.flip(kernel, range(2, x.rank)), (groups, outputs // groups, inputs, *window))
-    weight = ops.reshape(ops.move_axis(grouped, 2, 1), (groups * inputs, outputs // groups, *window))
+    flip, reshape, transpose = (
+        (flip_weight, reshape_weight, transpose_weight)
+        if is_compressed(kernel)
+        else (ops.flip, ops.reshape, ops.transpose)
+    )
+    grouped = reshape(flip(kernel, range(2, x.rank)), (groups, outputs // groups, inputs, *window))
+    swapped = transpose(grouped, (0, 2, 1, *range(3, grouped.rank)))
+    weight = reshape(swapped, (groups * inputs, outputs // groups, *window))
     reach = [(size - 1) * gap for size, gap in zip(fixed(window), attrs["dilation"])]
     crops = [[whole - amount for amount in padding] for whole, padding in zip(reach, attrs["padding"])]
     low, high = zip((0, 0), (0, 0), *([max(-amount, 0) for amount in pair] for pair in crops))

@@ -45,6 +45,11 @@ def view(module: Module, keep: Dialect | None = None, expand: bool = False) -> N
         _view(module, None)
 
 
+def expand_where(module: Module, expands: _Choice) -> None:
+    """`view`, with the ops that `expands` picks expanded, although they would stay whole."""
+    _view(module, expands)
+
+
 def view_for_fixed_shapes(module: Module) -> None:
     """`view`, for a module whose inputs get fixed shapes. An op that could not follow them as it is gets expanded."""
     if DIALECTS[module.dialect].refines_sizes:

@@ -142,7 +142,7 @@ def _further_trials(function: Function, settings: Settings, given: int, length: 
     has_small_output = any(isinstance(x.type, TensorType) and estimate(x.size) < _FEW_OUTPUTS for x in function.outputs)
     # A logarithm makes much of silence, and of the rare element that comes close to 0.
     has_logarithm = any(op.name == "log" for op in function.body.walk())
-    once, each_trip = _seconds(function)
+    once, each_trip = run_seconds(function)
     count = max(int(_BUDGET / (once + 32 * each_trip)), 4 if has_small_output else 1 + has_logarithm) - given
     trips = itertools.chain([_many_trips(function)] * (not given), itertools.repeat(FEW_TRIPS))
     if settings.examples and function == function.module.main:
@@ -164,10 +164,10 @@ def _further_trials(function: Function, settings: Settings, given: int, length: 
 
 
 def _many_trips(function: Function) -> int:
-    return max(int(_LOOP_BUDGET / (_seconds(function)[1] or 1)), FEW_TRIPS)
+    return max(int(_LOOP_BUDGET / (run_seconds(function)[1] or 1)), FEW_TRIPS)
 
 
-def _seconds(function: Function) -> tuple[float, float]:
+def run_seconds(function: Function) -> tuple[float, float]:
     """Guesses at the time of a run outside its loops, and of one trip of each. The clock would make results vary."""
     outside, inside = 1e-4, 0.0
     for op in function.body.walk():

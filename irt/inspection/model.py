@@ -11,17 +11,19 @@ from irt.analysis.chips import DEFAULT_CHIP, Chip, chip_named
 from irt.ane import placement
 from irt.ane.hazards import Hazard, hazards
 from irt.ane.placement import Obstacle
+from irt.compression import CompressedLayer, compressed_layers
 from irt.dialects.listing import bare_name, listed_ops, meanings
 from irt.dialects.mil.schema import DTYPE_NAMES
 from irt.errors import Error
 from irt.inspection.advice import Prediction, with_advice
 from irt.inspection.cost import Cost, cost, weights_read
-from irt.inspection.page import Device, Page, Panel, Presentable, Row, Table, quantity
+from irt.inspection.page import Device, Page, Panel, Presentable, Row, Table
 from irt.ir import DYNAMIC, Function, Module, StateType, TensorType, Type
 from irt.manager import written
 from irt.rewrite.calls import erase_unused_functions, inline_calls
 from irt.rewrite.report import Census
 from irt.settings import Settings
+from irt.tables import quantity
 
 _SHOWN = 12
 
@@ -67,6 +69,7 @@ class Inspection(Presentable):
     """Why there is no prediction."""
     cpu_weight_share: float
     """The part of the weights' bytes that ops on the CPU read, from 0 to 1."""
+    compressed_layers: list[CompressedLayer]
     notes: list[str]
     """What a reader must know to trust the figures."""
 
@@ -100,6 +103,7 @@ class Inspection(Presentable):
             "cpu_weight_share": None if self.unplaced else self.cpu_weight_share,
             "hand_overs": None if self.unplaced else self.hand_overs,
             "hazards": [_finding(op, op.hazard) for op in self.sequence if op.hazard],
+            "compressed_layers": [layer._asdict() for layer in self.compressed_layers],
             "unplaced": self.unplaced,
             "notes": self.notes,
             "sequence": [
@@ -135,6 +139,7 @@ class Inspection(Presentable):
             tables=[
                 _grouped("Predicted on the CPU", [(op, op.obstacle) for op in self.sequence]),
                 _grouped("fp16 hazards", [(op, op.hazard) for op in self.sequence]),
+                _by_layer(self.compressed_layers),
                 Table("Interface", ("", "", ""), interface, (0, 1, 2)),
             ],
             rows=[
@@ -148,6 +153,14 @@ class Inspection(Presentable):
 def _first_few(kind: str, types: dict[str, str]) -> list[tuple[str, str, str]]:
     rows = [(kind, name, type) for name, type in types.items()]
     return rows if len(rows) <= _SHOWN else [*rows[: _SHOWN - 1], (kind, f"and {len(rows) - _SHOWN + 1:,} more", "")]
+
+
+def _by_layer(layers: list[CompressedLayer]) -> Table:
+    rows = [
+        (name, "x".join(map(str, shape)), form, f"{bits:.2f}", "" if error is None else f"{error:.1%}")
+        for name, shape, form, bits, error in layers
+    ]
+    return Table("Compressed weights", ("layer", "shape", "stored as", "bits", "error"), rows, (0, 1, 2))
 
 
 def _flops(ops: Iterable[InspectedOp]) -> int:
@@ -232,6 +245,7 @@ def inspect(
         sequence=sequence,
         unplaced=unplaced,
         cpu_weight_share=_cpu_weight_share(predicted),
+        compressed_layers=compressed_layers(own.module, own.name),
         notes=notes,
     )
 

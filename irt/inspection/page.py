@@ -101,15 +101,6 @@ class Presentable(ABC):
         atomic.write(path, [self.to_html().encode()])
 
 
-def quantity(amount: float, unit: str) -> str:
-    """With a decimal prefix, as in `12.6 MB`."""
-    for prefix in ("", "k", "M", "G", "T"):
-        if amount < 999.5 or prefix == "T":
-            break
-        amount /= 1000
-    return f"{amount:.3g} {prefix}{unit}" if amount < 999.5 else f"{amount:,.0f} T{unit}"
-
-
 def _printable(cell: object) -> str:
     """A name may hold anything, such as the codes that control a terminal."""
     text = f"{cell:,}" if isinstance(cell, int) else str(cell)

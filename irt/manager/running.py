@@ -64,6 +64,7 @@ class PassManager:
         except Exception as error:
             raise RuleError(f"pass '{step.name}' failed: {describe(error)}", blamed_line(error, function)) from error
         context.settle()
+        context.progress("")
         self.settings = context.settings  # A pass that changes an input restates the samples for it.
         return context.refused
 

@@ -24,15 +24,30 @@ def convolve(
     kernel = kernel.reshape(groups, len(kernel) // groups, *kernel.shape[1:])
     if max(gaps, default=1) > 1 and max(strides) == 1 and x.size * kernel.size:
         return _overlap_add(x, kernel, padding, dilation, gaps)
-    low, high = zip((0, 0), (0, 0), *padding)
-    if any(low + high) or max(gaps, default=1) > 1:
-        x = pad_array(x, 0, low, high, (0, 0, *(gap - 1 for gap in gaps)))
-    window = kernel.shape[3:]
+    x, window = _padded(x, padding, gaps), kernel.shape[3:]
     space = fixed(map(window_count, x.shape[2:], window, strides, [(0, 0)] * len(window), dilation))
     result = np.zeros((len(x), *kernel.shape[:2], *space), x.dtype)
     if result.size and kernel.size:
         (_by_taps if kernel.shape[1:3] == (1, 1) or not space else _by_patches)(x, kernel, strides, dilation, result)
     return result.reshape(len(x), groups * kernel.shape[1], *space)
+
+
+def windows_of(x: Array, window: Ints, strides: Ints, padding: Padding, dilation: Ints, gaps: Ints) -> Array:
+    """What a kernel of the sizes `window` is multiplied by, as (batch, channels, *positions, *window)."""
+    return _windows(_padded(x, padding, gaps), window, strides, dilation)
+
+
+def _padded(x: Array, padding: Padding, gaps: Ints) -> Array:
+    low, high = zip((0, 0), (0, 0), *padding)
+    if any(low + high) or max(gaps, default=1) > 1:
+        return pad_array(x, 0, low, high, (0, 0, *(gap - 1 for gap in gaps)))
+    return x
+
+
+def _windows(x: Array, window: Sequence[int], strides: Ints, dilation: Ints) -> Array:
+    extents = [(size - 1) * gap + 1 for size, gap in zip(window, dilation)]
+    windows = np.lib.stride_tricks.sliding_window_view(x, extents, tuple(range(2, x.ndim)))
+    return windows[:, :, *(np.s_[::step] for step in strides + dilation)]
 
 
 def _tap_of(kernel: Array, offset: Sequence[int]) -> Array:
@@ -51,10 +66,7 @@ def _by_taps(x: Array, kernel: Array, strides: Ints, dilation: Ints, result: Arr
 
 def _by_patches(x: Array, kernel: Array, strides: Ints, dilation: Ints, result: Array) -> None:
     groups, outputs, _, *window = kernel.shape
-    space = range(2, x.ndim)
-    extents = [(size - 1) * gap + 1 for size, gap in zip(window, dilation)]
-    windows = np.lib.stride_tricks.sliding_window_view(x, extents, tuple(space))
-    windows = windows[:, :, *(np.s_[::step] for step in strides + dilation)]
+    windows, space = _windows(x, window, strides, dilation), range(2, x.ndim)
     patches = windows.transpose(0, 1, *range(x.ndim, windows.ndim), *space)
     weights, height = kernel.reshape(groups, outputs, -1), result.shape[3]
     rows = max(_MAX_PATCHES * height // patches.size, 1)

@@ -96,6 +96,10 @@ class Context:
         """Tell the user something about `op` that they should know without asking."""
         self.report.notes.append(Remark(self.pass_name, op.location, message))
 
+    def progress(self, activity: str) -> None:
+        """Say how far a long pass has come, for the line that irt-opt shows on a terminal."""
+        self.report.activity = activity
+
     def refuse(self, op: Op, reason: str) -> None:
         """For a legalising pass: `op` cannot be brought within the limits. The run fails, and lists all such ops."""
         self.refused[op] = reason

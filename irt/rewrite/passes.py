@@ -26,6 +26,8 @@ class Promise(enum.IntEnum):
     """Equal over the reals: finite results stay close, and an overflow may go away."""
     LOSSY = 2
     """As close as fp16 allows."""
+    COMPRESSED = 3
+    """Visibly changed, as weights of a few bits leave a model, but not ruined."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -119,6 +119,8 @@ class Report:
     """The passes that the dialect needed before the module could be written, and their rewrites."""
     comparison: Comparison | None = None
     """The error of each output, if the run was checked."""
+    activity: str = ""
+    """How far the pass that is running has come, if it says."""
 
     def explains(self, pass_name: str) -> bool:
         return self.explain if isinstance(self.explain, bool) else pass_name in self.explain

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from irt import ops
 from irt.dialects.stablehlo.spelling import hlo, read_layout, read_padding, read_struct, spell_padding, struct
 from irt.errors import Decline, require
-from irt.ir import DYNAMIC, I32, I64, Op, Replacement, Value
+from irt.ir import DYNAMIC, I32, I64, Op, Replacement, TensorType, Value
 from irt.rewrite.driver import Context
 from irt.rewrite.passes import Promise, define_pass
 from irt.shapes import Dim, Ints, with_size
@@ -145,6 +145,13 @@ def _convolution(op: Op) -> Replacement | None:
     return new
 
 
+def _packed_indices(op: Op) -> Op | None:
+    """IREE fails where it computes ahead of time on the indices of a palette that are narrower than a byte."""
+    (x,) = op.operands
+    is_packed = isinstance(x.type, TensorType) and x.dtype.kind == "uint" and x.dtype.bits < 8
+    return _with_operands(op, [_fenced(x)]) if is_packed else None
+
+
 _GATHER_FIELDS = {
     "update_window_dims": "offset_dims",
     "inserted_window_dims": "collapsed_slice_dims",
@@ -163,6 +170,7 @@ _REPAIRS: dict[str, Callable[[Op], Replacement | None]] = {
     **dict.fromkeys(("stablehlo.pad", "tensor.pad", "tensor.insert_slice"), _padding),
     "stablehlo.reduce_window": _windowing,
     **dict.fromkeys(("stablehlo.sort", "chlo.top_k", "iree_linalg_ext.sort"), _sort),
+    "stablehlo.convert": _packed_indices,
     "stablehlo.gather": _gather,
     "stablehlo.scatter": _scatter,
     "stablehlo.convolution": _convolution,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,6 +23,8 @@ Evaluate: TypeAlias = Callable[[Op, Sequence[Array]], list[Array]]
 """Gives the results of a pure op from its operands."""
 Observer: TypeAlias = Callable[[Op, Sequence[Array], Sequence[Array]], None]
 """Is shown a pure op with its operands and results."""
+Steps: TypeAlias = Generator[Op, None, list[Array]]
+"""Gives each op once it has run, and returns the results."""
 
 
 def widest(dtype: DType) -> np.dtype[Any]:
@@ -81,19 +83,23 @@ class Interpreter(Executable):
         return self.function.output_names + states
 
     def stage(self, arrays: list[Array]) -> Callable[[], Sequence[Array]]:
-        def call() -> list[Array]:
-            self.turns = 0
-            inputs = zip(self.function.inputs, arrays)
-            cells = {value: _cell(array) for value, array in inputs if isinstance(value.type, StateType)}
-            held = [cells.get(value, array) for value, array in zip(self.function.inputs, arrays)]
-            return self._run({}, self.function.body, held) + [cell[0] for cell in cells.values()]
+        return lambda: _finished(self.stepwise(arrays))
 
-        return call
+    def stepwise(self, arrays: Sequence[Array]) -> Steps:
+        """A run that pauses after each op of the body. Runs side by side need a `contextvars.Context` each."""
+        self.turns = 0
+        inputs = zip(self.function.inputs, arrays)
+        cells = {value: _cell(array) for value, array in inputs if isinstance(value.type, StateType)}
+        held = [cells.get(value, array) for value, array in zip(self.function.inputs, arrays)]
+        outputs = yield from self._steps({}, self.function.body, held, self._step)
+        return outputs + [cell[0] for cell in cells.values()]
 
     def _run(
         self, known: dict[Value, Array], block: Block, arguments: Sequence[Array], step: Evaluate | None = None
     ) -> list[Array]:
-        step = step or self._step
+        return _finished(self._steps(known, block, arguments, step or self._step))
+
+    def _steps(self, known: dict[Value, Array], block: Block, arguments: Sequence[Array], step: Evaluate) -> Steps:
         last_uses = self._last_uses.get(block) or self._last_uses.setdefault(block, _last_uses(block))
         known.update(zip(block.arguments, arguments))
 
@@ -114,6 +120,7 @@ class Interpreter(Executable):
                 known.update(zip(op.results, arrays))
                 for value in dead:
                     del known[value]
+                yield op
         return [read(value) for value in block.results]
 
     def _enter(self, known: dict[Value, Array], step: Evaluate, region: Block, arrays: Sequence[Array]) -> list[Array]:
@@ -137,6 +144,15 @@ class Interpreter(Executable):
 
 def can_interpret(function: Function) -> bool:
     return all(map(_can_run, function.body.walk(opaque=False)))
+
+
+def _finished(steps: Steps) -> list[Array]:
+    try:
+        while True:
+            next(steps)
+    except StopIteration as end:
+        outputs: list[Array] = end.value
+    return outputs
 
 
 def _can_run(op: Op) -> bool:

@@ -11,9 +11,7 @@ def in_precision(module: Module, wide: bool | None) -> Module:
     """`module`, or with `wide` a copy in which only inputs and outputs are narrow. That is the default for Core ML."""
     if not (module.dialect == "mil" if wide is None else wide):
         return module
-    module = module.copy()
+    expand(module := module.copy())  # A compressed weight keeps the values that it has in its own type.
     if module.dialect == "mil":
         convert(module, "stablehlo")
-    else:
-        expand(module)
     return PassManager(module).apply("states-to-outputs,widen-floats")

@@ -99,6 +99,14 @@ def transpose_weight(x: Value, perm: Sequence[int]) -> Value:
     return _with_parts(op, lambda part, _: transpose_weight(part, (*perm, *range(x.rank, part.rank))), **attrs)
 
 
+def flip_weight(x: Value, axes: Sequence[int]) -> Value:
+    """The weight `x`, reversed along `axes`, which are counted from the front."""
+    if x.weight:
+        return _stored(ops.flip(x, axes))
+    require(_vector_axis(op := _compression(x)) not in axes, "that would reverse the vectors of its palette")
+    return _with_parts(op, lambda part, _: flip_weight(part, axes))
+
+
 def _runs(count: int, sizes: Ints) -> Ints | None:
     """The blocks along each axis, if axes of `sizes` are cut into `count` runs of neighbouring elements."""
     counts = []

@@ -106,7 +106,7 @@ def conv(op: Op, mil: Writer) -> Value:
     is_native, stored = x.dtype.is_float and 3 <= x.rank <= 5, _weights(mil, kernel, *bias)
     require(not bias or (is_native and stored), "Core ML's conv needs a constant bias")
     if attrs["input_dilation"] != ones:
-        if is_native and attrs["strides"] == ones and fold_moves(kernel).weight:
+        if is_native and attrs["strides"] == ones and fold_moves(kernel).is_weight:
             return _conv_transpose(op, mil)
         spread = ops.pad(x, 0, none, none, (0, 0, *(gap - 1 for gap in attrs["input_dilation"])))
         return ops.rebuild(op, spread, kernel, *bias, input_dilation=None)

@@ -53,6 +53,7 @@ class StableHLO(Dialect):
     name = "stablehlo"
     namespaces = ("stablehlo", "chlo", "mhlo", "sdy", "shape")
     backend = "xla"
+    keeps_compressed_weights = True
     legalizers = ("states-to-outputs", "stablehlo-composites", "stablehlo-reductions")
     harmless_attributes = ("mhlo.attributes", "mhlo.version")  # Those of an op that JAX wraps in a custom call.
 

@@ -73,6 +73,9 @@ class BlobWeight(Weight):
         self.place = id(file), start
         """Equal for weights that lie in the same bytes."""
 
+    def _identity(self) -> Hashable:
+        return self.type, self.place
+
     def array(self) -> Array:
         return unpack(self._bytes(0, self.type.nbytes), self.type)
 

@@ -49,7 +49,7 @@ IDLE = {
     "they have no quantised types": "lower-quantized",
     "a tie would have two right answers": "drop-sorts gathered-maximum stabilise-ties",
     "their values fit fp16, unlike those of test_precision.py": "rescale-activations tame-masks",
-    "they are too small": "fit-windows fuse-dequantize split-long-axes split-oversized winograd",
+    "they are too small": "fit-windows fuse-dequantize palettize quantize split-long-axes split-oversized winograd",
 }
 """The passes that need not fire on these graphs, by the reason. Their lit tests compare values too."""
 

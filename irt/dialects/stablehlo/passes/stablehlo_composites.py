@@ -5,10 +5,11 @@ from collections.abc import Hashable
 from irt import ops
 from irt.dialects.stablehlo import DIALECT
 from irt.dialects.stablehlo.spelling import COMPOSITE_PREFIX, hlo_op
-from irt.ir import DType, Function, Module, Op, Replacement, Symbol, attribute_key
+from irt.ir import DTYPES, DType, Function, Module, Op, Replacement, Symbol, Value, attribute_key
 from irt.rewrite.driver import Context
 from irt.rewrite.passes import Promise, define_pass
 from irt.rewrite.rules import rule
+from irt.toolkit import fold_moves
 
 
 class _Composites:
@@ -49,6 +50,15 @@ def _is_fused(op: Op) -> bool:
     return op.traits.vocabulary and op.name not in DIALECT.builders and bool(ops.DEFINITIONS[op.name].decomposition)
 
 
+@rule(on=ops.palette_lookup)
+def odd_indices(op: Op) -> Value | None:
+    """StableHLO has integers of 2, 4 and 8 bits."""
+    indices, table = op.operands
+    if indices.dtype.bits not in (1, 3, 6):
+        return None
+    return ops.rebuild(op, fold_moves(ops.cast(indices, DTYPES[f"ui{indices.dtype.bits // 3 * 4 or 2}"])), table)
+
+
 @define_pass(Promise.REASSOCIATING, dialect="stablehlo")
 def stablehlo_composites(context: Context) -> None:
     """Write each fused op as a `stablehlo.composite` if it is worth keeping by name, and else spell it out.
@@ -62,4 +72,4 @@ def stablehlo_composites(context: Context) -> None:
         is_static = all(x.tensor.is_static for x in (*op.operands, *op.results))
         return composites.wrap(op) if ops.DEFINITIONS[op.name].composite and is_static else ops.decompose(op)
 
-    context.apply(fused_op)
+    context.apply(odd_indices, fused_op)
