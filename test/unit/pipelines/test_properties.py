@@ -38,15 +38,17 @@ PREPARED = {
     "fuse-linear,decompose{kinds=linear}": ["fold-transposes"],
 }
 """The passes that are also run after another, which gives the graphs the form that they look for."""
-FOR_LANGUAGE_MODELS = ("add-cache", "ane-llm", "limit-context")
-"""They change the interface, and have random graphs of their own."""
+LEFT_OUT = {
+    "they need a language model, and have random graphs of their own": "add-cache ane-llm limit-context",
+    "they change the interface": "class-labels describe function-per-shape image-input image-output pair-states",
+}
 IDLE = {
     "they have no calls, loops or states": "forward-loop-invariants inline mil-states states-to-outputs unroll-loops",
     "they have no recurrent layers": "unroll-recurrent",
     "they have one function": "share-between-functions",
     "they are real, and no signals": "frames-to-conv iree-complex lower-complex",
     "they have only Core ML's types, and only finite values": "narrow-types simplify-guards split-integers",
-    "they have no quantised types": "lower-quantized",
+    "they have no quantised types, labels or masks made of positions": "fold-positions lower-quantized mil-classify",
     "a tie would have two right answers": "drop-sorts gathered-maximum stabilise-ties",
     "their values fit fp16, unlike those of test_precision.py": "rescale-activations tame-masks",
     "they are too small": "fit-windows fuse-dequantize palettize quantize split-long-axes split-oversized winograd",
@@ -61,7 +63,7 @@ def pipelines():
     for name, defined in available().items():
         if isinstance(defined, Guard):
             texts.append(f"{name}(fuse)")
-        elif defined.function.__module__.startswith("irt.") and name not in FOR_LANGUAGE_MODELS:
+        elif defined.function.__module__.startswith("irt.") and name not in " ".join(LEFT_OUT.values()).split():
             texts += [f"{name}{{{options}}}" for options in OPTIONS[name]] if name in OPTIONS else [name]
     texts += [f"{first},{then}" for first, passes in PREPARED.items() for then in passes]
     return {text: parse_pipeline(text) for text in texts}
