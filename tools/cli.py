@@ -7,6 +7,7 @@ import gc
 import os
 import signal
 import sys
+import textwrap
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -19,18 +20,35 @@ from irt.api.optimizing import Specialisation, collector_paused
 from irt.errors import unknown_name
 
 T = TypeVar("T")
+_HELP_INDENT = " " * 30
 
 
 class Parser(argparse.ArgumentParser):
-    """`description` is the whole of `--help`, so that it fits a screen. `--help-all` lists every flag."""
+    """`--help` is `introduction` and the `common` flags, so that it fits a screen. `--help-all` lists every flag."""
 
-    def __init__(self, prog: str, description: str) -> None:
-        super().__init__(prog, usage=f"{prog} INPUT [options]", allow_abbrev=False, add_help=False)
+    def __init__(self, prog: str, introduction: str, common: Sequence[str]) -> None:
+        super().__init__(prog, allow_abbrev=False, add_help=False)
         self.bare_values: dict[str, str] = {}
-        self._printing("-h", "--help", text=lambda: description.strip() + "\n", help="show the short help")
-        self._printing("--help-all", text=self.format_help, help="list every flag")
+        self._introduction = introduction.strip()
+        self._printing("-h", "--help", text=lambda: self._help([*common, "--help-all"]), help="show the usual flags")
+        self._printing("--help-all", text=lambda: self._help(self.flags), help="list every flag")
         self._printing("--version", text=lambda: f"{prog} {irt.version()}\n", help="show the version")
         self.add_argument("--load", action="append", default=[], metavar="FILE.py", help="run a plug-in first")
+
+    def _help(self, flags: Sequence[str]) -> str:
+        lines = [self._introduction, ""]
+        for action in dict.fromkeys(self._option_string_actions[flag] for flag in flags):
+            spelt = f"  {', '.join(action.option_strings[:2])}{self._spelt_value(action)}  "
+            lines += [spelt.rstrip()] if len(spelt) > len(_HELP_INDENT) else []
+            first = _HELP_INDENT if len(spelt) > len(_HELP_INDENT) else spelt.ljust(len(_HELP_INDENT))
+            lines += textwrap.wrap(action.help or "", 100, initial_indent=first, subsequent_indent=_HELP_INDENT)
+        return "\n".join(lines) + "\n"
+
+    def _spelt_value(self, action: argparse.Action) -> str:
+        value = action.metavar or "|".join(action.choices or [action.dest.upper()])
+        if action.nargs == 0:
+            return ""
+        return f"[={value}]" if action.option_strings[0] in self.bare_values else f" {value}"
 
     def _printing(self, *flags: str, text: Callable[[], str], help: str) -> None:
         class Print(argparse.Action):
@@ -48,7 +66,13 @@ class Parser(argparse.ArgumentParser):
     def add_sample_flags(self) -> None:
         """What a model is run on, to check it and to measure the error of fp16."""
         add = self.add_argument
-        add("--inputs", action="append", default=[], metavar="FILE_OR_FOLDER", help="samples, one in each .npz file")
+        add(
+            "--inputs",
+            action="append",
+            default=[],
+            metavar="FILE_OR_FOLDER",
+            help="samples to run on, one in each .npz file",
+        )
         add("--no-measure", dest="measure", action="store_false", help="judge fp16 without running the model")
 
     def add_model_flags(self) -> None:
@@ -58,7 +82,7 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--keep-inputs", type=_names, metavar="A,B", help="the inputs that --weights must not bind")
         self.add_argument("--input-names", type=_names, metavar="A,B", help="rename the inputs")
         self.add_argument("--output-names", type=_names, metavar="A,B", help="rename the outputs")
-        self.add_optional_value("--random-weights", "0", type=int, metavar="[SEED]", help="fill unknown weights")
+        self.add_optional_value("--random-weights", "0", type=int, metavar="SEED", help="fill unknown weights")
         self.add_argument(
             "--input-shape",
             action="append",

@@ -15,29 +15,17 @@ from irt.ir.mapped import map_file
 
 from . import cli
 
-_HELP = f"""
+_INTRODUCTION = """
 usage: irt-inspect INPUT [AFTER] [options]
 
-Say what a model holds, which of its ops are predicted eligible for Apple's
-Neural Engine, and why the rest are not. An input is a model (.mlir .mlirbc .mil
-.mlpackage .mlmodelc), the output of CoreMLInspect, or - for standard input.
+Say what a model holds, which of its ops are predicted eligible for Apple's Neural Engine, and why the
+rest are not. An input is a model, the output of CoreMLInspect, or - for standard input.
 
   irt-inspect model.mlpackage
   irt-inspect before.mlpackage after.mlpackage --html report.html
-  irt-inspect model.mlmodelc plan.txt        compare with Core ML's own plan
-
-  --chip=NAME               {", ".join(CHIPS)} (default: {DEFAULT_CHIP}, the strictest)
-                            or an iPhone's: {", ".join(PHONE_CHIPS)}
-  --json                    print data, with every op
-  --html REPORT.html        also write one self-contained page
-  --no-plan                 on a Mac, leave out Core ML's own plan
-  --function NAME           for a model with several
-  --weights FILE            make constants of INPUT's arguments that it names
-  --input-shape NAME=1x128  fix a flexible input
-  --inputs FILE_OR_FOLDER   sample inputs, on which to look for fp16 hazards
-  --no-measure              look for them without running the model
-  --no-advice               do not try which flags of irt-opt would help
+  irt-inspect model.mlmodelc plan.txt
 """
+_COMMON = "--chip --json --html --function --input-shape --inputs --no-measure --no-advice"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -45,10 +33,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
-    parser = cli.Parser("irt-inspect", _HELP)
+    parser = cli.Parser("irt-inspect", _INTRODUCTION, _COMMON.split())
     parser.add_argument("input", metavar="INPUT", help="a model, or the output of CoreMLInspect")
     parser.add_argument("after", metavar="AFTER", nargs="?", help="another, to compare it with")
-    parser.add_argument("--chip", default=DEFAULT_CHIP, help="whose limits apply")
+    chips = ", ".join([*CHIPS, *PHONE_CHIPS])
+    parser.add_argument("--chip", default=DEFAULT_CHIP, help=f"whose limits apply: {chips}; by default {DEFAULT_CHIP}")
     parser.add_argument("--json", action="store_true", help="print data, with every op")
     parser.add_argument("--html", type=Path, metavar="REPORT.html", help="also write one self-contained page")
     parser.add_argument(

@@ -15,6 +15,7 @@ from irt import formats
 from irt.api.interface import with_interface
 from irt.dialects import view
 from irt.formats import atomic
+from irt.manager import written
 from irt.manager.pipeline import Step
 from irt.ops.printing import function_lines, listing
 from irt.rewrite.passes import Guard, Pass, Pipeline
@@ -64,6 +65,8 @@ class _Job:
         self.report = irt.Report()
         self.stage = f"reading {args.input}"
         self.compiled: tuple[irt.Module, bytes] | None = None
+        self.last_dump = "", 0
+        self.has_mlir_flags = args.mlir_print_op_generic or args.elide_above is not None
         self.snapshots: list[irt.Module] = []
         """For --print-changed: the viewed module before the first step and after the last."""
 
@@ -71,6 +74,7 @@ class _Job:
         """Only a model that can be read again may take the place of the input."""
         args = self.args
         is_model = not (args.print_vocabulary or args.print_changed or args.compiles or args.verify_diagnostics)
+        is_model &= args.elide_above is None
         if args.output != "-" and args.max_chunk_size is None:
             atomic.spare_weights(Path(args.output))
             cli.spare_what_is_read([args.output], args, in_place=is_model)
@@ -171,8 +175,30 @@ class _Job:
         if self.args.print_changed and (step is None or (done == len(self.steps) and len(self.snapshots) == 1)):
             self.snapshots.append(module.copy())
             view(self.snapshots[-1])
-        if step and self.args.mlir_print_ir_after_all:
-            cli.tell(f"// -----// IR Dump After {step} //----- //\n{module}")
+        if (
+            self.args.mlir_print_ir_before_all
+            or self.args.mlir_print_ir_after_all
+            or self.args.mlir_print_ir_after_change
+        ):
+            self._dump(step, module, done)
+
+    def _dump(self, step: object, module: irt.Module, done: int) -> None:
+        """`done` counts the pipeline's steps, and so stays the same while legalising passes run."""
+        text, (earlier, done_earlier) = self._mlir(module).decode(errors="replace"), self.last_dump
+        self.last_dump = text, done
+        shows = text != earlier if self.args.mlir_print_ir_after_change else self.args.mlir_print_ir_after_all
+        if step and shows:
+            cli.tell(f"// -----// IR Dump After {step} //----- //\n{text}")
+        if self.args.mlir_print_ir_before_all and done < len(self.steps) and (step is None or done > done_earlier):
+            cli.tell(f"// -----// IR Dump Before {self.steps[done]} //----- //\n{text}")
+
+    def _mlir(self, module: irt.Module) -> bytes:
+        from irt.mlir.text import write_text
+
+        args = self.args
+        return b"".join(
+            write_text(written(module), args.mlir_print_debuginfo, args.mlir_print_op_generic, args.elide_above)
+        )
 
     def write(self, module: irt.Module) -> None:
         self.stage = f"writing {self.args.output}"
@@ -180,7 +206,7 @@ class _Job:
             sys.stdout.buffer.write(self._text(module))
         elif self.args.max_chunk_size is not None:
             self._write_chunks(irt.cut_into_chunks(module, self.args.max_chunk_size))
-        elif self.args.print_vocabulary or self.args.print_changed or self.args.compiles:
+        elif self.args.print_vocabulary or self.args.print_changed or self.args.compiles or self.has_mlir_flags:
             atomic.write(self.args.output, [self._text(module)])
         else:
             formats.save(module, self.args.output, self.args.emit, self.args.mlir_print_debuginfo)
@@ -204,6 +230,8 @@ class _Job:
             return f"{listing(module)}\n".encode()
         if self.args.compiles:
             return self._compiled(module)
+        if self.has_mlir_flags:
+            return self._mlir(module)
         own = formats.output_format(module, "-").name
         default = own if own == "mil" or (own, module.dialect) == ("irt", "vocabulary") else "mlir"
         return formats.dumps(module, self.args.emit or default, self.args.mlir_print_debuginfo)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -13,30 +14,16 @@ from irt.tables import parse_bytes
 
 from . import cli
 
-HELP = """
+_INTRODUCTION = """
 usage: irt-opt INPUT [-o OUTPUT] [--pipeline=NAME] [--PASS[=options]] [options]
 
-Run passes over a model: .mlir .mlirbc .mil .mlpackage .mlmodelc .irt, or - (stdin).
+Run passes over a model: .pt2 .mlir .mlirbc .mil .mlpackage .mlmodelc .irt, or - for standard input.
 
-  irt-opt --pipeline=ane-friendly model.mlirbc -o model.mlpackage
-  irt-opt --pipeline=xla model.mlirbc -o fast.mlirbc --stats --check
-  irt-opt --fuse-softmax --sink-reshapes=goal=cancel in.mlir --explain
-
-  --pipeline=NAME, -p 'a,b{k=v}'  cleanup, coreml, ane-friendly, iree, xla, ...
-  -o OUTPUT, --emit=FORMAT        mlir, mlirbc, mil, mlpackage or vmfb
-  --stats, --explain[=PASS]       what changed; why a match was declined
-  --check, --bisect               compare values; find the rewrite at fault
-  --inputs FILE_OR_FOLDER         sample inputs, to check and to choose fp16
-  --reference FILE_OR_FOLDER      their right outputs, to check against
-  --no-measure                    choose fp16 without running the model
-  --weights FILE                  make constants of the arguments that it names
-  --random-weights[=SEED]         fill missing or elided weights
-  --input-shape NAME=1x128        fix a flexible input; or 1x16:512, or 1x32,1x64
-  --image-input, --class-labels FILE, --states IN=OUT   an app's interface
-  --assume-range NAME=LO:HI       promise the range of an input
-  --load my_pass.py               add passes of your own
-  --list-passes, --help-all       every pass; every flag
+  irt-opt model.pt2 --pipeline=ane-friendly -o model.mlpackage
+  irt-opt model.mlirbc --pipeline=xla -o fast.mlirbc --stats --check
+  irt-opt in.mlir --fuse-softmax --sink-reshapes=goal=cancel --explain
 """
+_COMMON = "-p -o --stats --explain --check --bisect --inputs --input-shape --weights --load --list-passes"
 
 
 def _range(text: str) -> tuple[float, float]:
@@ -71,17 +58,18 @@ class _Entries(argparse.Action):
 
 
 def _parser() -> cli.Parser:
-    parser = cli.Parser("irt-opt", HELP)
+    parser = cli.Parser("irt-opt", _INTRODUCTION, _COMMON.split())
     add = parser.add_argument
     add("input", nargs="?", help="the model, or - for standard input")
     add("-o", dest="output", default="-", help="where to write; standard output by default")
-    add("--emit", metavar="FORMAT", help="the output format: mlir, mlirbc, mil, mlpackage, vmfb, irt or a plug-in's")
+    add("--emit", metavar="FORMAT", help="mlir, mlirbc, mil, mlpackage, aimodel, vmfb, irt, or a plug-in's format")
+    add("--emit-bytecode", dest="emit", action="store_const", const="mlirbc", help="the same as --emit=mlirbc")
     add("-p", "--pipeline", "--pass-pipeline", dest="steps", action="append", default=[], metavar="'a,b{k=v}'",
-        help="pipelines and passes; these and --PASS flags run in the order given")  # fmt: skip
+        help="cleanup, coreml, ane-friendly, ane-llm, coreai, xla, iree, or passes, in the order given")  # fmt: skip
     add("--list-passes", action="store_true", help="list the passes and pipelines with their options")
     add("--stats", action="store_true", help="show ops, weight bytes and rewrites, before and after")
-    parser.add_optional_value("--explain", "", action="append", metavar="[PASS]", help="say why matches were declined")
-    parser.add_optional_value("--check", "all", choices=("all", "numpy"), metavar="[numpy]",
+    parser.add_optional_value("--explain", "", action="append", metavar="PASS", help="say why matches were declined")
+    parser.add_optional_value("--check", "all", choices=("all", "numpy"), metavar="numpy",
         help="compare values, and on a difference write nothing; =numpy uses no other backend")  # fmt: skip
     add("--reference", action="append", default=[], metavar="FILE_OR_FOLDER",
         help="check against these outputs, one file for each sample of --inputs")  # fmt: skip
@@ -91,11 +79,11 @@ def _parser() -> cli.Parser:
     parser.add_model_flags()
     for kind in ("input", "output"):
         parser.add_optional_value(f"--image-{kind}", "", dest=f"image_{kind}s", action="append",
-            metavar="['name=x scale=1/255 bias=0,0,0 color-layout=BGR']", help=f"make an {kind} an image")  # fmt: skip
+            metavar="'name=x scale=1/255 bias=0,0,0 color-layout=BGR'", help=f"make an {kind} an image")  # fmt: skip
     add("--class-labels", metavar="FILE", help="make a classifier, with the labels on the lines of this file")
     add("--states", type=_states, metavar="IN=OUT,...", help="make a state of each pair; or, of JAX's, 'donated'")
-    add("--metadata", action=_Entries, metavar="author=TEXT", help="or license, version, description, or any key")
-    add("--description", dest="descriptions", action=_Entries, metavar="NAME=TEXT", help="of an input or output")
+    add("--metadata", action=_Entries, metavar="author=TEXT", help="set the author, license, version or any key")
+    add("--description", dest="descriptions", action=_Entries, metavar="NAME=TEXT", help="describe an input or output")
     add("--assume-range", action="append", default=[], type=cli.assignment("NAME=LO:HI", _range), metavar="NAME=LO:HI",
         help="promise the least and greatest element of an input")  # fmt: skip
     add("--assume-finite", action="store_true", help="promise that no value is NaN or infinite")
@@ -113,10 +101,23 @@ def _parser() -> cli.Parser:
     add("--dump-pass-pipeline", action="store_true", help="show the passes that the pipeline stands for")
     add("--print-vocabulary", action="store_true", help="write the result as passes see it, and not as a model")
     add("--print-changed", action="store_true", help="write the listing as the last pass leaves it, or 'unchanged'")
+    add("--allow-unregistered-dialect", action="store_true", help="accepted as by mlir-opt: irt always allows them")
+    add("--mlir-print-op-generic", action="store_true", help="print MLIR's generic form")
+    add("--mlir-elide-elementsattrs-if-larger", dest="elide_above", type=int, metavar="COUNT",
+        help="leave out the values of constants that have more elements")  # fmt: skip
+    add("--mlir-print-ir-before-all", action="store_true", help="show the module before each pass")
+    add("--mlir-print-ir-after-change", action="store_true", help="show the module after each pass that changes it")
     add("--mlir-print-ir-after-all", action="store_true", help="show the module after each pass")
     add("--mlir-print-debuginfo", action="store_true", help="print locations")
     add("--mlir-timing", action="store_true", help="show the time of each pass")
     return parser
+
+
+def _is_long_with_one_dash(word: str, parser: cli.Parser) -> bool:
+    """mlir-opt takes `-cse` for `--cse`. But `-pcleanup` is `-p cleanup`."""
+    if not (found := re.match(r"-([a-z][\w.-]+)(=|$)", word)):
+        return False
+    return word[:2] not in parser.flags or f"--{found[1]}" in parser.flags or found[1] in irt.available()
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -124,6 +125,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser, words = _parser(), []
     pass_flags = []
     for word in sys.argv[1:] if argv is None else argv:
+        word = f"-{word}" if _is_long_with_one_dash(word, parser) else word
         flag, _, options = word.partition("=")
         if flag.startswith("--") and flag != "--" and flag not in parser.flags:
             pass_flags.append(flag[2:])
@@ -141,9 +143,16 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     args.compiles = args.emit == "vmfb" if args.emit else args.output.lower().endswith(".vmfb")
     if (args.iree_target or args.iree_flag) and not args.compiles:
         parser.error("--iree-target and --iree-flag need -o with a .vmfb path, or --emit=vmfb")
+    if (args.mlir_print_op_generic or args.elide_above is not None) and not _writes_mlir_text(args):
+        parser.error("--mlir-print-op-generic and --mlir-elide-elementsattrs-if-larger are for MLIR text")
     args.device = args.device or ("cpu" if args.iree_target in (None, "llvm-cpu", "vmvx") else args.iree_target)
     if args.input is None and not args.list_passes:
         if sys.stdin.isatty():
             parser.error("it needs an input")
         args.input = "-"
     return args
+
+
+def _writes_mlir_text(args: argparse.Namespace) -> bool:
+    is_named = args.emit == "mlir" if args.emit else args.output == "-" or args.output.lower().endswith(".mlir")
+    return is_named and not (args.print_vocabulary or args.print_changed)

@@ -20,36 +20,16 @@ from irt.tables import table
 
 from . import cli
 
-_HELP = """
+_INTRODUCTION = """
 usage: irt-run INPUT [options]
 
-Run a model on this CPU: .mlir .mlirbc .mil .mlpackage .mlmodelc .aimodel .vmfb
+Run a model: .pt2 .mlir .mlirbc .mil .mlpackage .mlmodelc .aimodel .vmfb, or - for standard input.
 
-  --backend=xla|iree|numpy  where to run it (default: xla; iree for a .vmfb)
-  --backend=coreai          Apple's Core AI runtime (default for an .aimodel)
-  --backend=coreml[:UNIT]   Core ML itself, on a Mac: cpu, gpu, ane or all
-  --check                   compare the backend with numpy, on each of its units
-  --inputs FILE             .npz or .safetensors arrays, by name or as arg0, ...
-                            (default: made up from --seed)
-  -o FILE.npz               store the outputs (default: print a summary)
-  --benchmark               time it
-  --prompt 1,2,3            token ids, for a model from ane-llm or add-cache:
-                            print the likeliest that follow, until --generate
-                            are printed (default: 16) or the context is full
-  --precision=written|wide  floats as the graph says, or fp32 (fp64 on numpy)
-                            (default: wide only for Core ML on xla or iree)
-  --weights FILE            make constants of the arguments that it names
-  --random-weights[=SEED]   fill missing and elided weights
-  --input-shape NAME=1x128  fix a flexible input
-  --input-names A,B         call the inputs as the arrays are called
-  --function NAME           for a model with several
-  --iree-flag=FLAG          pass a flag to iree-compile
-
-examples:
   irt-run model.mlpackage --inputs in.npz -o out.npz
   irt-run model.mlirbc --backend=iree --benchmark
   irt-run lm.mlpackage --prompt 464,3139,286 --generate 20
 """
+_COMMON = "--backend --inputs -o --check --benchmark --prompt --generate --precision --input-shape --function"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -57,17 +37,19 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> cli.Parser:
-    parser = cli.Parser("irt-run", _HELP)
+    parser = cli.Parser("irt-run", _INTRODUCTION, _COMMON.split())
     parser.add_argument("input", metavar="INPUT", help="the model, or - for standard input")
-    parser.add_argument("--backend", help="where to run it")
+    parser.add_argument("--backend", help="xla (the default), iree, numpy, coreai, or on a Mac coreml[:cpu|gpu|ane]")
     parser.add_argument("--check", action="store_true", help="compare the backend's outputs with NumPy's")
-    parser.add_argument("--inputs", metavar="FILE", help="the input arrays")
+    parser.add_argument("--inputs", metavar="FILE", help="an .npz or .safetensors file; by default they are made up")
     parser.add_argument("--seed", type=int, default=0, help="what inputs are made up from, without --inputs")
-    parser.add_argument("-o", "--output", metavar="FILE.npz", help="store the outputs")
+    parser.add_argument("-o", "--output", metavar="FILE.npz", help="store the outputs, in place of a summary")
     parser.add_argument("--benchmark", action="store_true", help="time the model")
-    parser.add_argument("--prompt", type=_token_ids, metavar="1,2,3", help="token ids to go on from")
-    parser.add_argument("--generate", type=int, metavar="COUNT", help="how many tokens to generate")
-    parser.add_argument("--precision", choices=("written", "wide"), help="what floats are computed in")
+    parser.add_argument(
+        "--prompt", type=_token_ids, metavar="1,2,3", help="token ids that ane-llm's model goes on from"
+    )
+    parser.add_argument("--generate", type=int, metavar="COUNT", help="how many tokens to generate; 16 by default")
+    parser.add_argument("--precision", choices=("written", "wide"), help="the graph's float types, or at least fp32")
     parser.add_argument("--iree-flag", action="append", default=[], metavar="FLAG", help="a flag for iree-compile")
     parser.add_model_flags()
     return parser

@@ -9,7 +9,7 @@ from contextlib import suppress
 from irt.errors import InputError
 from irt.ir import FileLocation, Module, Weight
 from irt.mlir.bindings import Handle, bindings_for, diagnosis, new_context
-from irt.mlir.elements import is_large, spell_elements
+from irt.mlir.elements import ELIDED, is_large, spell_elements
 from irt.mlir.exporter import GenericText
 from irt.mlir.limits import check_limits
 from irt.mlir.locations import MlirLocation
@@ -69,18 +69,27 @@ def _last_dump(text: bytes) -> tuple[bytes, list[str]]:
     return b"\n" * skipped + text[banners[-1].end() :], notes
 
 
-def write_text(module: Module, debug_info: bool = False) -> Iterator[bytes]:
-    """The text in pieces. Large weights never enter MLIR: each is spelt out when its turn comes."""
+def write_text(
+    module: Module, debug_info: bool = False, generic: bool = False, elide_above: int | None = None
+) -> Iterator[bytes]:
+    """The text in pieces. Large weights never enter MLIR: each is spelt out when its turn comes.
+
+    The values of a constant with more elements than `elide_above` are left out, unless they are all the same.
+    """
     large: list[Weight] = []
 
     def stand_in(weight: Weight) -> str | None:
+        if elide_above is not None and weight.size > elide_above and weight.splat is None:
+            return f"dense_resource<{ELIDED}>"
         if not is_large(weight):
             return None
         large.append(weight)
         return f'dense_resource<"irt {len(large) - 1}">'
 
     parsed = GenericText(module, stand_in, debug_info).parse()
-    text = parsed.operation.get_asm(binary=True, enable_debug_info=debug_info, assume_verified=True)
+    text = parsed.operation.get_asm(
+        binary=True, enable_debug_info=debug_info, print_generic_op_form=generic, assume_verified=True
+    )
     # A string in the module cannot pass for a stand-in, as its quotes would be escaped.
     pieces = re.split(rb'dense_resource<"irt (\d+)">', text) if large else [text]
     return (spell_elements(large[int(piece)]).encode() if i % 2 else piece for i, piece in enumerate(pieces))

@@ -135,9 +135,15 @@ class Report:
         return self.passes + (self.legalisation.passes if self.legalisation else [])
 
     def statistics(self) -> str:
-        """Ops and weight bytes before and after, and the rewrites of each pass, as text."""
+        """A summary, ops and weight bytes before and after, and the rewrites of each pass that made any, as text."""
         rewrites = Counter[str]()
         for run in self.all_passes:
             rewrites[run.name] += run.rewrites
-        changes = f"{self.before.beside(self.after)}\n\n" if self.count else ""
-        return changes + table([("pass", "rewrites"), *rewrites.items()])
+        rewrites = +rewrites
+        summary = [f"Rewrites: {rewrites.total():,}, by {len(rewrites)} of the passes"]
+        tables = [table([("pass", "rewrites"), *rewrites.items()])] if rewrites else []
+        if self.count:
+            summary.insert(0, f"Ops: {self.before.ops.total():,} before, {self.after.ops.total():,} after")
+            summary.insert(1, f"Weights: {self.before.weight_bytes:,} bytes before, {self.after.weight_bytes:,} after")
+            tables.insert(0, self.before.beside(self.after))
+        return "\n\n".join(["\n".join(summary), *tables])

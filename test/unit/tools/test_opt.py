@@ -78,12 +78,29 @@ def run(tmp_path, monkeypatch, capsys, own_passes):
         "in.mlir -p dce,cse",
         "in.mlir --pass-pipeline=builtin.module(func.func(cse))",
         "- --cse",
+        "in.mlir -cse -allow-unregistered-dialect -split-input-file",
+        "in.mlir -pcleanup",
+        "in.mlir -pass-pipeline=builtin.module(cse)",
         "--cse",
     ],
 )
 def test_ways_to_name_the_input_and_the_passes(run, line):
     status, out, err = run(line, stdin=MODEL)
     assert (status, out.count("stablehlo.add"), err) == (0, 1, "")
+
+
+def test_large_constants_can_be_elided_but_not_in_place(run):
+    constant = "%0 = stablehlo.constant dense<[1.0, 2.0]> : tensor<2xf32>"
+    Path("in.mlir").write_text(text := MODEL.replace("%0 = stablehlo.add %x, %y : tensor<2xf32>", constant))
+    assert "dense_resource<__elided__>" in run("in.mlir --mlir-elide-elementsattrs-if-larger=1").out
+    assert "elided" not in run("in.mlir --mlir-elide-elementsattrs-if-larger=2").out
+    assert run("in.mlir --mlir-elide-elementsattrs-if-larger=1 -o in.mlir").status == 2
+    assert Path("in.mlir").read_text() == text
+
+
+def test_bytecode_is_emitted_as_by_mlir_opt(run):
+    assert run("in.mlir --emit-bytecode -o out").status == 0
+    assert Path("out").read_bytes().startswith(b"ML\xefR")
 
 
 def test_passes_run_in_the_order_given(run):
@@ -103,6 +120,10 @@ def test_passes_run_in_the_order_given(run):
         ("in.mlir --cse --check", "err", r"output0 +0.00e\+00"),
         ("in.mlir --cse --mlir-timing", "err", r"cse +\d\.\d+\n(.*\n)*total"),
         ("in.mlir --cse --dce --mlir-print-ir-after-all", "err", "(?s)Dump After cse.*multiply.*Dump After dce"),
+        ("in.mlir --cse --dce --stats", "err", r"(?s)^Ops: 3 before, 2 after\n(?!.*dce)"),
+        ("in.mlir --cse --dce --mlir-print-ir-before-all", "err", r"(?s)Before cse.*%2 = .*Before dce(?!.*(%2|Dump))"),
+        ("in.mlir --dce --cse --dce --mlir-print-ir-after-change", "err", r"(?s)^[^\n]*Dump After cse(?!.*Dump)"),
+        ("in.mlir --mlir-print-op-generic", "out", r'"stablehlo.add"\(%arg0, %arg1\)'),
         ("in.mlir --mlir-print-debuginfo", "out", r'"in.mlir":4:\d+'),
         ("in.mlir --print-vocabulary", "out", r"= multiply\(v2, v3\)"),
         ("in.mlir --emit=mil --input-names=a,b --output-names=c", "out", r"(?s)> a, .*> b\).*-> \(c\)"),
