@@ -10,6 +10,7 @@ from irt.dialects.aten import (  # noqa: F401
     view_indexing,
     view_neural,
     view_products,
+    view_quantization,
     view_reduction,
     view_shape,
     view_signals,

@@ -137,6 +137,28 @@ def test_a_program_holds_at_other_sizes(name):
             assert_agrees(module, function, x)
 
 
+def test_quantised_weights_stay_so():
+    pytest.importorskip("torch.ao.quantization.fx._decomposed")
+    q, stored = torch.ops.quantized_decomposed, torch.randint(-127, 127, (3, 6), dtype=torch.int8)
+    scales = torch.tensor([0.1, 0.02, 0.3])
+
+    def function(x):
+        x = q.dequantize_per_tensor(
+            q.quantize_per_tensor(x, 0.01, 90, 0, 200, torch.uint8), 0.01, 90, 0, 200, torch.uint8
+        )
+        return F.linear(x, q.dequantize_per_channel(stored, scales, None, 0, -127, 127, torch.int8))
+
+    module = irt.optimize(exported(function, noise(4, 6)), "coreml{precision=keep}")
+    assert any(op.name.startswith("mil.constexpr") for op in module.ops())
+    assert_agrees(module, function, noise(4, 6))
+
+
+def test_a_model_in_bf16_converts():
+    model, x = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True).eval().bfloat16(), noise(1, 5, 16).bfloat16()
+    (actual,) = irt.run(irt.to_coreml(model, x), {"src": x.float()}, "numpy").values()
+    np.testing.assert_allclose(actual, model.float()(x.float()).detach(), atol=0.05)
+
+
 def test_autocast_narrows_the_products():
     def function(x):
         with torch.autocast("cpu", dtype=torch.bfloat16):
