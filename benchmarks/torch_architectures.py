@@ -164,7 +164,8 @@ def architectures(torch):
         model = torchvision.models.get_model(kind, **{"weights_backbone": None} if kind[:3] in ("lra", "fcn") else {})
         if kind == "raft_small":
             return model, dict(image1=picture(128), image2=picture(128), num_flow_updates=2)
-        return model, dict(x=picture(32, 4) if kind == "r2plus1d_18" else picture(SIDES.get(kind, 128)))
+        x = picture(32, 4) if kind == "r2plus1d_18" else picture(SIDES.get(kind, 128))
+        return model, {"input" if kind.startswith("lraspp") else "x": x}
 
     families = {
         ENCODERS: lambda kind: (configured("AutoModel", kind), text),

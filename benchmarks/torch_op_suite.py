@@ -3,7 +3,8 @@
     python benchmarks/torch_op_suite.py export DIR [OP ...]   # needs torch and expecttest
     python benchmarks/torch_op_suite.py judge DIR [OP ...]    # uses torch's decompositions where torch is installed
 
-The samples of one op are exported as one program, and then judged one by one.
+The samples of one op are exported as one program, and then judged one by one. A result in fp16 is also right if it is
+what PyTorch gives in fp32, rounded.
 """
 
 import argparse
@@ -17,12 +18,14 @@ SAMPLES = {"float32": 16, "int64": 4, "bool": 2, "uint8": 2, "float16": 2, "comp
 """How many samples of each element type are taken, spread evenly over those that the op has."""
 UNDEFINED = ("empty", "new_empty", "resize_", "resize_as_", "jiterator", "sparse")
 """Their results are uninitialised memory, or need a GPU or a sparse layout."""
+ORDERINGS = {"sort": 1, "argsort": 1, "topk": 2}
+"""Where each has its axis. PyTorch leaves the order of ties open, so positions are judged by what they pick."""
 TOLERANCES = {"float16": 2e-2, "float32": 2e-4, "float64": 2e-4, "complex64": 2e-4, "complex128": 2e-4}
 """Relative to each element, or else to the greatest of the result."""
 
 
 def cases_of(torch, info):
-    """Each sample that PyTorch itself can run: a function, its tensors and its results."""
+    """Each sample that PyTorch itself can run: a function, its tensors, its results, and for fp16 those in fp32."""
     pytree = torch.utils._pytree
 
     def case(sample):
@@ -31,11 +34,18 @@ def cases_of(torch, info):
         def call(tensors):
             given = iter(tensors)
             args, kwargs = pytree.tree_unflatten([next(given) if torch.is_tensor(x) else x for x in leaves], tree)
-            return [x for x in pytree.tree_leaves(info.op(*args, **kwargs)) if torch.is_tensor(x)]
+            results = [x for x in pytree.tree_leaves(info.op(*args, **kwargs)) if torch.is_tensor(x)]
+            if info.name in ORDERINGS and args[0].ndim and not kwargs.get("stable"):
+                axis = kwargs.get("dim", [*args, -1, -1][ORDERINGS[info.name]])
+                results[-1] = args[0].gather(axis, results[-1])
+            return results
 
         tensors = [x.detach().resolve_conj().clone() for x in leaves if torch.is_tensor(x)]
         results = [x.detach().resolve_conj().resolve_neg().numpy() for x in call([x.clone() for x in tensors])]
-        return call, tensors, results
+        if any(x.dtype == torch.float16 for x in tensors):
+            widened = call([x.float() if x.is_floating_point() else x.clone() for x in tensors])
+            return call, tensors, results, [x.detach().numpy().astype(like.dtype) for x, like in zip(widened, results)]
+        return call, tensors, results, []
 
     for name, count in SAMPLES.items():
         if (dtype := getattr(torch, name)) in info.supported_dtypes("cpu"):
@@ -51,7 +61,7 @@ def exported(torch, cases, tries=3):
 
     class Batch(torch.nn.Module):
         def forward(self, given):
-            return {name: call(given[name]) for name, (call, _, _) in cases.items()}
+            return {name: call(given[name]) for name, (call, *_) in cases.items()}
 
     try:
         yield (
@@ -75,9 +85,10 @@ def export(folder, names):
             continue
         torch.manual_seed(0)
         for part, (cases, program) in enumerate(exported(torch, dict(cases_of(torch, info)))):
-            inputs = [x.numpy() for _, tensors, _ in cases.values() for x in tensors]
+            inputs = [x.numpy() for _, tensors, *_ in cases.values() for x in tensors]
             arrays = {f"arg{position}": x for position, x in enumerate(inputs)}
             arrays |= {f"{name}_{i}": x for name, case in cases.items() for i, x in enumerate(case[2])}
+            arrays |= {f"wide_{name}_{i}": x for name, case in cases.items() for i, x in enumerate(case[3])}
             with contextlib.suppress(Exception):
                 torch.export.save(program, folder / f"{title}+{part}.pt2")
                 np.savez(folder / f"{title}+{part}.npz", **arrays)
@@ -104,7 +115,7 @@ def verdicts(path, pipeline, backend):
     arrays = dict(np.load(path.with_suffix(".npz")))
     samples = {}
     for name in arrays:
-        if not name.startswith("arg"):
+        if not name.startswith(("arg", "wide")):
             samples.setdefault(name.rpartition("_")[0], []).append(name)
     try:
         view(whole := irt.load(path))
@@ -125,7 +136,9 @@ def verdicts(path, pipeline, backend):
         except irt.Error as error:
             yield sample, "refused", f"{type(error).__name__}: {error}"
         else:
-            faults = list(filter(None, map(difference, results.values(), map(arrays.get, names))))
+            answers = ([arrays[key] for key in (name, f"wide_{name}") if key in arrays] for name in names)
+            found = ([difference(actual, x) for x in either] for actual, either in zip(results.values(), answers))
+            faults = [each[0] for each in found if all(each)]
             yield sample, "wrong" if faults else "right", "".join(faults[:1])
 
 

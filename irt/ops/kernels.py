@@ -69,7 +69,7 @@ def cast(x: Array, dtype: DType) -> Any:
 
 
 def sigmoid(x: Array) -> Any:
-    if x.dtype.kind == "f" and x.size and x.min() > -80:
+    if x.dtype.kind == "c" or (x.dtype.kind == "f" and x.size and x.min() > -80):
         return 1 / (1 + np.exp(-x))
     return np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))
 

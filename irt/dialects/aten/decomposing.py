@@ -23,6 +23,8 @@ from irt.ir import DYNAMIC, DType, Op, TensorType, Value
 from irt.shapes import Dim, SymDim, bounds_of
 
 _DEEPEST = 8
+_FAULTY = ("aten::multilabel_margin_loss_forward",)
+"""Their decompositions disagree with PyTorch's own kernels."""
 _ADVICE = "irt.define_torch_op can give it a meaning"
 
 
@@ -58,6 +60,7 @@ def _steps_of(target: Any, given: dict[str, Any], outer: tuple[Any, ...]) -> lis
 
     require(torch.Tag.nondeterministic_seeded not in target.tags, "it draws random numbers")
     require(not target._schema.is_mutable, f"it writes to an argument; {_ADVICE}")
+    require(target._schema.name not in _FAULTY, f"PyTorch's decomposition of it is wrong; {_ADVICE}")
     rule = _decomposition(target) if target not in outer and len(outer) < _DEEPEST else None
     require(rule, f"neither irt nor PyTorch can decompose it; {_ADVICE}")
     graph, inputs = _traced(target, rule, given)
@@ -111,7 +114,9 @@ def _step(node: Any, args: Any, kwargs: Any, outer: tuple[Any, ...]) -> Any:
 def _is_private(node: Any) -> bool:
     """Whether a step gives a tensor that nothing shares, so that its one user may as well not write to it."""
     returns = node.target._schema.returns if hasattr(node.target, "_schema") else []
-    return len(node.users) == 1 and len(returns) == 1 and returns[0].alias_info is None
+    if len(node.users) != 1 or len(returns) != 1:
+        return False
+    return (alias := returns[0].alias_info) is None or (alias.is_write and _is_private(node.args[0]))
 
 
 def _dtype_of(dtype: Any) -> DType:

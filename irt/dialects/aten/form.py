@@ -45,8 +45,9 @@ def op_name(target: str) -> str:
 
 
 def is_check(name: str) -> bool:
-    """Whether an op only asserts or prints, and so is left out."""
-    return bool(re.match(r"aten\.(_functional)?(_assert|_?sym_constrain_range|_print|_linalg_check_errors)", name))
+    """Whether an op only asserts, prints or works out a type, and so is left out."""
+    kinds = "_assert|_?sym_constrain_range|_print|_linalg_check_errors|promote_types|result_type"
+    return bool(re.match(rf"aten\.(_functional)?({kinds})", name))
 
 
 def create(name: str, given: Mapping[str, Any], types: Iterable[Type]) -> Op:

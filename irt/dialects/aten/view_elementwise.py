@@ -53,6 +53,11 @@ def _sign(x: Value) -> Value:
     return ops.cast(ops.greater(x, 0), x.dtype) - ops.cast(ops.less(x, 0), x.dtype) if x.dtype is not BOOL else x
 
 
+def _log_of_sum(x: Value, y: Value) -> Value:
+    require(x.dtype.is_float, "irt knows it only for real numbers")
+    return ops.maximum(x, y) + ops.softplus(-ops.abs(x - y))
+
+
 def _hard_sigmoid(x: Value) -> Value:
     return ops.hard_sigmoid(x, 1 / 6, 0.5)
 
@@ -91,6 +96,11 @@ _unary("square", lambda x: x * x)
 _unary("log2", lambda x: ops.log(x) * (1 / math.log(2)))
 _unary("log10", lambda x: ops.log(x) * (1 / math.log(10)))
 _unary("exp2", lambda x: ops.power(2, x))
+_unary("frac", lambda x: x - _truncated(x))
+_unary("deg2rad", lambda x: x * (math.pi / 180))
+_unary("rad2deg", lambda x: x * (180 / math.pi))
+_unary("sinc special_sinc", lambda x: ops.where(ops.equal(x, 0), 1, ops.sin(x * math.pi) / (x * math.pi)))
+_unary("special_expit", ops.sigmoid)
 _unary("relu6", lambda x: ops.clip(x, 0, 6))
 _unary("hardsigmoid", _hard_sigmoid)
 _unary("hardswish", lambda x: x * _hard_sigmoid(x))
@@ -108,7 +118,11 @@ _binary("true_divide", ops.divide)
 _binary("remainder", ops.mod)
 _binary("fmod", ops.fmod)
 _binary("atan2 arctan2", ops.atan2)
+_binary("hypot", lambda x, y: ops.abs(ops.complex(x, y)))
+_binary("logaddexp", lambda x, y: ops.where(ops.equal(x, y), x + math.log(2), _log_of_sum(x, y)))
 _binary("maximum", ops.maximum)
+_binary("fmax", lambda x, y: ops.where(is_nan(x), y, ops.where(is_nan(y), x, ops.maximum(x, y))))
+_binary("fmin", lambda x, y: ops.where(is_nan(x), y, ops.where(is_nan(y), x, ops.minimum(x, y))))
 _binary("minimum", ops.minimum)
 _binary("bitwise_and logical_and __and__", ops.bitwise_and)
 _binary("bitwise_or logical_or __or__", ops.bitwise_or)
@@ -131,6 +145,8 @@ aten_view("imag")(lambda self: ops.imag(self))
 aten_view("conj", "_conj")(lambda self: ops.conj(self))
 aten_view("view_as_real")(lambda self: ops.to_pairs(self))
 aten_view("view_as_complex")(lambda self: ops.from_pairs(self))
+aten("conj_physical", "_conj_physical")(lambda self: ops.conj(self))
+aten("prims::convert_element_type")(lambda a: a)
 aten("complex")(lambda real, imag: ops.complex(real, imag))
 aten("polar")(lambda abs, angle: ops.complex(abs * ops.cos(angle), abs * ops.sin(angle)))
 
@@ -187,6 +203,17 @@ def power(self: Promoted, exponent: Promoted) -> Value:
 @aten("addcmul")
 def add_product(self: Promoted, tensor1: Promoted, tensor2: Promoted, value: Promoted | None = None) -> Value:
     return add(self, tensor1 * tensor2, value)
+
+
+@aten("addcdiv")
+def add_quotient(self: Promoted, tensor1: Promoted, tensor2: Promoted, value: Promoted | None = None) -> Value:
+    return add(self, tensor1 / tensor2, value)
+
+
+@aten("logit", "special_logit")
+def logit(self: Promoted, eps: float | None = None) -> Value:
+    x = self if eps is None else ops.where(ops.less(self, eps), eps, ops.minimum(self, 1 - eps))
+    return ops.log(x / (1 - x))
 
 
 @aten("lerp")
@@ -264,6 +291,11 @@ def elu(self: Value, alpha: float = 1, scale: float = 1, input_scale: float = 1)
     return ops.where(ops.greater(self, 0), self, ops.expm1(self * input_scale) * alpha) * scale
 
 
+@aten("celu")
+def continuous_elu(self: Value, alpha: float = 1) -> Value:
+    return elu(self, alpha, 1, 1 / alpha)
+
+
 @aten("softplus")
 def softplus(self: Value, beta: float = 1, threshold: float = 20) -> Value:
     smooth = ops.softplus(self * beta) / beta
@@ -282,7 +314,7 @@ def gated_linear_unit(self: Value, dim: Axis = -1) -> Value:
     return ops.slice_axis(self, dim, 0, half) * ops.sigmoid(ops.slice_axis(self, dim, half, 2 * half))
 
 
-@aten("_to_copy", "clone", "lift_fresh_copy", "alias_copy", "detach_copy")
+@aten("_to_copy", "clone", "lift_fresh_copy")
 def copy_of(self: Value) -> Value:
     return self
 

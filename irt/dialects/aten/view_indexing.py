@@ -78,8 +78,7 @@ def _true_positions(mask: Value) -> list[Value]:
 
 @aten("nonzero", "argwhere")
 def nonzero(self: Value) -> Value:
-    require(self.rank, "irt knows it only for tensors with axes")
-    return stack(_true_positions(self), 1)
+    return ops.slice_axis(stack(_true_positions(ops.to_rank(self, 1)), 1), 1, 0, self.rank)
 
 
 aten("nonzero_numpy")(lambda self: _true_positions(ops.to_rank(self, 1)))

@@ -61,6 +61,29 @@ def einsum(equation: str, tensors: list[Promoted], path: Any = None) -> Value:
     return ops.align_axes(*_summed(x, own, result), result)
 
 
+@aten("tensordot")
+def tensor_product(self: Promoted, other: Promoted, dims_self: list[int], dims_other: list[int]) -> Value:
+    left, right = string.ascii_lowercase[: self.rank], list(string.ascii_uppercase[: other.rank])
+    for own, theirs in zip(dims_self, dims_other):
+        right[theirs] = left[own]
+    return einsum(
+        f"{left},{''.join(right)}->{''.join(sorted({*left} - {*right}) + sorted({*right} - {*left}))}", [self, other]
+    )
+
+
+@aten("linalg_solve_triangular")
+def solve_triangular(self: Promoted, B: Promoted, upper: bool, left: bool = True, unitriangular: bool = False) -> Value:
+    """The inverses of blocks on the diagonal are joined in pairs, until one block is all."""
+    size, index = int(self.shape[-1]), ops.arange(self.shape[-1], I32)
+    rows = ops.expand_dims(index, 1)
+    triangle = ops.where((ops.less if upper else ops.greater)(rows, index), self, 0)
+    inverse = ops.where(ops.equal(rows, index), as_tensor(1, self.dtype) if unitriangular else 1 / self, 0)
+    for block in (1 << power for power in range(max(size - 1, 0).bit_length())):
+        joins = ops.equal(rows / (2 * block), index / (2 * block)) & ops.not_equal(rows / block, index / block)
+        inverse = inverse - inverse @ ops.where(joins, triangle, 0) @ inverse
+    return inverse @ B if left else B @ inverse
+
+
 def _spelt_out(equation: str, tensors: list[Value]) -> tuple[list[str], str]:
     """The letters of each factor and of the result, with some for the axes of an ellipsis."""
     left, arrow, result = equation.replace(" ", "").partition("->")

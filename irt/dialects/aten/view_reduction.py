@@ -8,10 +8,10 @@ from typing import Any
 
 from irt import ops
 from irt.dialects.aten.binding import Axes, Promoted, as_tensor, aten, promoted
-from irt.dialects.aten.view_shape import flatten, slice_of
+from irt.dialects.aten.view_shape import broadcast_together, flatten, slice_of
 from irt.errors import require
 from irt.ir import BOOL, I32, TensorType, Value
-from irt.ops import Axis
+from irt.ops import Axis, Combiner
 from irt.shapes import Dim, dims, permuted, with_size
 
 Reduction = Callable[[Value, Any], Value]
@@ -38,6 +38,11 @@ def _orderable(x: Value) -> Value:
     return ops.cast(x, I32) if x.dtype is BOOL else x
 
 
+def _log_of_sum(x: Value, axes: Any) -> Value:
+    require(x.dtype.is_float, "irt knows it only for real numbers")
+    return ops.logsumexp(x, axes)
+
+
 def _extreme(name: str, pairwise: Reduction, reduce: Reduction, locate: Reduction) -> None:
     @aten(f"arg{name}")
     def position(self: Value, dim: int | None = None, keepdim: bool = False) -> Value:
@@ -58,7 +63,8 @@ def _extreme(name: str, pairwise: Reduction, reduce: Reduction, locate: Reductio
 _plain("sum", lambda x, axes: ops.reduce_max(x, axes) if x.dtype is BOOL else ops.reduce_sum(ops.widen(x), axes))
 _plain("prod", lambda x, axes: ops.reduce_min(x, axes) if x.dtype is BOOL else ops.reduce_prod(x, axes))
 _plain("mean", ops.reduce_mean)
-_plain("logsumexp", ops.logsumexp)
+_plain("logsumexp", _log_of_sum)
+_truth("count_nonzero", lambda x, axes: ops.reduce_sum(ops.cast(x, I32), axes))
 _truth("any", ops.reduce_max)
 _truth("all", ops.reduce_min)
 _extreme("max", ops.maximum, ops.reduce_max, ops.argmax)
@@ -106,6 +112,19 @@ def vector_norm(
     return _finished(p_norm(x, ord if p is None else p, dim), dim, keepdim)
 
 
+@aten("linalg_norm")
+def norm(self: Value, dim: Axes, result: TensorType, ord: Any = None, keepdim: bool = False) -> Value:
+    require(ord in (None, "fro") or len(dim) == 1, "irt knows only the Frobenius norm of a matrix")
+    return vector_norm(self, dim, result, 2 if ord in (None, "fro") else ord, keepdim=keepdim)
+
+
+@aten("cosine_similarity")
+def cosine_similarity(x1: Promoted, x2: Promoted, dim: int = 1, eps: float = 1e-8) -> Value:
+    both = [ops.to_rank(ops.widen(x), 1) for x in broadcast_together([x1, x2])]
+    a, b = (x / ops.maximum(p_norm(x, 2, dim), eps) for x in both)
+    return ops.squeeze(ops.reduce_sum(a * b, dim), dim)
+
+
 @aten("_weight_norm")
 def weight_norm(v: Value, g: Value, dim: int = 0) -> Value:
     others = [axis for axis in range(v.rank) if axis != dim]
@@ -144,13 +163,32 @@ def running_sum(self: Promoted, dim: Axis) -> Value:
     return ops.cumsum(_orderable(self), dim)
 
 
+def _running(x: Value, axis: int, combine: Combiner) -> Value:
+    """Each round doubles the number of elements that each has taken in."""
+    x, size = ops.widen(_orderable(x)), int(x.shape[axis])
+    for shift in (1 << power for power in range(max(size - 1, 0).bit_length())):
+        amounts = with_size([0] * x.rank, axis, shift)
+        earlier = ops.pad(slice_of(x, axis, 0, -shift), ops.neutral(combine, x.dtype), amounts, [0] * x.rank)
+        x = ops.DEFINITIONS[combine](x, earlier)
+    return x
+
+
 @aten("cumprod")
 def running_product(self: Promoted, dim: Axis) -> Value:
-    """Each round doubles the number of factors that an element has taken in."""
-    x, size = ops.widen(_orderable(self)), int(self.shape[dim])
-    for shift in (1 << power for power in range(max(size - 1, 0).bit_length())):
-        x *= ops.pad(slice_of(x, dim, 0, -shift), 1, with_size([0] * x.rank, dim, shift), [0] * x.rank)
-    return x
+    return _running(self, dim, "multiply")
+
+
+def _running_extreme(name: str, combine: Combiner) -> None:
+    @aten(name)
+    def view(self: Value, dim: Axis) -> list[Value]:
+        x = ops.widen(_orderable(self))
+        extremes = _running(x, dim, combine)
+        places = ops.where(ops.equal(x, extremes) | ops.not_equal(x, x), ops.iota(x.shape, dim, I32), 0)
+        return [extremes, _running(places, dim, "maximum")]
+
+
+_running_extreme("cummax", "maximum")
+_running_extreme("cummin", "minimum")
 
 
 @aten("diff")

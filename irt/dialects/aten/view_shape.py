@@ -290,6 +290,19 @@ def concatenate(tensors: list[Promoted], dim: int = 0) -> Value:
     return ops.concat(*([x for x in tensors if x.shape != (0,)] or tensors[:1]), axis=dim)  # Such a piece fits any.
 
 
+def _stacking(name: str, rank: int, axis: int) -> None:
+    @aten(name)
+    def view(tensors: list[Promoted]) -> Value:
+        pieces = [ops.to_rank(x, rank) for x in tensors]
+        return concatenate(pieces, min(axis, pieces[0].rank - 1))
+
+
+_stacking("vstack", 2, 0)
+_stacking("hstack", 1, 1)
+aten_view("atleast_1d")(lambda self: ops.to_rank(self, 1))
+aten_view("atleast_2d")(lambda self: ops.to_rank(self, 2))
+
+
 @aten("stack")
 def stack(tensors: list[Promoted], dim: int = 0) -> Value:
     return ops.concat(*(ops.expand_dims(x, dim) for x in tensors), axis=dim)
@@ -377,6 +390,11 @@ def pixel_unshuffle(self: Value, downscale_factor: int) -> Value:
     n = downscale_factor
     blocks = ops.reshape(self, (math.prod(batch) * channels, height // n, n, width // n, n))
     return ops.reshape(ops.transpose(blocks, (0, 2, 4, 1, 3)), (*batch, channels * n * n, height // n, width // n))
+
+
+@aten("channel_shuffle")
+def channel_shuffle(self: Value, groups: int) -> Value:
+    return flatten(transpose(unflatten(self, 1, [groups, -1]), 1, 2), 1, 2)
 
 
 def windows_of(x: Value, axis: int, size: Dim, step: int, dilation: int = 1) -> Value:

@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from irt import ops
 from irt.dialects.aten.binding import as_tensor, aten
 from irt.dialects.aten.view_shape import pad, transpose, windows_of
@@ -73,6 +75,17 @@ def _transform(name: str, default_axes: Sequence[int] | None) -> None:
 for _name in ("fft", "ifft", "rfft", "irfft"):
     for _suffix, _axes in {"": [-1], "2": [-2, -1], "n": None}.items():
         _transform(_name + _suffix, _axes)
+
+
+def _cosine_window(name: str, offset: float) -> None:
+    @aten(name)
+    def view(window_length: int, periodic: bool = True, alpha: float = offset, beta: float = 1 - offset) -> Value:
+        phases = 2 * np.pi * np.arange(window_length) / max(window_length - (not periodic), 1)
+        return ops.constant(np.ones(1) if window_length == 1 else alpha - beta * np.cos(phases))
+
+
+_cosine_window("hann_window", 0.5)
+_cosine_window("hamming_window", 0.54)
 
 
 def _centred(window: Value | None, length: int | None, n_fft: int, like: Value) -> Value:

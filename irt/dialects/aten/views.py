@@ -16,11 +16,18 @@ from irt.dialects.aten import (  # noqa: F401
     view_signals,
     view_windows,
 )
-from irt.dialects.aten.binding import MEANINGS, define_torch_op
+from irt.dialects.aten.binding import MEANINGS, Aliasing, Meaning, define_torch_op
 from irt.dialects.dialect import Table, Translation
 from irt.ir import Op, Value
 
 __all__ = ["MEANINGS", "VIEWS", "define_torch_op"]
+
+# Each op that gives a view has a twin that copies.
+MEANINGS |= {
+    f"{name}_copy": Meaning(meaning.function, Aliasing.NEVER)
+    for name, meaning in MEANINGS.items()
+    if meaning.aliasing is Aliasing.ALWAYS
+}
 
 
 class _Views(Table):
