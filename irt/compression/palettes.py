@@ -66,7 +66,7 @@ class Palettes:
 
     def _fitted(self, columns: Array, costs: tuple[Array, Array], entries: int) -> Array:
         groups, bins = len(self._knees), self._bins_of(columns).ravel()
-        weights = np.multiply.outer(*(each.astype(np.float64) for each in costs))
+        weights = (costs[0] / costs[0].max())[:, None] * costs[1]
         masses = np.bincount(bins, weights.ravel(), groups * self._bins).reshape(groups, -1)
         weights *= columns
         cells = _Cells(masses, np.bincount(bins, weights.ravel(), masses.size).reshape(groups, -1))

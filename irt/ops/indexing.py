@@ -55,6 +55,8 @@ def _in_step(x: Value, indices: Value, axes: Sequence[int]) -> tuple[Value, Valu
 
 
 def _gather(x: Array, indices: Array, axis: int, batch_dims: int, bounds: Bounds) -> Any:
+    if x.ndim == 1 and bounds in ("assume", "clamp") and indices.dtype != np.uint64:
+        return x.take(indices, mode="clip")  # Three times as fast, for the lookups in a palette.
     indices = _valid(indices, x.shape[axis], bounds)
     if not batch_dims:
         index: tuple[Any, ...] = (*[np.s_[:]] * axis, indices)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import os
 import re
 import struct
@@ -42,7 +43,12 @@ def pack(values: Array, dtype: DType) -> Array:
     data = np.ascontiguousarray(values, dtype.numpy).view(np.uint8)
     if dtype.bits >= 8:
         return data
-    return np.packbits(np.unpackbits(data[:, None], axis=1, count=dtype.bits, bitorder="little"), bitorder="little")
+    # Eight elements are read as one word, and neighbours close up until they fill its first `bits` bytes.
+    words = np.pad(data & (1 << dtype.bits) - 1, (0, -len(data) % 8)).view("<u8")
+    for count, lower_halves in ((1, 0x00FF00FF00FF00FF), (2, 0x0000FFFF0000FFFF), (4, 0x00000000FFFFFFFF)):
+        lower = words & lower_halves
+        words = lower | (words ^ lower) >> count * (8 - dtype.bits)
+    return words.view(np.uint8).reshape(-1, 8)[:, : dtype.bits].ravel()[: math.ceil(len(data) * dtype.bits / 8)]
 
 
 def unpack(data: Array, type: TensorType) -> Array:
