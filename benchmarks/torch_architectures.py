@@ -234,13 +234,13 @@ def export(folder, names):
                 print(f"{name}: PyTorch itself failed: {' '.join(str(fault).split())[:150]}", flush=True)
 
 
-def verdict(path, pipeline, tolerance):
+def verdict(path, pipeline, tolerance, backend):
     import irt
 
     arrays = dict(np.load(path.with_suffix(".npz")))
     expected = arrays.pop("expected")
     try:
-        actual, *_ = irt.run(irt.optimize(path, pipeline), arrays, "numpy").values()
+        actual, *_ = irt.run(irt.optimize(path, pipeline), arrays, backend).values()
     except irt.Error as error:
         return "refused", " ".join(str(error).split())[:400]
     if actual.shape != expected.shape:
@@ -249,12 +249,12 @@ def verdict(path, pipeline, tolerance):
     return "right" if error <= tolerance else "wrong", f"{error:.1e}"
 
 
-def judge(folder, names, pipeline, tolerance):
+def judge(folder, names, pipeline, tolerance, backend):
     counts = Counter()
     for path in sorted(folder.glob("*.pt2")):
         if not names or path.name.partition(".")[0] in names or path.stem in names:
             start = time.process_time()
-            outcome, detail = verdict(path, pipeline, tolerance)
+            outcome, detail = verdict(path, pipeline, tolerance, backend)
             counts[outcome] += 1
             print(f"{path.stem:32} {outcome:8} {time.process_time() - start:5.1f} s  {detail}", flush=True)
     print(", ".join(f"{counts[outcome]} {outcome}" for outcome in ("right", "refused", "wrong")))
@@ -266,9 +266,10 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--pipeline", default="ane-friendly")
+    parser.add_argument("--backend", default="numpy")
     parser.add_argument("--tolerance", type=float, default=2e-2, help="the greatest relative L2 error that is right")
     options = parser.parse_args()
     if options.job == "export":
         export(options.folder, options.names)
     else:
-        judge(options.folder, options.names, options.pipeline, options.tolerance)
+        judge(options.folder, options.names, options.pipeline, options.tolerance, options.backend)

@@ -15,7 +15,22 @@ from irt.dialects.coreai import OUTPUT_ONLY, STORED
 from irt.errors import InputError, UsageError
 from irt.formats import Format, atomic
 from irt.formats.foreign import is_file_browser_litter
-from irt.ir import BOOL, DYNAMIC, STATE, U8, Block, DType, FileLocation, Function, Module, Op, TensorType, Value, Weight
+from irt.ir import (
+    BOOL,
+    DYNAMIC,
+    F32,
+    STATE,
+    U8,
+    Block,
+    DType,
+    FileLocation,
+    Function,
+    Module,
+    Op,
+    TensorType,
+    Value,
+    Weight,
+)
 
 _Features: TypeAlias = list[tuple[str, str]]
 """Names, each with the description of its type."""
@@ -178,10 +193,11 @@ def _stub(
 
 
 def _read_type(name: str, description: str, path: Path) -> TensorType:
-    if not (found := re.fullmatch(r"NDArray \((Bool|U?Int\d+|Float\d+)(?:, (.*))?\)", description)):
+    if not (found := re.fullmatch(r"NDArray \((Bool|U?Int\d+|Float\d+|ComplexFloat32)(?:, (.*))?\)", description)):
         raise InputError(f"'{name}' is a {description}, for which irt has no array", str(path))
     sizes = re.findall(r"\?|\d+", found[2] or "")
-    return TensorType(tuple(DYNAMIC if size == "?" else int(size) for size in sizes), DType.of(found[1].lower()))
+    dtype = F32.as_complex if found[1].startswith("Complex") else DType.of(found[1].lower())
+    return TensorType(tuple(DYNAMIC if size == "?" else int(size) for size in sizes), dtype)
 
 
 FORMAT = AIModel()

@@ -6,6 +6,7 @@ graphs for functions, signed integers, and handles for states.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -59,6 +60,12 @@ def _make_graph(function: Function) -> None:
     for at, position in enumerate(states, len(outputs) - len(states)):
         outputs[at] = inputs[position]["MutableBuffers.buffer_mutation"] = function.input_names[position]
         _pass_by_handle(function, position, at)
+    for names in (function.input_names, outputs):
+        for name, count in Counter(names).most_common(1):
+            if count > 1:
+                raise UnsupportedError(
+                    f"Core AI needs distinct names, and '{name}' is used twice", function.op.location
+                )
     for op in function.op.walk():
         for x in (*op.results, *(argument for region in op.regions for argument in region.arguments)):
             x.type = OpaqueType(spell_type(x.type))

@@ -38,6 +38,8 @@ def scratch_checkout(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
 def test_code_in_the_manual(page, scratch_checkout):
     """Each `python` or `irt` block, and each tool or example in an `sh` block. One that starts with a name is saved."""
+    if page.name == "coreai.md":
+        pytest.importorskip("coreai")
     namespace = {"__name__": "manual"}
     for language, code in BLOCK.findall(page.read_text()):
         if re.search(r"\btorch\.", code) and not importlib.util.find_spec("torch"):

@@ -113,6 +113,23 @@ def test_a_table_is_stored_once_in_all_its_shapes(tmp_path):
 
 
 @needs_coreai
+def test_the_interface_is_read_back(tmp_path):
+    module = irt.loads("""
+f(total: state<i32>, z: <[n]xcomplex<f32>>, flag: <2xi1>):
+  write_state(total, read_state(total) + 1)
+  return z * z, flag
+""")
+    module.main.name_outputs(["z", "same flag"])
+    module.save(path := tmp_path / "model.aimodel")
+    outputs = irt.run(irt.load(path), {"z": np.complex64([1j, 2]), "flag": [True, False]}, "coreai")
+    expected = {"z": [-1, 4], "same flag": [True, False], "total_next": 1}
+    assert {name: x.tolist() for name, x in outputs.items()} == expected
+    module.main.name_outputs(["total", "y"])
+    with pytest.raises(irt.UnsupportedError, match="'total' is used twice"):
+        module.save(path)
+
+
+@needs_coreai
 def test_only_a_model_is_replaced(tmp_path):
     for _ in range(2):
         layer().save(path := tmp_path / "model.aimodel")
