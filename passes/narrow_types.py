@@ -28,6 +28,18 @@ def _check_floats(op: Op, target: str, ranges: Ranges) -> None:
             _check_double(x, op, target, ranges)
 
 
+def _keeps_its_phase(x: Value, ranges: Ranges) -> bool:
+    """Whether `x` is small, a widened number, or such a number times a small frequency, as a rotary angle is."""
+    if ranges[x].within(-1, 1) or not (op := x.op):
+        return ranges[x].within(-1, 1)
+    if op.name == "cast":
+        return F32.holds(op.operands[0].dtype)
+    if op.name == "multiply":
+        pairs = op.operands, op.operands[::-1]
+        return any(ranges[factor].within(-1, 1) and _keeps_its_phase(other, ranges) for other, factor in pairs)
+    return op.traits.movement and len(op.operands) == 1 and _keeps_its_phase(op.operands[0], ranges)
+
+
 def _check_double(x: Value, user: Op, target: str, ranges: Ranges) -> None:
     """Rounding the operand `x` to f32 must change the result of `user` by no more than rounding."""
     if x.weight and x.weight.known:
@@ -35,9 +47,7 @@ def _check_double(x: Value, user: Op, target: str, ranges: Ranges) -> None:
         lost = ((sizes > limits.max) & np.isfinite(sizes)) | ((sizes > 0) & (sizes < limits.smallest_subnormal))
         require(not lost.any(), f"{target} has no f64, and a constant lies beyond the range of f32")
     if (user.name in ("fmod", "mod") or ops.error_flow(user) is ops.ErrorFlow.PERIODIC) and x is user.operands[0]:
-        widened = x.op and x.op.name == "cast" and F32.holds(x.op.operands[0].dtype)
-        small = widened or ranges[x].within(-1, 1)
-        require(small, f"{target} has no f64, and f32 would lose the phase of a large argument")
+        require(_keeps_its_phase(x, ranges), f"{target} has no f64, and f32 would lose the phase of a large argument")
     if user.name == "cast" and user.result.dtype.is_integer:
         require(ranges[user.result].fits(F32), f"{target} has no f64, and f32 would not hold each integer")
 

@@ -37,7 +37,8 @@ Promoted: TypeAlias = Annotated[Value, "in the result's element type"]
 Axes: TypeAlias = Annotated[Ints, "of self"]
 F = TypeVar("F", bound=Callable[..., Any])
 
-_TOLD_BY_THE_RESULT = frozenset(("dtype", "out_dtype", "out_int32", "half_to_float"))
+_OPTIONAL = frozenset(("dtype", "out_dtype", "out_int32", "half_to_float", form.OVERLOAD))
+"""The arguments that a view need not take, since the result's type or the other arguments tell them."""
 _CATEGORIES = {"bool": 0, "uint": 1, "int": 1, "float": 2, "complex": 3}
 
 
@@ -77,7 +78,9 @@ class Meaning:
 
     def apply(self, given: dict[str, Any], result: TensorType, count: int) -> list[Value]:
         kinds = self.kinds
-        if unknown := given.keys() - kinds.keys() - _TOLD_BY_THE_RESULT:
+        if "self" in given and "self" not in kinds and "input" in kinds:  # Schemas of one op differ in this name.
+            given = {"input" if name == "self" else name: item for name, item in given.items()}
+        if unknown := given.keys() - kinds.keys() - _OPTIONAL:
             raise Decline(f"irt does not know its argument '{min(unknown)}'")
         given = {name: item for name, item in given.items() if name in kinds}
         if kinds.get("dim") in (Axis, Axes):

@@ -36,12 +36,12 @@ def decomposed(op: Op) -> list[Value]:
     require(op.results, f"it only has an effect; {_ADVICE}")
     import torch
 
-    namespace, _, name = op.name.removeprefix("aten.").rpartition(".")
+    (namespace, _, name), given = op.name.removeprefix("aten.").rpartition("."), form.arguments(op)
     try:
-        target = getattr(getattr(getattr(torch.ops, namespace or "aten"), name), op.attrs[form.OVERLOAD] or "default")
+        target = getattr(getattr(getattr(torch.ops, namespace or "aten"), name), given.pop(form.OVERLOAD) or "default")
     except (AttributeError, KeyError):
         raise Decline(f"neither irt nor the installed PyTorch knows it; {_ADVICE}") from None
-    results = _steps_of(target, form.arguments(op), ())
+    results = _steps_of(target, given, ())
     require(len(results) >= len(op.results), "its decomposition lacks a result")
     return [as_stated(x, stated.tensor) for x, stated in zip(results, op.results)]
 
@@ -103,7 +103,7 @@ def _step(node: Any, args: Any, kwargs: Any, outer: tuple[Any, ...]) -> Any:
         name = name.removesuffix("_")
     if meaning := MEANINGS.get(name):
         require(types, "it gives no tensor")
-        values = meaning.apply(given, types[0], len(types))
+        values = meaning.apply(given | {form.OVERLOAD: target._overloadname}, types[0], len(types))
     else:
         values = _steps_of(target, given, outer)
     values = list(map(as_stated, values, types))

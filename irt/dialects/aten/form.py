@@ -77,7 +77,7 @@ def create(name: str, given: Mapping[str, Any], types: Iterable[Type]) -> Op:
 
 def arguments(op: Op) -> dict[str, Any]:
     """The arguments of `op` by name. A run-time number is a Python number or a size wherever that can be told."""
-    return {name: _argument(item, op.operands, op.regions) for name, item in op.attrs.items() if name != OVERLOAD}
+    return {name: _argument(item, op.operands, op.regions) for name, item in op.attrs.items()}
 
 
 def _argument(item: Any, operands: Sequence[Value], regions: Sequence[Block]) -> Any:

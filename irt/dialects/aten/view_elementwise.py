@@ -229,11 +229,6 @@ def round_to(self: Value, decimals: int = 0) -> Value:
     return ops.round_even(x * unit) / unit if decimals > 0 else ops.round_even(x / unit) * unit
 
 
-@aten("where")
-def where(condition: Value, self: Promoted, other: Promoted) -> Value:
-    return ops.where(ops.cast(condition, BOOL), self, other)
-
-
 @aten("masked_fill")
 def masked_fill(self: Value, mask: Value, value: Scalar) -> Value:
     return ops.where(mask, as_tensor(value, self.dtype), self)

@@ -84,6 +84,13 @@ def nonzero(self: Value) -> Value:
 aten("nonzero_numpy")(lambda self: _true_positions(ops.to_rank(self, 1)))
 
 
+@aten("where")
+def where(condition: Value, self: Promoted | None = None, other: Promoted | None = None) -> Value | list[Value]:
+    if self and other:
+        return ops.where(ops.cast(condition, BOOL), self, other)
+    return _true_positions(ops.to_rank(condition, 1))
+
+
 @aten("masked_select")
 def masked_select(self: Value, mask: Value) -> Value:
     shape = broadcast_shapes(self.shape, mask.shape)

@@ -101,16 +101,18 @@ def short_time_transform(
     hop_length: int | None = None,
     win_length: int | None = None,
     window: Value | None = None,
-    center: bool = False,
+    center: bool | None = None,
     pad_mode: str = "reflect",
     normalized: bool = False,
     onesided: bool | None = None,
     return_complex: bool | None = None,
     align_to_window: bool | None = None,
+    overload: str = "default",
 ) -> Value:
     require(not align_to_window, "irt does not know align_to_window")
     window = _centred(window, win_length, n_fft, self)
-    x = pad(self, [n_fft // 2] * 2, pad_mode) if center else self
+    is_centred = overload == "center" if center is None else center
+    x = pad(self, [n_fft // 2] * 2, pad_mode) if is_centred else self
     is_real = not (x.dtype.is_complex or window.dtype.is_complex)
     dtype = x.dtype if is_real else x.dtype.as_complex
     frames = windows_of(ops.cast(x, dtype), x.rank - 1, n_fft, hop_length or n_fft // 4) * ops.cast(window, dtype)

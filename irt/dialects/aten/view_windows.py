@@ -236,9 +236,8 @@ def _resizing(
 ) -> None:
     @aten(name)
     def view(
+        input: Value,
         output_size: list[Dim] | None,
-        input: Any = None,
-        self: Any = None,
         align_corners: bool = False,
         scale_factors: list[float] | None = None,
         scales: float | None = None,
@@ -246,10 +245,9 @@ def _resizing(
         scales_h: float | None = None,
         scales_w: float | None = None,
     ) -> Value:
-        x: Value = input or self
-        require(x.dtype.is_float or method == "nearest", "irt interpolates only floats")
-        space = x.shape[2:]
-        by_axis = [scales] if x.rank == 3 else [scales_d, scales_h, scales_w][-len(space) :]
+        require(input.dtype.is_float or method == "nearest", "irt interpolates only floats")
+        space = input.shape[2:]
+        by_axis = [scales] if input.rank == 3 else [scales_d, scales_h, scales_w][-len(space) :]
         factors = [float(factor or 0) for factor in scale_factors or by_axis]
         counts = output_size or list(map(_scaled_size, space, factors))
         if align_corners and antialias:
@@ -260,7 +258,7 @@ def _resizing(
             if count == size or is_doubled or (align_corners and not antialias):
                 factors[axis] = 0.0
         aligned = "align_corners" if align_corners and not antialias else alignment
-        return ops.resize(x, (*x.shape[:2], *counts), (0.0, 0.0, *factors), method, aligned, antialias)
+        return ops.resize(input, (*input.shape[:2], *counts), (0.0, 0.0, *factors), method, aligned, antialias)
 
 
 for _rank, _linear in zip(_RANKS, ("linear", "bilinear", "trilinear")):

@@ -131,6 +131,13 @@ def test_a_file_that_is_cut_short_says_so():
         irt.loads((DATA / "conv_net.pt2").read_bytes()[:3000])
 
 
+def test_a_guard_of_divisibility_is_noted(tmp_path):
+    guard = "(L['input_ids'].size()[1] % 3) == 0"
+    change = in_member("model.json", lambda data: json.dumps(json.loads(data) | {"guards_code": [guard]}))
+    (note,) = irt.load(repacked(tmp_path, "decoder", change)).notes
+    assert note == "the export holds only where (input_ids.shape[1] % 3) == 0"
+
+
 def test_a_size_is_parsed_and_never_evaluated():
     n = symbolic("n")
     text = "Add(Mul(Integer(2), FloorDiv(Symbol('s0', positive=True), Integer(3))), Integer(-1))"

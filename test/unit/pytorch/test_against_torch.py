@@ -111,6 +111,8 @@ FLEXIBLE = {
     "slices": lambda x: (x[1:], x[:-1, ::2], x[-1], x[: x.shape[0] // 2], x[-2:]),
     "indices": lambda x: (x[torch.tensor([0, -1])], x[torch.arange(x.shape[0]), x.argmax(1)], x[:, None][..., [1, 0]]),
     "mask_index": lambda x: x[x[:, 0] > 0] * 2,
+    "where": lambda x: x[torch.where(x > 0)],
+    "dropout_in_place": lambda x: F.dropout(x + 1, training=False, inplace=True),
     "item": lambda x: x[:, x[0].argmax().item()],
     "promotion": lambda x: ((x > 0) + 1, (x * 3).int() / 2, (x * 3).short() > 0.5, x.double() + x, (x * 9).int() // -2),
     "rows_that_see_nothing": causal_with_padding,
