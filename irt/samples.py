@@ -111,8 +111,14 @@ def generate_inputs(
             values = STYLES[style](random, shape)
             values = values + 1j * STYLES[style](random, shape) if dtype.kind == "complex" else values
             values = np.abs(values) if role.is_positive and style == "normal" else values
+            values = values * role.unit if 1 < role.unit < _fitting_unit(dtype) else values
         arrays[name] = np.asarray(values).astype(dtype.numpy, copy=False)
     return arrays
+
+
+def _fitting_unit(dtype: DType) -> float:
+    """The greatest unit in which every style of floats fits `dtype`."""
+    return float(dtype.as_real.limits[1]) / 1024
 
 
 def takes_weights(function: Function) -> bool:
@@ -213,6 +219,8 @@ def _integers(
     is_free = not (bounds or role.table_size or role.is_length)
     if is_free and style in ("large", "tied") and not role.hides:  # What looks like a mask may be any number.
         low, high = -8, 8
+    if is_signal := role.is_signal and is_free and (dtype.bits <= 16 or role.unit > 1):
+        low, high = (least, greatest) if dtype.bits <= 16 else (0, role.unit)
     if role.is_length and not bounds:
         low, high = 1, max(high, 1) if role.table_size else 8
     if bounds:
@@ -225,7 +233,7 @@ def _integers(
     values = _with_ends(random, values, low, high)
     if role.is_mask and is_free and style == "zero":
         values[...] = 0
-    if role.is_mask and is_free and style == "normal" and shape and shape[-1] > 1:
+    if role.is_mask and is_free and not is_signal and style == "normal" and shape and shape[-1] > 1:
         values[..., : shape[-1] * 3 // 4], values[..., -1] = high, low  # Padding comes last.
     if (
         is_free

@@ -12,6 +12,10 @@ LOSSY_TOLERANCE = 1e-2
 """The relative L2 error that a lossy pass may cause."""
 _NOISE_FACTOR = 8
 """Two roundings of one computation stray by different amounts, but seldom by more than this ratio."""
+_FILL = -9e3
+_FILL_GAP = 8
+_FEWEST_BESIDE_FILLS = 16
+"""Fewer numbers may all be small by chance."""
 
 
 def tolerance(narrowest: DType) -> float:
@@ -44,14 +48,31 @@ def distance(actual: Array, expected: Array) -> Array:
 
 
 def relative_l2(actual: Array, expected: Array, least_scale: float = 0) -> float:
-    """The elements of `expected` are taken to be at least `least_scale` large, on the whole."""
+    """The elements of `expected` are taken to be at least `least_scale` large, on the whole. Fills do not count."""
+    actual, expected = without_fills(actual, expected)
     error = _norm(distance(actual, expected))
     return error and error / (max(_norm(_magnitudes(expected)), least_scale * expected.size**0.5) or 1)
 
 
+def without_fills(actual: Array, expected: Array) -> tuple[Array, Array]:
+    """Both arrays without the fills on which they agree, which would hide any error in the other elements."""
+    if actual.shape != expected.shape or not (fills := _fills(expected)).any():
+        return actual, expected
+    kept = ~fills | (distance(actual, expected) > LOSSY_TOLERANCE * _magnitudes(expected))
+    return actual[kept], expected[kept]
+
+
+def _fills(array: Array) -> Array:
+    """Where a mask has put a number such as -1e9 among far smaller ones, as in masked logits."""
+    if array.dtype.kind != "f" or not (fills := np.asarray((array <= _FILL) & (array > -np.inf))).any():
+        return np.zeros(array.shape, bool)
+    others = _magnitudes(array[~fills])
+    return fills & (np.count_nonzero(others) >= _FEWEST_BESIDE_FILLS and others.max() < -_FILL / _FILL_GAP)
+
+
 def scale_of(array: Array) -> float:
     """How large a finite element that is not 0 typically is. Unlike a mean, it is not that of a mask's fill."""
-    sizes = _magnitudes(array)
+    sizes = _magnitudes(array)[~_fills(array)]
     return _quantile(sizes[sizes > 0], 0.5)
 
 
@@ -62,8 +83,10 @@ def beyond(
     if not is_inexact(expected):
         return differs(actual, expected)
     gap, size = distance(actual, expected), _magnitudes(expected)
-    # Elements that agree, such as a mask's huge fill, must not set the scale for those that do not.
-    scale = max(_norm(changed := size[gap > 0]) / (changed.size or 1) ** 0.5, _quantile(size[size > 0], 0.25))
+    # Neither a fill nor large elements that agree may set the scale for the others.
+    is_data = ~_fills(expected)
+    changed = size[is_data & (gap > 0)]
+    scale = max(_norm(changed) / (changed.size or 1) ** 0.5, _quantile(size[is_data & (size > 0)], 0.25))
     allowed = relative * (size + max(scale, least_scale))
     if noise is not None:
         noise = np.where(np.isfinite(noise), noise, 0)

@@ -148,7 +148,7 @@ def _trials(before: Subject, after: Subject, cases: Iterator[Case], standard: St
         if case.is_ordinary:
             yield Trial(before, after, case, standard, by_chance)
         else:
-            lenient = standard.on_contrived_inputs()
+            lenient = standard.on_contrived_inputs(case.is_typical)
             by_design = [scale * standard.rounding.epsilon / lenient.tolerance for scale in usual]
             yield Trial(before, after, case, lenient, list(map(max, by_chance, by_design)))
 

@@ -116,7 +116,7 @@ class Evidence:
             return describe(spoilt, self.found, self.reference, "differ in being finite")
         error, own = self._error(self.found, counted), self._error(self.original, counted)
         allowed = max(self.standard.tolerance, _ROUNDING_SLACK * own)
-        return f"its relative L2 error is {error:.2g}, where {allowed:.2g} is allowed" if error > allowed else None
+        return f"its relative L2 error is {error:.3g}, where {allowed:.3g} is allowed" if error > allowed else None
 
 
 def describe(wrong: Array, actual: Array, expected: Array, how: str) -> str:

@@ -29,6 +29,8 @@ def reference_for(how: Check, settings: Settings, names: Sequence[str], is_entry
     if callable(given):
         return lambda case: _called(given, case, names)
     samples, answers = read_samples(settings.samples), read_samples(given)
+    if not samples:
+        raise UsageError("reference outputs need the samples that they are for; give those with --inputs")
     if len(samples) != len(answers):
         counts = f"{len(answers)} for {len(samples)}"
         raise UsageError(f"each sample of the inputs needs one set of reference outputs, but there are {counts}")

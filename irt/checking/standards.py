@@ -11,6 +11,8 @@ from irt.rewrite.passes import Promise
 
 _GROSS = 0.1
 """The error that a lossy pass may cause on contrived inputs."""
+_ON_LONG_INPUTS = 2 * LOSSY_TOLERANCE
+"""That on ordinary values at long sizes, where rounding adds up."""
 _BETWEEN_BACKENDS = 1e-3
 """Other backends sum in other orders, and have their own approximations of functions such as `tanh`."""
 
@@ -43,8 +45,9 @@ class Standard:
         """Numbers that are this close, relatively, are in a near tie. Contrived inputs do not make it wider."""
         return min(self.tolerance, max(LOSSY_TOLERANCE, 4 * self.rounding.epsilon))
 
-    def on_contrived_inputs(self) -> Standard:
-        return replace(self, is_contrived=True, tolerance=self.tolerance if self.by_element else _GROSS)
+    def on_contrived_inputs(self, has_typical_values: bool) -> Standard:
+        lossy = max(self.tolerance, _ON_LONG_INPUTS) if has_typical_values else _GROSS
+        return replace(self, is_contrived=True, tolerance=self.tolerance if self.by_element else lossy)
 
     def between_backends(self) -> Standard:
         """For two runs that differ in more than the graph."""

@@ -9,12 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from irt import ops
-from irt.ir import Op, TensorType, Value, Weight
+from irt.ir import Op, TensorType, Value, Weight, is_float
+from irt.ops.broadcasting import unbroadcast
 from irt.shapes import Assignment, Dim, estimate
 
 _REACH = 200
 """How many values are followed. A role shows within a few ops of a value, or not at all."""
 _HIDING = -1e4
+_LEAST_UNIT = 32
+"""A lesser divisor is as likely to be a temperature or the like."""
 
 
 @dataclass
@@ -35,6 +38,10 @@ class Role:
     """It is an integer that becomes a truth value or a float, or it is taken from 1."""
     hides: bool = False
     """It is taken from 1 and then scaled so far below 0 that it can be nothing but a mask."""
+    unit: float = 1
+    """It is used only after it is scaled down by this much, as pixels are by 255."""
+    is_signal: bool = False
+    """It is an integer that is data, as a pixel is: as a float, it is scaled down or meets a product's weight."""
 
 
 def role_of(source: Value, sizes: Assignment | None = None) -> Role:
@@ -50,7 +57,31 @@ def role_of(source: Value, sizes: Assignment | None = None) -> Role:
                     if result not in seen:
                         seen.add(result)
                         pending.append((result, unchanged and (op.traits.movement or op.name == "cast")))
+    if source.op is not None or not isinstance(source.type, TensorType):
+        return role
+    role.unit, scaled = _through_affine_steps(source)
+    is_weighted = any(op.traits.contraction and op.operands[1].is_weight for op in scaled.users)
+    role.is_signal = source.dtype.is_integer and is_float(scaled) and (role.unit > 1 or is_weighted)
     return role
+
+
+def _through_affine_steps(x: Value) -> tuple[float, Value]:
+    """By how much constants scale `x` down before anything else is done with it, and the value that results."""
+    gain = 1.0
+    while (op := x.only_user) and op.traits.vocabulary and op.traits.pure and len(op.results) == 1:
+        if not (op.traits.movement or op.name == "cast"):
+            if op.name not in ("add", "subtract", "multiply", "divide") or not is_float(x):
+                break
+            other = unbroadcast(op.operands[op.operands[0] is x])
+            if not (other.weight and other.weight.is_small) or (op.name == "divide" and op.operands[1] is x):
+                break
+            sizes = np.abs(other.weight.array().astype(np.float64))
+            with np.errstate(all="ignore"):
+                gain *= {"multiply": sizes, "divide": 1 / sizes}.get(op.name, np.ones(1)).max(initial=0)
+        elif op.operands[0] is not x:
+            break
+        x = op.result
+    return (1 / gain if 0 < gain <= 1 / _LEAST_UNIT else 1), x
 
 
 def _carried_to(op: Op, position: int) -> list[Value]:

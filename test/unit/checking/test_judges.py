@@ -144,7 +144,8 @@ def test_files_are_the_reference(tmp_path, capsys):
 
     assert run([right], [right])[0] == 0
     assert "against the reference" in (message := run([right, wrong], [right, wrong])[1]) and "wrong.npz" in message
-    assert "needs one set of reference outputs" in run([], [right])[1]
+    assert "needs one set of reference outputs" in run([right, wrong], [right])[1]
+    assert "give those with --inputs" in run([], [right])[1]
     assert "unnamed.npz: error: no array is named after an output" in run([right], [unnamed])[1]
     assert opt.main([str(model), f"--inputs={wrong}", f"--reference={right}", "-o", str(right)]) != 0
     with pytest.raises(irt.CheckError):
