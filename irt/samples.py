@@ -220,7 +220,7 @@ def _integers(
     if is_free and style in ("large", "tied") and not role.hides:  # What looks like a mask may be any number.
         low, high = -8, 8
     if is_signal := role.is_signal and is_free and (dtype.bits <= 16 or role.unit > 1):
-        low, high = (least, greatest) if dtype.bits <= 16 else (0, role.unit)
+        low, high = (least, greatest) if dtype.bits <= 16 else (0, int(role.unit))
     if role.is_length and not bounds:
         low, high = 1, max(high, 1) if role.table_size else 8
     if bounds:

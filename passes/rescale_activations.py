@@ -80,7 +80,8 @@ def _times(x: Value, exponent: int) -> Value:
     """`x` times a power of 2, which goes into a weight if one is at hand."""
     if not exponent or not is_float(x):
         return x
-    if (op := x.op) and x.only_user and not x.is_weight:
+    is_read_once = x.only_user and len(x.users[x.only_user]) == 1
+    if (op := x.op) and is_read_once and not x.is_weight:
         if weights := [i for i in _factors(op) if is_own_weight(op.operands[i])]:
             return _rebuilt(op, op.operands, weights[0], exponent, exponent)
         if len(op.operands) == 1 and _keeps_scale(op):

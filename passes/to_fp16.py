@@ -80,6 +80,7 @@ def to_fp16(context: Context, *, keep: tuple[str, ...] = (), rms_norm: RmsNormFo
     plan.read_graph(keep)
     if any(width(op) and op not in plan.wide for op in context.module.ops()):
         survey = context.analysis(fp16.survey)
+        plan.read_growth(survey)
         plan.read_steps(_give_stable_forms(context, plan, rms_norm))
         plan.measure(survey)
     _report(context, plan)

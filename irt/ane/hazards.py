@@ -45,7 +45,9 @@ def _needs(plan: fp16.Plan, judged: Collection[Op], settings: Settings) -> Itera
     on_trial = (Need.EDGE, Need.REQUESTED, Need.WIDENED)
     plan.wide = {op: need for op, need in plan.wide.items() if need not in on_trial}
     plan.wide |= {op: Need.KEPT for op in plan.module.ops() if op not in judged and op.name != "cast"}
-    plan.measure(fp16.survey_module(plan.module, settings))
+    survey = fp16.survey_module(plan.module, settings)
+    plan.read_growth(survey)
+    plan.measure(survey)
     for step, need in plan.wide.items():
         if step in judged:
             yield step, Hazard(need.name.lower(), need.value, "--to-fp16")

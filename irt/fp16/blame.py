@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from irt import ops
+from irt.analysis.closeness import without_fills
 from irt.fp16.graphs import is_product
 from irt.fp16.numbers import LARGEST, SMALLEST
 from irt.fp16.runs import sketch
@@ -31,6 +32,7 @@ def error_of(found: Array, right: Array, least_scale: float = 0) -> float:
         return 0 if np.array_equal(found, right) else math.inf
     kind = np.result_type(found, right, np.float32)
     found, right = found.astype(kind, copy=False).reshape(-1), right.astype(kind, copy=False).reshape(-1)
+    found, right = without_fills(found, right)
     if not (counted := np.isfinite(right)).all():
         found, right = found[counted], right[counted]
     unit = max(magnitude(np.abs(right) if kind.kind == "c" else right), least_scale, np.finfo(kind).tiny ** 0.5)

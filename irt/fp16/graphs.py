@@ -6,10 +6,12 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 
 from irt import ops
-from irt.analysis import Range, Ranges
+from irt.analysis import Range, Ranges, degree
+from irt.fp16.numbers import COARSE
 from irt.ir import Op, Value, is_float
+from irt.ops import AxisKind, ErrorFlow
 from irt.rewrite.driver import Context
-from irt.shapes import at_most, estimate
+from irt.shapes import Dim, at_most, estimate
 
 _MAX_COORDINATES = 4
 _LARGE_WEIGHT = 1 << 16
@@ -21,16 +23,53 @@ def float_operands(op: Op) -> list[Value]:
 
 
 def is_product(op: Op) -> bool:
-    """Whether `op` is a sum of products. A few coordinates times their frequencies, on their way to angles, are not."""
+    """Whether `op` is a sum of products. A transform of a few coordinates, to pixels or to angles, is not."""
     if op.name in ("linear", "matmul") and at_most(ops.terms_summed(op), _MAX_COORDINATES):
-        return not _leads_to_an_angle(op.result)
+        return not (any(map(_is_in_pixels, op.operands)) or _leads_to_an_angle(op.result))
     return op.traits.contraction
+
+
+def _is_in_pixels(x: Value) -> bool:
+    """Whether `x` is a small matrix of large numbers, as a camera's is."""
+    weight = x.weight if is_float(x) else None
+    return bool(weight and weight.known and 0 < weight.size <= _MAX_COORDINATES**2 and weight.magnitude > COARSE)
 
 
 def _leads_to_an_angle(x: Value, steps: int = 4) -> bool:
     light = [user for user in x.users if user.traits.elementwise or user.traits.movement] if steps else []
-    is_angle = any(user.traits.elementwise and ops.error_flow(user) is ops.ErrorFlow.PERIODIC for user in light)
+    is_angle = any(user.traits.elementwise and ops.error_flow(user) is ErrorFlow.PERIODIC for user in light)
     return is_angle or any(_leads_to_an_angle(user.result, steps - 1) for user in light)
+
+
+def terms_summed(op: Op) -> Dim:
+    """How many numbers add up to each element of the result of `op`. A mean or the like counts as one."""
+    if not (op.traits.vocabulary and op.traits.pure):
+        return 1
+    if op.traits.contraction:
+        return ops.terms_summed(op)
+    if op.traits.elementwise or op.traits.wide_inside or ops.error_flow(op) is not ErrorFlow.SUMMED:
+        return 1
+    axes = ops.signature(op).axes(AxisKind.REDUCED, AxisKind.SCANNED)
+    return math.prod(op.operands[0].shape[axis] for axis in axes)
+
+
+def is_steep(op: Op) -> bool:
+    """Whether `op` makes much of an operand near 0 or of a large one, as a quotient, a logarithm or `exp` does."""
+    if not (is_light(op) and op.traits.elementwise and (operands := float_operands(op))):
+        return False
+    if ops.DEFINITIONS[op.name].kernel is None:  # Activations are made to be tame.
+        return False
+    is_amplifying = ops.error_flow(op) is ErrorFlow.AMPLIFIED and not Ranges({})[_on_any_operands(op)].is_bounded
+    return is_amplifying or divides_by(op, operands[-1])
+
+
+def _on_any_operands(op: Op) -> Value:
+    return op.clone({x: Value(x.type) for x in op.operands}).result
+
+
+def divides_by(op: Op, x: Value) -> bool:
+    """Whether the result of `op` is proportional to a negative power of its operand `x`."""
+    return degree(op, {x: 1}) < 0
 
 
 def is_light(op: Op) -> bool:

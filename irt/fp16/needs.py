@@ -5,11 +5,13 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from irt import ops
 from irt.analysis import Range, Ranges, degrees
 from irt.fp16.graphs import float_operands, is_light, is_product, is_switch, ops_behind
-from irt.fp16.numbers import LARGEST, MASK, SMALLEST, is_lost
-from irt.fp16.witnesses import COARSE, Witnesses, has_fine_bound
+from irt.fp16.numbers import COARSE, HEADROOM, LARGEST, MASK, SMALLEST, is_lost
+from irt.fp16.witnesses import Witnesses, has_fine_bound, is_filter_bank
 from irt.ir import BOOL, F16, Op, Value, is_float
 from irt.ops import ErrorFlow
 from irt.shapes import estimate
@@ -17,6 +19,7 @@ from irt.shapes import estimate
 _LEAST_LOGARITHM = 1e-4
 """An operand that is known to be at least this needs no finer resolution than fp16's."""
 _EXACT_INTEGERS = 2048
+_FEW_FEATURE_WEIGHTS = 1 << 16
 _FRONT_END_PRODUCTS = 4
 """How many products in a row a spectrogram or the like may have."""
 
@@ -29,7 +32,8 @@ class Need(enum.Enum):
     ABSOLUTE = "it leads from large numbers to an angle or an integer, which fp16 would blur"
     LARGE = "it works on a constant, an integer or a sum that may pass 65,504"
     SMALL = "it works on a floor, an epsilon or a factor that fp16 would round away"
-    RESOLUTION = "it leads to a floor or a logarithm, which tells apart values that fp16 would not"
+    RESOLUTION = "it leads to a floor, a logarithm or a spectrum, which tells apart values that fp16 would not"
+    GROWING = "it grows with a flexible length, and would overflow on long inputs"
     ACCUMULATED = "a loop accumulates it, or tests it"
     EDGE = "it stands beside the interface, and fp16 is not shown to be safe there"
     OVERFLOW = "runs show that it overflows, or nearly does"
@@ -84,12 +88,23 @@ def _asks_for_precision(op: Op) -> bool:
 
 
 def _sizes_met(op: Op, witnesses: Witnesses) -> list[float]:
-    """A product is worth its width only for its weights: what its other operands hold is left to runs."""
+    """A product is worth its width only for its weights, or for integers: other operands are left to runs."""
     if op.traits.weight or not op.traits.pure:
         return []
-    if is_product(op):
-        return [witnesses[x].size for x in op.operands if x.is_weight]
+    if is_product(op) and not witnesses.weights_integers(op):
+        return [witnesses[x].size for x in op.operands if x.is_weight] + _sizes_of_raw_features(op)
     return [each.size for each in (*witnesses.of_operands(op), *(witnesses[x] for x in op.results))]
+
+
+def _sizes_of_raw_features(op: Op) -> list[float]:
+    """How large the columns of an input are meant to be, by a first layer into whose weight their scales are folded."""
+    if op.name != "linear" or op.operands[0].op is not None or op.result.dtype is F16:
+        return []
+    weight = op.operands[1].weight
+    if not (weight and weight.known and is_float(op.result) and 0 < weight.size <= _FEW_FEATURE_WEIGHTS):
+        return []
+    columns = np.abs(weight.array()).max(0)
+    return [HEADROOM / float(columns.min(initial=np.inf, where=columns > 0)) or 1]
 
 
 def _widened_on_purpose(graph: Sequence[Op]) -> Iterator[Op]:
@@ -133,8 +148,13 @@ def _is_floor(op: Op) -> bool:
     return has_fine_bound(op) or (compares and any(is_lost(x.scalar) for x in op.operands))
 
 
+def _has_fine_epsilon(op: Op) -> bool:
+    """An epsilon of 0 counts, since fp16 would need a larger one."""
+    return op.traits.normalises and (not op.attrs["epsilon"] or is_lost(op.attrs["epsilon"]))
+
+
 def _leading_to_floors(graph: Sequence[Op], ranges: Ranges, witnesses: Witnesses) -> Iterator[Op]:
-    """Floors, logarithms and norms that would be applied to what has underflowed, and the ops where that would happen.
+    """Floors, logarithms, spectra and norms whose operand would have underflowed, and the ops where that would happen.
 
     A value may be arbitrarily small if it is a square, a probability or the like, or if it scales with the inputs.
     """
@@ -148,12 +168,18 @@ def _leading_to_floors(graph: Sequence[Op], ranges: Ranges, witnesses: Witnesses
         filters = is_product(op) and any(x in scaling or witnesses[x].is_statistic for x in float_operands(op))
         return op.result in scaling or filters or has_constant or is_magnitude(op)
 
+    def magnifies_small_values(op: Op) -> bool:
+        if op.name == "log":
+            return bool(ranges[op.operands[0]].low < _LEAST_LOGARITHM)
+        is_phase = op.name == "atan2" and scaling.issuperset(op.operands)
+        return is_phase or (op.traits.contraction and op.result in scaling and is_filter_bank(op, ranges))
+
     for op in graph:
-        if op.name == "log" and ranges[op.operands[0]].low < _LEAST_LOGARITHM:
+        if magnifies_small_values(op):
             yield from (op, *ops_behind(op.operands, leads_to_logarithm))
         elif op.traits.vocabulary and _is_floor(op) and any(ranges[x].low < SMALLEST for x in float_operands(op)):
             yield from (op, *ops_behind(op.operands, is_magnitude))
-        elif op.traits.normalises and is_lost(op.attrs["epsilon"]) and op.operands[0] in scaling:
+        elif _has_fine_epsilon(op) and op.operands[0] in scaling:
             yield op
 
 

@@ -12,6 +12,8 @@ SMALLEST = 0.99e-6
 """Below this, fp16 rounds a number by more than 2%."""
 LEAST = 2.0**-23
 """What an epsilon that is too small becomes, where runs show that to change nothing."""
+COARSE = 32
+"""From here on, fp16 is too coarse for an angle or a coordinate."""
 MASK = -1e4
 """What hides a score from a softmax in fp16: six of these can be summed, and the exponential of one is 0."""
 HEADROOM = 8

@@ -9,6 +9,7 @@ from irt.analysis import Ranges
 from irt.fp16.edges import unproved_edges
 from irt.fp16.graphs import is_layer, skipping_large_weights
 from irt.fp16.needs import Need, needs, with_mask_ranges
+from irt.fp16.numbers import limit_of
 from irt.fp16.repair import measure
 from irt.fp16.runs import Runner, origin
 from irt.fp16.survey import Survey
@@ -40,6 +41,13 @@ class Plan:
                 if (op := origin(step)) and is_layer(op) and width(op) is not F16:
                     self.wide.setdefault(op, need)
         self.wide = _wide_ops(graph, self.ranges, self.wide)
+
+    def read_growth(self, survey: Survey) -> None:
+        """Add the ops that give or take a value that would overflow on long inputs."""
+        for x, peak in survey.grown.items():
+            if x.op and x.op.block and peak > limit_of(x.op):
+                for op in (x.op, *x.users):
+                    self.wide.setdefault(op, Need.GROWING)
 
     def read_steps(self, steps: Sequence[Op]) -> None:
         """For the steps of stable forms: only a long sum or a fine epsilon can still be too much for fp16."""

@@ -15,10 +15,9 @@ from irt.analysis.closeness import LOSSY_TOLERANCE
 from irt.errors import InputError
 from irt.fp16.blame import Trace, culprits, error_of, leading_to, spoilt_users
 from irt.fp16.needs import Need
-from irt.fp16.numbers import LARGEST, limit_of
+from irt.fp16.numbers import COARSE, LARGEST, limit_of
 from irt.fp16.runs import Runner, Trial, origin
 from irt.fp16.survey import greatest_score
-from irt.fp16.witnesses import COARSE
 from irt.ir import F16, Array, Module, Op
 from irt.ir.weights import magnitude
 

@@ -12,6 +12,8 @@ import numpy as np
 
 from irt import ops
 from irt.errors import Error, InputError, UnknownWeightError, UnsupportedError
+from irt.fp16.graphs import is_steep
+from irt.fp16.growth import grown_peaks
 from irt.fp16.runs import FEW_TRIPS, Runner, Trial, origin, sketch
 from irt.inputs import assign_samples, match_inputs, require_known_weights
 from irt.ir import Array, Function, Module, Op, TensorType, Value, is_float
@@ -52,6 +54,8 @@ class Survey:
     spreads: dict[Value, Spread] = field(default_factory=dict)
     scores: dict[Value, float] = field(default_factory=dict)
     """For the result of each fused attention, the greatest score."""
+    grown: dict[Value, float] = field(default_factory=dict)
+    """For a value that grows with a flexible length, the peak that is expected at the greatest."""
     obstacle: str | None = None
     """Why a model whose weights are known could not be run."""
 
@@ -62,6 +66,8 @@ class Survey:
         """For a value that takes the place of another, times `factor`."""
         if old in self.spreads:
             self.spreads[new] = Spread(*(size * factor for size in self.spreads[old]))
+        if old in self.grown:
+            self.grown[new] = self.grown[old] * factor
 
     def _attempt(self, runner: Runner, trial: Trial) -> InputError | None:
         """Run `trial` and add it, or give the reason why the model cannot take its inputs."""
@@ -122,14 +128,18 @@ def survey_module(module: Module, settings: Settings) -> Survey:
             for trial in own:
                 if cause := found._attempt(runner, trial):
                     raise InputError(f"the model cannot run on it: {cause}", trial.name)
+            # A lone number cannot vary, so it is taken at its word.
+            telling = sum(_has_variety(trial.inputs) or all(x.size == 1 for x in trial.inputs) for trial in own)
             is_flexible = any(isinstance(x.type, TensorType) and not x.type.is_static for x in function.inputs)
             for length in _LENGTHS if is_flexible else _LENGTHS[:1]:
                 causes = [
-                    found._attempt(runner, trial) for trial in _further_trials(function, settings, len(own), length)
+                    found._attempt(runner, trial) for trial in _further_trials(function, settings, telling, length)
                 ]
                 if not causes or not all(causes):
                     break
                 found.obstacle = f"it cannot run on made-up inputs: {causes[0]}"
+            if is_flexible and not takes_weights(function):
+                found.grown |= grown_peaks(runner, function, settings)
         except UnsupportedError as error:
             found.obstacle = error.cause.splitlines()[-1].strip()
     if {trial.function for trial in found.trials if trial.is_ordinary} == given.keys():
@@ -139,18 +149,17 @@ def survey_module(module: Module, settings: Settings) -> Survey:
 
 def _further_trials(function: Function, settings: Settings, given: int, length: int) -> Iterator[Trial]:
     """The examples, and as many made-up inputs as are cheap. Beside the user's samples, all count as contrived."""
-    has_small_output = any(isinstance(x.type, TensorType) and estimate(x.size) < _FEW_OUTPUTS for x in function.outputs)
-    # A logarithm makes much of silence, and of the rare element that comes close to 0.
+    # A logarithm makes much of the rare element that comes close to 0.
     has_logarithm = any(op.name == "log" for op in function.body.walk())
     once, each_trip = run_seconds(function)
-    count = max(int(_BUDGET / (once + 32 * each_trip)), 4 if has_small_output else 1 + has_logarithm) - given
+    count = max(int(_BUDGET / (once + 32 * each_trip)), _least_trials(function)) - given
     trips = itertools.chain([_many_trips(function)] * (not given), itertools.repeat(FEW_TRIPS))
     if settings.examples and function == function.module.main:
         try:
             arrays = list(match_inputs(function, settings.examples).values())
         except Error:  # Some inputs have become weights, or have other shapes now.
             arrays = []
-        if any(array.size > 1 and np.ptp(array.astype(np.complex64).real) > 0 for array in arrays):
+        if _has_variety(arrays):
             count -= 1
             yield Trial(function.name, "the examples", arrays, True, next(trips))
     if takes_weights(function):  # Made-up weights say nothing of the real ones.
@@ -161,6 +170,20 @@ def _further_trials(function: Function, settings: Settings, given: int, length: 
     for seed, style in enumerate(styles[: max(count, 0) if function.inputs else 1]):
         arrays = list(generate_inputs(function, settings, seed, style, sizes=sizes).values())
         yield Trial(function.name, "made-up inputs", arrays, style in _ORDINARY and not given, next(trips))
+
+
+def _has_variety(arrays: Sequence[Array]) -> bool:
+    """Whether inputs are more than placeholders, such as all zeros, which say nothing of real ones."""
+    return any(array.size > 1 and np.ptp(array.astype(np.complex64).real) > 0 for array in arrays)
+
+
+def _least_trials(function: Function) -> int:
+    """A few numbers may be right by chance. A steep op has to meet silence and large inputs."""
+    if any(isinstance(x.type, TensorType) and estimate(x.size) < _FEW_OUTPUTS for x in function.outputs):
+        return 4
+    if not any(map(is_steep, function.body.walk())):
+        return 1
+    return 3 if any(map(is_float, function.inputs)) else 2
 
 
 def _many_trips(function: Function) -> int:

@@ -1,7 +1,8 @@
 """The magnitudes that a graph's own constants suggest for its values.
 
 A floor of 1e-10, an offset of 5e4 and a sum of 300,000 terms each say what range their author needed. The *witness* of
-a value is the magnitude that follows from such numbers, where plain data counts as 1.
+a value is the magnitude that follows from such numbers, where plain data counts as 1. A witness up to `COARSE`
+is as good as plain data.
 """
 
 from __future__ import annotations
@@ -14,14 +15,13 @@ import numpy as np
 
 from irt import ops
 from irt.analysis import Ranges
-from irt.fp16.graphs import float_operands, is_product
-from irt.fp16.numbers import LARGEST, SMALLEST, is_lost
+from irt.fp16.graphs import divides_by, float_operands, is_product, ops_behind, terms_summed
+from irt.fp16.numbers import COARSE, LARGEST, SMALLEST, is_lost
 from irt.ir import F16, F64, Op, TensorType, Value, is_float
-from irt.ops import AxisKind, ErrorFlow
+from irt.ops import ErrorFlow
 from irt.shapes import bounds_of
+from irt.toolkit import is_fixed
 
-COARSE = 32
-"""From here on, fp16 is too coarse for an angle or a coordinate. A lesser witness is as good as plain data."""
 _MANY_TERMS = 2048
 
 
@@ -29,10 +29,6 @@ class Witness(NamedTuple):
     size: float = 1
     is_statistic: bool = False
     """It comes from a floor or a sum of squares, so it is taken to cancel with the data that it scales."""
-
-    @property
-    def is_beyond_fp16(self) -> bool:
-        return not SMALLEST <= self.size <= LARGEST
 
 
 PLAIN = Witness()
@@ -59,6 +55,14 @@ class Witnesses:
         far = {"maximum": -1, "minimum": 1}.get(op.name, 0)
         return [PLAIN if far * (x.scalar or 0) > LARGEST else self[x] for x in op.operands if is_float(x)]
 
+    def weights_integers(self, op: Op) -> bool:
+        """Whether `op` is a product of a weight and integers that may pass fp16's range, such as counts."""
+        if not (op.traits.contraction and any(x.is_weight for x in op.operands[:2])):
+            return False
+        steps = ops_behind(op.operands, lambda step: step.traits.movement or step.name == "cast")
+        casts = (step for step in steps if step.name == "cast" and step.operands[0].dtype.is_integer)
+        return any(self[cast.result].size > LARGEST and not is_fixed(cast.result) for cast in casts)
+
     def _note(self, x: Value, witness: Witness) -> None:
         if witness.size > COARSE:
             witness = witness._replace(size=min(witness.size, self._ranges[x].magnitude))
@@ -69,9 +73,19 @@ class Witnesses:
         """What `op` itself brings in."""
         if not any(map(is_float, op.operands)):
             return Witness(math.inf)  # Integers, which their range then bounds.
-        if is_summed_square(op):
+        if self.weights_integers(op):
+            return Witness(math.inf)
+        if is_summed_square(op) or is_filter_bank(op, self._ranges):
             return Witness(2 * LARGEST, is_statistic=True)
+        if self._inverts_a_floor(op):
+            return Witness(self._ranges[op.result].magnitude, is_statistic=True)
         return Witness(SMALLEST / 10, is_statistic=True) if has_fine_bound(op) else None
+
+    def _inverts_a_floor(self, op: Op) -> bool:
+        """Whether `op` is like `rsqrt(x + 1e-12)`, which is beyond fp16 where `x` is 0."""
+        divisors = [x for x in float_operands(op) if op.traits.elementwise and divides_by(op, x)]
+        is_floored = any(0 < self._ranges[x].low < 1 / LARGEST for x in divisors)
+        return is_floored and LARGEST < self._ranges[op.result].magnitude < math.inf
 
     def _inherited(self, op: Op) -> Witness:
         given = self.of_operands(op)
@@ -81,12 +95,12 @@ class Witnesses:
             return Witness(math.prod(each.size for each in given))
         extreme = max(given) if max(given).size > 1 else min(given)
         if extreme == PLAIN:
-            return Witness(_terms_summed(op))
+            return Witness(_gain_of_sum(op))
         computed = [self[x] for x in float_operands(op)]
         meets_data = PLAIN in computed and extreme in computed
         if op.traits.selects or ops.error_flow(op) in (ErrorFlow.COPIED, ErrorFlow.SUMMED) or not op.traits.elementwise:
             vanishes = extreme.size < 1 and meets_data and not op.traits.selects
-            return PLAIN if vanishes else extreme._replace(size=extreme.size * _terms_summed(op))
+            return PLAIN if vanishes else extreme._replace(size=extreme.size * _gain_of_sum(op))
         return PLAIN if extreme.is_statistic and meets_data else extreme._replace(size=self._on_witnesses(op))
 
     def _on_witnesses(self, op: Op) -> float:
@@ -102,6 +116,14 @@ def is_summed_square(op: Op) -> bool:
     return is_square and any(user.traits.reduction or user.name in ("add", "subtract") for user in op.result.users)
 
 
+def is_filter_bank(op: Op, ranges: Ranges) -> bool:
+    """Whether `op` weights the powers of a spectrum: it is a product of squares and a weight that is never negative."""
+    if not (op.traits.contraction and any(x.is_weight for x in op.operands[:2])):
+        return False
+    terms = ops_behind(op.operands, lambda step: step.traits.movement or step.name == "add" or is_summed_square(step))
+    return any(map(is_summed_square, terms)) and all(ranges[x].low >= 0 for x in op.operands)
+
+
 def has_fine_bound(op: Op) -> bool:
     """Whether `op` keeps a value from 0, or from 1 as a clip to 1 - 1e-7 does, by less than fp16 can."""
     if not (op.traits.selects and op.traits.elementwise):
@@ -110,10 +132,7 @@ def has_fine_bound(op: Op) -> bool:
     return any(is_lost(bound) or 0 < abs(abs(bound) - 1) < F16.epsilon / 4 for bound in bounds)
 
 
-def _terms_summed(op: Op) -> float:
-    """How many numbers `op` sums without widening them, if they are so many that they may overflow; else 1."""
-    if op.traits.elementwise or op.traits.wide_inside or ops.error_flow(op) is not ErrorFlow.SUMMED:
-        return 1
-    axes = ops.signature(op).axes(AxisKind.REDUCED, AxisKind.SCANNED)
-    count = bounds_of(math.prod(op.operands[0].shape[axis] for axis in axes))[1]
+def _gain_of_sum(op: Op) -> float:
+    """The factor by which `op` raises a witness, if it sums so many numbers that they may overflow; else 1."""
+    count = bounds_of(terms_summed(op))[1]
     return 1 if count <= _MANY_TERMS else min(8 * count, 2 * LARGEST)

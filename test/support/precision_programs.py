@@ -237,3 +237,68 @@ def norm_of_values_with_an_offset(x):
 def box_areas(boxes):
     area = (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
     return area / area.max()
+
+
+# Inputs whose type or whose first steps show their units
+
+
+def gram(y):
+    return y.T @ y / y.size
+
+
+@case(lambda: [rng.integers(0, 256, (512, 8), np.uint8)])
+def pixels_as_bytes(x):
+    return gram(x.astype("f4") @ W)
+
+
+@case(lambda: [uniform(512, 8) * 255])
+def pixels_as_floats(x):
+    return gram(nn.relu(x / 255 @ (W * 30)))
+
+
+@case(lambda: [rng.integers(-32768, 32768, (16, 8), np.int16)])
+def pcm_samples(x):
+    return mlp(rms_norm(jnp.abs(x.astype("f4") @ W) @ jnp.abs(W.T)))
+
+
+@case(lambda: [rng.integers(0, 200_000, (4, 8), np.int32)])
+def integer_counts(x):
+    return rms_norm(x.astype("f4") @ W) @ W2
+
+
+@case(lambda: [normal(16, 8) * floats([1e5] + [1] * 7)])
+def scales_folded_into_the_first_layer(x):
+    return nn.relu(x @ (W * floats([1e-5] + [1] * 7)[:, None])) @ W2
+
+
+@case(lambda: [uniform(16, 3) * floats([20, 10, 60]) + floats([0, 0, 5])])
+def camera_projection(points):
+    pixels = points @ floats([[1400, 0, 960], [0, 1400, 540], [0, 0, 1]]).T
+    return pixels[:, :2] / pixels[:, 2:]
+
+
+@case(lambda: [normal(4, 8) * 1e-4])
+def norm_without_an_epsilon(x):
+    y = x @ W
+    return y / jnp.sqrt((y * y).mean(-1, keepdims=True)) @ W2
+
+
+# Spectra, in which a tone leaves most bins nearly empty
+
+ANGLES = 2 * np.pi * np.outer(np.arange(64), np.arange(1, 9)) / 64
+COS, SIN = (floats(np.hanning(64)[:, None] * wave(ANGLES)) for wave in (np.cos, np.sin))
+
+
+def tone(amplitude):
+    return floats(amplitude * (np.sin(np.arange(1024) * 2.5) + normal(1024) * 1e-4)).reshape(16, 64)
+
+
+@case(lambda: [tone(0.3)])
+def phase_of_a_tone(x):
+    return mlp(jnp.arctan2(x @ SIN, x @ COS))
+
+
+@case(lambda: [tone(0.3)])
+def gain_control_of_a_tone(x):
+    energy = ((x @ COS) ** 2 + (x @ SIN) ** 2) @ jnp.abs(W)
+    return (energy / (energy.mean(0) + 1e-9)) @ W2

@@ -1,12 +1,14 @@
 """With default settings, `coreml` keeps programs right that fp16 alone would get wrong."""
 
+import functools
 import os
+import sys
 
 import jax
 import numpy as np
 import pytest
 from precision_graphs import Program
-from precision_programs import CASES, W, mlp, normal, rms_norm
+from precision_programs import CASES, W2, W, mlp, normal, rms_norm
 
 import irt
 
@@ -76,6 +78,87 @@ def test_scaling_a_stream_neither_copies_a_tied_table_nor_widens_an_epsilon():
     assert not report.notes
     assert report.after.weight_bytes < 1.2 * table.size * 2
     assert error_of(result, [ids], model(ids)) < 5e-3
+
+
+def gram(x):
+    y = jax.nn.relu(x @ W) * 2
+    return y.T @ y / x.shape[0]
+
+
+def linear_attention(x):
+    features = jax.nn.elu(x @ W) + 1
+    return features @ (features.T @ x) / (features @ features.sum(0))[:, None]
+
+
+def at_any_length(function):
+    shape = jax.export.symbolic_shape("n, 8")
+    return exported(function, [jax.ShapeDtypeStruct(shape, np.float32)])
+
+
+@pytest.mark.parametrize("function", [gram, linear_attention])
+def test_a_product_over_a_flexible_length_stays_right_on_long_inputs(function):
+    x = normal(70_000, 8)
+    assert error_of(irt.optimize(at_any_length(function), "coreml"), [x], function(x)) < 1e-2
+
+
+def test_a_product_that_does_not_grow_with_the_length_stays_in_fp16():
+    def pooled(x):
+        weights = jax.nn.sigmoid(x @ W)
+        return (weights / weights.sum(0)).T @ (x + 1) @ W
+
+    assert types_of_products(irt.optimize(at_any_length(pooled), "coreml")) == {"f16"}
+
+
+def test_a_value_that_one_op_reads_twice_is_not_computed_twice_to_rescale_it():
+    function, arrays, _ = CASES["pixels_as_bytes"]
+    assert [op.name for op in irt.optimize(exported(function, arrays), "coreml").ops()].count("mil.linear") == 1
+
+
+def test_the_inverse_of_a_floor_stays_wide_without_a_run():
+    def function(x):
+        y = x @ W
+        return y * (1 / (jax.numpy.abs(y).sum(-1, keepdims=True) + 2e-6)) @ W2
+
+    x = normal(4, 8) * np.float32([[0], [1], [1], [1]])
+    assert error_of(irt.optimize(exported(function, [x]), "coreml", measure=False), [x], function(x)) < 1e-2
+
+
+def test_a_model_with_a_steep_op_meets_large_inputs_however_long_it_runs(monkeypatch):
+    def function(x):
+        return rms_norm(jax.numpy.exp(x @ W * 2)) @ W2
+
+    monkeypatch.setattr(sys.modules["irt.fp16.survey"], "_BUDGET", 0)
+    x = normal(4, 8) * 4
+    assert error_of(irt.optimize(exported(function, [x]), "coreml"), [x], function(x)) < 2e-2
+
+
+def test_neither_a_fill_nor_a_sample_of_zeros_hides_an_error():
+    shown = np.arange(16) < 4
+
+    def function(x):
+        return jax.numpy.where(shown, ((x @ W + 300) - (x @ W + 300).mean(-1, keepdims=True)) @ W.T @ W, -1e9)
+
+    x = normal(8, 8)
+    result = irt.optimize(exported(function, [x]), "coreml", inputs=[by_position([x * 0])])
+    (found,) = irt.run(result, by_position([x]), "numpy").values()
+    right = function(x)[:, shown]
+    assert np.linalg.norm(found[:, shown] - right) < 1e-2 * np.linalg.norm(right)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, gain: jax.numpy.where(np.arange(16) < 4, x @ W * gain, -1e9),
+        lambda x, gain: x @ W * jax.numpy.where(jax.numpy.arange(x.shape[0]) > 512, gain, 1)[:, None],
+        lambda x, gain: jax.numpy.minimum(x / 255, gain**-4) @ W,
+    ],
+    ids=["behind fills", "on long inputs", "on bright pixels"],
+)
+def test_the_check_sees_an_error_of_five_percent(function):
+    right, wrong = (at_any_length(functools.partial(function, gain=gain)) for gain in (1.0, 1.05))
+    how = irt.Check(backends=False)
+    assert irt.check(right, irt.optimize(right, "coreml"), irt.Promise.LOSSY, how=how).passed
+    assert not irt.check(right, wrong, irt.Promise.LOSSY, how=how).passed
 
 
 def test_the_highest_precision_is_obeyed():
