@@ -42,4 +42,8 @@ def add_cache(
     if driver.record(driver.module.main.op, "add-cache"):
         form = decoding.CacheForm(cache, packed, driver.settings.max_chunk_size)
         decoding.add_steps(driver.module.main, prefill, form)
+        if not any(name.startswith("cache") for name in driver.module.main.input_names):
+            driver.note(
+                driver.module.main.op, "no token reads an earlier one along the second axis, so there is no cache"
+            )
         driver.run("cse")

@@ -23,6 +23,16 @@ def _takes_rows(op: Op) -> bool:
     return op.name in ("gather", "gather_along_axis") and op.operands[1].rank == 1 and not op.attrs.get("batch_dims")
 
 
+def _ascends(sort: Op) -> bool:
+    """Whether `sort` puts all elements of its operand in ascending order."""
+    return _spans_all(sort) and not sort.attrs["descending"]
+
+
+def _spans_all(op: Op) -> bool:
+    """Whether all elements of the operand lie along the axis of `op`."""
+    return op.operands[0].shape[op.attrs["axis"]] == op.operands[0].size
+
+
 def _counted(x: Value, axis: int) -> Op | None:
     """The op that gives a matrix of booleans, if `x` counts along `axis` those that hold."""
     total = _plain(x).producer("reduce_sum")
@@ -43,7 +53,7 @@ def _sorted_source(x: Value, steps: int = _MAX_STEPS) -> Value | None:
     if (op := x.op) is None or not steps:
         return None
     if _takes_rows(op) and (order := _plain(op.operands[1]).producer("argsort")):
-        is_sorted = order.operands[0] is op.operands[0] and not order.attrs["descending"]
+        is_sorted = order.operands[0] is op.operands[0] and _ascends(order)
         return x if is_sorted and x.rank == 1 and x.dtype.is_integer else None
     sources = {_sorted_source(each, steps - 1) for each in op.operands if each.scalar is None}
     return sources.pop() if op.traits.elementwise and len(sources) == 1 else None
@@ -66,12 +76,13 @@ def run_of_each_row(op: Op, context: Context) -> Value | None:
         return None
     ends, rows = test.operands
     running = _plain(ends).producer("cumsum")
-    histogram = running and not running.attrs["reverse"] and _counted(running.operands[0], 0)
+    histogram = running and _spans_all(running) and not running.attrs["reverse"] and _counted(running.operands[0], 0)
     if not (histogram and histogram.name == "equal" and _is_counter(rows) and _is_counter(histogram.operands[1])):
         return None
     runs, count = _plain(histogram.operands[0]), ends.size
     is_aligned = histogram.result.shape == test.result.shape == (rows.size, count) and ends.shape[-1:] == (count,)
-    if not (is_aligned and histogram.operands[0].shape == rows.shape and (keys := _sorted_source(runs))):
+    is_table = histogram.operands[0].shape == rows.shape and histogram.operands[1].size == count
+    if not (is_aligned and is_table and (keys := _sorted_source(runs))):
         return None
     low, high = context.ranges[keys]
     require(high - low < SMALL, "its keys are not shown to be few")
@@ -108,7 +119,7 @@ class _Reordered:
         if op.name in ("argsort", "cast", "reshape") and _plain(op.operands[0]) in self._inverses:
             require(op.name != "argsort" and _plain(op.result) in self._inverses, "the order is put to another use")
             self._inverses.add(op.result)
-        elif op.name == "argsort" and _plain(op.operands[0]) is self._order and not op.attrs["descending"]:
+        elif op.name == "argsort" and _plain(op.operands[0]) is self._order and _ascends(op):
             self._inverses.add(op.result)
         else:
             self._follow_rows(op)

@@ -108,7 +108,7 @@ def _as_held(exact: Range, dtype: DType) -> Range:
 def _as_given(assumed: Range, dtype: DType) -> Range:
     """The range of an input that is said to lie in `assumed`. A bound of 0.1 admits the float nearest to 0.1."""
     if dtype.is_float:
-        return _rounded(assumed, dtype)
+        return _as_held(assumed, dtype)
     whole = Range.of(dtype)
     return _as_held(Range(max(assumed.low, whole.low), min(assumed.high, whole.high)), dtype)
 

@@ -15,6 +15,7 @@ from irt.checking.references import reference_for
 from irt.checking.standards import Standard
 from irt.checking.subject import Subject
 from irt.decoding import Decoder, limit_length
+from irt.decoding.functions import logits_index
 from irt.dialects import expanded, view
 from irt.inputs import assign_samples
 from irt.ir import Array, Module, is_float
@@ -33,18 +34,19 @@ _MOST_SAMPLES = 4
 
 
 def check_decoder(before: Module, after: Module, promise: Promise, settings: Settings, how: Check) -> Comparison:
-    """The first output of the original at some positions, against the logits of decoding up to there."""
+    """The logits of the original at some positions, against those of decoding up to there."""
     decoder = Decoder(after, backend=(how.format and formats.FORMATS[how.format].backend) or "numpy")
     original = _one_sequence(before, decoder.context)
     floats = {x.dtype for op in after.body.walk() for x in op.results if is_float(x)}
     tolerance = Standard.of(promise, original.floats, floats).between_backends().tolerance
     takes_the_same = len(original.function.inputs) == len(before.main.inputs)
     reference = reference_for(how, settings, original.output_names, is_entry=takes_the_same)
+    index = logits_index(original.function)
     rows, compressed = [], []
     for name, ids in _sequences(before, original, decoder, settings):
         case = Case(name, {original.function.input_names[0]: ids}, original.run([ids]), 0)
-        logits = next(array for array in (*(reference(case) or ())[:1], case.original[0]) if array is not None)
-        found, right = _decoded(decoder, ids, logits)
+        given = outputs[index] if (outputs := reference(case)) else None
+        found, right = _decoded(decoder, ids, case.original[index] if given is None else given)
         if promise is Promise.COMPRESSED:
             compressed.append(Output("logits", found, right, is_logits=True))
             continue

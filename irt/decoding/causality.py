@@ -6,7 +6,7 @@ positions, and that of the elements for a token's own.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from irt import ops
 from irt.analysis import Range, Ranges
 from irt.errors import require
-from irt.ir import Array, Op, Value
+from irt.ir import Array, Op, Value, is_float
 
 SCORES = Range(-1e3, 1e3)
 """What a score is taken to lie in. Older models hide one by adding -1e4, and so take no less for granted."""
@@ -28,13 +28,12 @@ class Triangle(NamedTuple):
     own: Range
 
     @staticmethod
-    def of_data(x: Value) -> Triangle:
-        whole = SCORES if x.dtype.is_float else Range.of(x.dtype)
+    def uniform(whole: Range) -> Triangle:
         return Triangle(whole, whole)
 
     @staticmethod
     def of_table(table: Array) -> Triangle:
-        return Triangle(_range(table), _range(table))
+        return Triangle.uniform(_range(table))
 
     @staticmethod
     def of_square(table: Array) -> Triangle:
@@ -43,7 +42,18 @@ class Triangle(NamedTuple):
         return Triangle(_range(np.array(later)), _range(table.diagonal()))
 
 
+def is_light(op: Op | None) -> bool:
+    """Whether `op` combines no elements, so that its range follows closely from those of its operands."""
+    return op is not None and (op.traits.elementwise or op.traits.movement)
+
+
+def ranges_of_data(data: Iterable[Value]) -> Ranges:
+    """Products and sums are taken to be scores. What light ops make of them, such as a mask of padding, is derived."""
+    return Ranges({x: SCORES for x in data if is_float(x) and not is_light(x.op)})
+
+
 def _range(array: Array) -> Range:
+    # An axis that is only broadcast is read once.
     distinct = array[tuple([np.s_[:] if stride else np.s_[:1] for stride in array.strides])]
     low, high = float(distinct.min()), float(distinct.max())
     return Range(low, high) if low <= high else Range(-np.inf, np.inf)
@@ -53,13 +63,16 @@ def carried_through(op: Op, result: int, operands: Sequence[Triangle]) -> Triang
     """The triangle of a result of `op`, which leaves each element at its token and position."""
 
     def bounds(ranges: Sequence[Range]) -> Range:
-        if op.name == "divide" and ranges[0] == _ZERO:  # The original gives no answer if the divisor is 0.
-            return _ZERO
         stand_ins = {x: Value(x.type) for x in op.operands if not x.is_weight}
-        assumed = {stand_ins[x]: own for x, own in zip(op.operands, ranges) if x in stand_ins}
+        assumed = {stand_ins[x]: given for x, given in zip(op.operands, ranges) if x in stand_ins}
         return Ranges(assumed)[op.clone(stand_ins).results[result]]
 
     return Triangle(*map(bounds, zip(*operands)))
+
+
+def is_zero(bounds: Range) -> bool:
+    """A product with 0 is not, if the other factor may be infinite, as after a division by an unwritten entry."""
+    return bounds == _ZERO and bounds.is_finite
 
 
 def is_softmax(op: Op) -> bool:
@@ -70,9 +83,11 @@ def require_causal(op: Op, squares: Sequence[Triangle]) -> None:
     """Decline unless later positions count for nothing in `op`. `squares` are of the operands that have a triangle."""
     combiner = ops.DEFINITIONS[op.name].combiner
     if op.traits.contraction or combiner == "add":
-        is_causal = any(later == _ZERO for later, _ in squares)
-    elif is_softmax(op) or combiner == "maximum":
-        is_causal = all(own.low - later.high >= (_HIDING_GAP if is_softmax(op) else 0) for later, own in squares)
+        is_causal = any(is_zero(square.later) for square in squares)
+    elif is_softmax(op):
+        is_causal = all(own.is_finite and own.low - later.high >= _HIDING_GAP for later, own in squares)
+    elif combiner == "maximum":
+        is_causal = all(later.high <= own.low for later, own in squares)
     else:
         require(combiner == "minimum", "it mixes positions")
         is_causal = all(later.low >= own.high for later, own in squares)

@@ -38,8 +38,17 @@ def is_decoder(module: Module) -> bool:
     return len(steps) == 2 and all(POSITION in function.input_names for function in steps)
 
 
+def logits_index(function: Function) -> int:
+    """Which output of a language model has its logits: the one of that name, or else the first."""
+    return function.output_names.index(LOGITS) if LOGITS in function.output_names else 0
+
+
 def add_steps(function: Function, prefill: int, form: CacheForm) -> None:
     """Replace a function whose length is limited by `decode`, and by `prefill` for so many tokens at a time."""
+    for name in (*function.input_names, *function.output_names):
+        if name in (POSITION, NEXT_POSITION) or name.startswith(CACHE):
+            cause = f"the name '{name}' is needed for what decoding adds; give the model's input or output another"
+            raise UnsupportedError(cause, function.op.location)
     module, plan = function.module, Plan(Sequence(function))
     groups = list(_packs(plan, form.chunk_bytes)) if form.packed else [[entry] for entry in plan.entries]
     caches = {f"{CACHE}_{number}" if groups[1:] else CACHE: members for number, members in enumerate(groups)}
@@ -115,7 +124,8 @@ class _Writer:
         original = self._sequence.function
         for node, source in self._plan.sources.items():
             self._built[node] = self._build(node, source)
-        outputs = dict(zip([LOGITS, *original.output_names[1:]], map(self._built.__getitem__, self._plan.outputs)))
+        names = with_size(original.output_names, logits_index(original), LOGITS)
+        outputs = {output: self._built[node] for output, node in zip(names, self._plan.outputs)}
         if name == PREFILL:
             outputs = {NEXT_POSITION: ops.reshape(self._step.start + self._step.count, (1,))}
         outputs |= self._new
@@ -133,7 +143,7 @@ class _Writer:
     def _build(self, node: Node, source: Recipe | Source) -> Value:
         if source is Source.INPUT:
             return self._inputs[node.value]
-        first = Op("marker").serial
+        first = Op("marker").serial  # The ops that are made from here on take the original's location.
         if isinstance(source, Recipe):
             result = source.build(self._step, [self._built[each] for each in source.reads])
         elif source is Source.TABLE:

@@ -23,6 +23,8 @@ class Decoder:
     def __init__(self, *chunks: Module, backend: str = "numpy") -> None:
         if not (chunks and is_decoder(chunks[0]) and TOKENS in chunks[0].function(DECODE).input_names):
             raise UsageError("the model does not decode token ids; make one that does with ane-llm or add-cache")
+        if LOGITS not in chunks[-1].function(DECODE).output_names:
+            raise UsageError("the model gives no logits, so the last of its chunks is missing")
         self._stages = {
             name: [_Stage(chunk, name, backend) for chunk in chunks if chunk.symbol(name)] for name in (PREFILL, DECODE)
         }
@@ -32,9 +34,12 @@ class Decoder:
             raise UsageError(f"the model has inputs besides its token ids: {', '.join(sorted(others))}")
         self.chunk_length = int(self._stages[PREFILL][0].types[TOKENS].shape[-1])
         """How many tokens `prefill` reads at a time."""
+        # `prefill` moves a position back until its tokens fit, and so tells where the context ends.
         last_chunk = self._run(PREFILL, [0] * self.chunk_length, _BEYOND_ANY_CONTEXT)
         self.context = int(last_chunk[NEXT_POSITION][0])
         """How many tokens the cache holds."""
+        self.vocabulary_size = int(self._stages[DECODE][-1].output_shapes[LOGITS][-1])
+        """How many logits a token gets."""
         self.position = 0
         """How many tokens have been read. Setting it back forgets the later ones."""
 
@@ -51,16 +56,22 @@ class Decoder:
 
     def prefill(self, chunk: Sequence[int]) -> None:
         """Go on with `chunk_length` tokens."""
+        if len(chunk) != self.chunk_length:
+            raise UsageError(f"prefill reads {self.chunk_length} tokens at a time, and was given {len(chunk)}")
         self._require_room(len(chunk))
         self._run(PREFILL, chunk, self.position)
         self.position += self.chunk_length
 
     def _require_room(self, count: int) -> None:
-        if not 0 < count <= (room := self.context - self.position):
+        if not count or self.position < 0:
+            raise UsageError(f"decoding needs a token and a position of at least 0, and has {count} at {self.position}")
+        if count > (room := self.context - self.position):
             raise UsageError(f"the context has room for {room} more tokens, and was given {count}")
 
     def generate(self, prompt: Sequence[int], choose: Callable[[Array], int | np.intp] = np.argmax) -> Iterator[int]:
         """The tokens that follow `prompt`, until the context is full. `choose` picks each from its logits."""
+        if unknown := [token for token in prompt if not 0 <= token < self.vocabulary_size]:
+            raise UsageError(f"the model's token ids go from 0 to {self.vocabulary_size - 1}, so {unknown[0]} is none")
         yield (token := int(choose(self.read(prompt))))
         while self.position < self.context:
             yield (token := int(choose(self.read([token]))))
@@ -93,6 +104,7 @@ class _Stage:
         self._executable = targets.load(module, backend)
         function = self._executable.function
         self.types = {name: held_tensor(x, name) for name, x in zip(function.input_names, function.inputs)}
+        self.output_shapes = {name: x.shape for name, x in zip(function.output_names, function.outputs)}
 
     def __call__(self, values: dict[str, Any]) -> dict[str, Any]:
         """The outputs. Those for states, which come last, stay where the backend has them."""

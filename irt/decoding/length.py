@@ -12,7 +12,7 @@ from irt.shapes import Dim, SymDim, Variable, bounds_of, dims, symbolic, variabl
 
 _IMPLIED: dict[str, Callable[[Dim, DType], Value]] = {
     "attention_mask": lambda length, dtype: ops.full([length], 1, dtype),
-    "position_ids": ops.arange,
+    **dict.fromkeys(("position_ids", "input_pos", "cache_position"), ops.arange),
 }
 """The usual inputs that say nothing of one sequence without padding, and the row that each then holds."""
 
@@ -27,7 +27,7 @@ def _tokens(function: Function) -> Value:
     for x, name in zip(function.inputs, function.input_names):
         if x.rank and name not in _IMPLIED and isinstance(x.shape[_length_axis(x)], SymDim):
             return x
-    cause = "no input has a free length; export the model with a symbolic size for the length of its token ids"
+    cause = "no input has a free length; export the model with ids of the shape (batch, length) and a symbolic length"
     raise UnsupportedError(cause, function.op.location)
 
 
@@ -38,8 +38,10 @@ def limit_length(function: Function, context: int) -> list[str]:
     tokens = _tokens(function)
     old = tokens.shape[_length_axis(tokens)]
     low, high = bounds_of(old)
-    if not max(low, 1) <= context <= high:
-        raise UsageError(f"the model takes from {max(low, 1)} to {high} tokens, so its context cannot be {context}")
+    if context < (least := max(low, 2)):
+        raise UsageError(f"the context has to hold at least {least} tokens, so it cannot be {context}")
+    if context > high:
+        raise UsageError(f"the model takes at most {high} tokens, so its context cannot be {context}")
     if [old] != [dims.from_atom(variable) for variable in variables_of([old])]:
         raise UnsupportedError(f"the model takes only a length of {old}", function.op.location)
     length = symbolic("length", max(int(low), 1), context)
@@ -97,6 +99,10 @@ class Sequence:
         found = dims.substitute(size, {self._variable: length})
         require(isinstance(found, int), "one of its sizes depends on more than the length")
         return int(found)
+
+    def padding(self, size: Dim) -> int:
+        """How many elements an axis of `size` has besides those of the tokens. It is negative if some are cut off."""
+        return self.at(size, 0)
 
     def per_token(self, size: Dim) -> int:
         """How many elements each token has on an axis of `size`. An axis that has one each may also have padding."""

@@ -45,6 +45,10 @@ class Node(NamedTuple):
         """Whether it sets the step's tokens against the whole context, as the scores of attention do."""
         return len(self.part) == 2 and {span.window for span in self.part} == {OWN, None}
 
+    @property
+    def has_whole_context(self) -> bool:
+        return any(span.window is None for span in self.part)
+
 
 def split(shape: Shape, span: Span, per_token: int) -> Shape:
     """`shape` with three axes in the place of that of `span`, of which the second counts positions."""

@@ -12,11 +12,11 @@ from irt.decoding import causality
 from irt.decoding.causality import Triangle
 from irt.decoding.length import Sequence
 from irt.decoding.parts import OWN, Node, Span
-from irt.decoding.recipes import Recipe, Recipes
+from irt.decoding.recipes import DEPENDS_ON_LENGTH, Recipe, Recipes
 from irt.decoding.tables import Tables
 from irt.errors import Decline, UnsupportedError, require
-from irt.ir import Op, Value
-from irt.shapes import all_fixed, estimate
+from irt.ir import Op, Value, is_float
+from irt.shapes import Dim, all_fixed, estimate
 
 
 class Source(enum.Enum):
@@ -32,6 +32,7 @@ class Plan:
         self.sequence, self.tables = sequence, Tables(sequence)
         self._recipe = functools.cache(Recipes(sequence, self.tables).of)
         self._triangle, self._is_stable = functools.cache(self._find_triangle), functools.cache(self._find_stable)
+        self._ranges = causality.ranges_of_data(sequence.data)
         self.outputs = [self.own(x) for x in sequence.function.outputs]
         self.sources = self._in_order(self._needed())
         """Each node that is needed comes after those that it reads."""
@@ -98,17 +99,15 @@ class Plan:
         if x not in self.sequence.data:
             return self._source_of_table(node)
         require(len(part) < 2 or node.is_square, "it sets positions against one another, and is no attention")
-        is_history = len(part) == 1 and part[0].window != OWN and not self.sequence.at(x.shape[part[0].axis], 0)
+        is_history = len(part) == 1 and part[0].window != OWN and not self.sequence.padding(x.shape[part[0].axis])
         if is_history and not self._repeats_less(node):
             return Source.CACHE
         return self._recipe(node) if x.op else Source.INPUT
 
     def _source_of_table(self, node: Node) -> Recipe | Source:
         """A mask would be a large table, so it is computed from those of its rows and columns."""
-        op = node.value.op
-        is_light = op and (op.traits.elementwise or op.traits.movement)
         with suppress(Decline):
-            if (len(node.part) == 2 and is_light) or self._repeats_less(node):
+            if (len(node.part) == 2 and causality.is_light(node.value.op)) or self._repeats_less(node):
                 return self._recipe(node)
         self.tables.whole(node.value)
         return Source.TABLE
@@ -145,34 +144,40 @@ class Plan:
             if not node.is_square:
                 return Triangle.of_table(table)
             return Triangle.of_square(table if part[0].window else table.swapaxes(0, 1))
-        recipe = self._recipe(node) if node.is_square else None
-        if not (x.op and recipe and any(each.is_square for each in recipe.reads)):
-            return Triangle.of_data(x)
-        if recipe.combines:
-            return causality.AFTER_SOFTMAX if causality.is_softmax(x.op) else Triangle.of_data(x)
+        if not (node.is_square and (op := x.op)):
+            return Triangle.uniform(self._ranges[x])
+        recipe = self._recipe(node)
+        if recipe.combines and causality.is_softmax(op):
+            return causality.AFTER_SOFTMAX
+        if recipe.combines or not any(each.is_square for each in recipe.reads):
+            return Triangle.uniform(self._ranges[x])
         operands = list(map(self._triangle, recipe.reads))
-        if len(operands) < len(x.op.operands):  # It is a choice that always falls the same way.
+        if len(operands) < len(op.operands):  # It is a choice that always falls the same way.
             return operands[-1]
-        if x.op.name == "concat" and x.op.attrs["axis"] in (span.axis for span in part):
+        if op.name == "concat" and op.attrs["axis"] in (span.axis for span in part):  # What is added is no position.
             return operands[0]
-        return causality.carried_through(x.op, x.op.results.index(x), operands)
+        carried = causality.carried_through(op, op.results.index(x), operands)
+        if op.name == "divide" and causality.is_zero(operands[0].later) and not recipe.reads[1].has_whole_context:
+            # The divisor serves a whole row, so if it is 0 the original gives no answer either.
+            return carried._replace(later=operands[0].later)
+        return carried
 
     def _require_stable(self, node: Node, reader: Node | None) -> None:
         """What a token gets from a table must not depend on how many tokens follow it."""
         with self._blaming(x := node.value):
             if x in self.sequence.data or self._is_stable(node):
                 return
-            keys = [span.axis for span in node.part if span.window is None]
-            may_shift = reader and keys and _only_shifts_scores(reader.value)
+            keys = [span for span in node.part if span.window is None]
+            may_shift = reader and keys and _only_shifts_scores(reader.value, self.sequence.length)
             require(
-                may_shift and self.tables.is_same_at_every_length(node, free_axis=keys[0]),
-                "what it gives for a token depends on the length of the whole sequence",
+                may_shift and self.tables.is_same_at_every_length(node, free=keys[0]),
+                DEPENDS_ON_LENGTH,
             )
 
     def _find_stable(self, node: Node) -> bool:
         """The ops that lead to a table show it, or else its values at every length."""
         op = node.value.op
-        if op is None or node.value not in self.sequence.varying or _is_beginning(op):
+        if op is None or node.value not in self.sequence.varying or self._is_beginning(node, op):
             return True
         with suppress(Decline):
             recipe = self._recipe(node)
@@ -181,6 +186,17 @@ class Plan:
                 return True
         return self.tables.is_same_at_every_length(node)
 
+    def _is_beginning(self, node: Node, op: Op) -> bool:
+        """Whether `op` counts, or cuts a constant off at the length, and each position keeps its elements of that."""
+        for axis, window, stride in node.part:
+            size = node.value.shape[axis]
+            has_tail = window is None and self.sequence.padding(size)
+            if has_tail or stride != self.sequence.per_token(size):
+                return False
+        if op.definition is ops.slice:
+            return op.operands[0].is_weight and all_fixed(op.attrs["starts"])
+        return op.definition is ops.arange
+
 
 def _is_cheap(op: Op) -> bool:
     """Whether `op` moves or scales its first operand, so that it can as well be done after the cache."""
@@ -188,22 +204,17 @@ def _is_cheap(op: Op) -> bool:
     return is_light and bool(op.operands) and all(x.scalar is not None for x in op.operands[1:])
 
 
-def _is_beginning(op: Op) -> bool:
-    """Whether `op` counts, or cuts a constant off at the length."""
-    if op.definition is ops.slice:
-        return op.operands[0].is_weight and all_fixed(op.attrs["starts"])
-    return op.definition is ops.arange
-
-
-def _only_shifts_scores(total: Value) -> bool:
+def _only_shifts_scores(total: Value, length: Dim) -> bool:
     """Whether `total` is a sum of scores of which only the softmax is used, which ignores a shift of a whole row."""
 
     def passes_on(op: Op, x: Value) -> bool:
         if op.name == "where":
             return op.operands[0] is not x and any((y.scalar or 0) < causality.SCORES.low for y in op.operands[1:])
-        return op.name in ("add", "cast", "reshape", "transpose")
+        return op.name in ("add", "cast", "reshape", "transpose") and is_float(op.result)
 
-    def ends_in_softmax(x: Value) -> bool:
-        return all(op.name == "softmax" or (passes_on(op, x) and ends_in_softmax(op.result)) for op in x.users)
+    def ignores_shift(op: Op, x: Value) -> bool:
+        if causality.is_softmax(op):
+            return [x.shape[axis] for axis in ops.signature(op).mixed_axes] == [length]
+        return passes_on(op, x) and all(ignores_shift(user, op.result) for user in op.result.users)
 
-    return bool(total.producer("add")) and ends_in_softmax(total)
+    return bool(total.producer("add")) and all(ignores_shift(user, total) for user in total.users)

@@ -23,6 +23,7 @@ from irt.ops.signatures import Factor
 from irt.shapes import SymDim, all_fixed, exact_quotient, permuted, with_size
 
 _MIXES = "it mixes positions, and is neither attention nor a window over earlier ones"
+DEPENDS_ON_LENGTH = "what it gives for a token depends on the length of the whole sequence"
 
 Build: TypeAlias = Callable[[Step, list[Value]], Value]
 
@@ -44,7 +45,9 @@ class Recipes:
             "concat": self._concat,
             "conv": self._conv,
             "reduce_window": self._reduce_window,
+            "tile": self._tile,
             "gather": self._gather,
+            "scatter_nd": self._scatter,
         }
 
     def of(self, node: Node) -> Recipe:
@@ -56,6 +59,7 @@ class Recipes:
         require(op.traits.vocabulary and op.traits.pure, "irt cannot tell what it does with each position")
         if op.name == "reshape":
             return self._reshape(node, op)
+        require(not _is_placed_by_length(op), DEPENDS_ON_LENGTH)
         if op.name == "where" and op.operands[0] not in self._sequence.data:
             return self._choice(node, op)
         signature = ops.signature(op)
@@ -137,7 +141,7 @@ class Recipes:
     def _shifted(self, x: Value, axis: int, first: int, last: int) -> Node:
         """A window of `x`, which may not end later than `x` does for the tokens so far."""
         require(self._sequence.axes(x) == [axis] and self._sequence.per_token(x.shape[axis]) == 1, _MIXES)
-        require(last <= self._sequence.at(x.shape[axis], 0), "it lets a token see later ones")
+        require(last <= self._sequence.padding(x.shape[axis]), "it lets a token see later ones")
         return Node(x, (Span(axis, Window(first, last)),))
 
     def _slice(self, node: Node, op: Op) -> Recipe:
@@ -230,20 +234,52 @@ class Recipes:
 
         return Recipe([source], build)
 
+    def _tile(self, node: Node, op: Op) -> Recipe:
+        """The sequence may be laid end to end, as when each expert gets all tokens."""
+        (x,) = op.operands
+        require(len(node.part) == 1 and self._sequence.axes(x) == [node.part[0].axis], _MIXES)
+        (span,) = node.part
+        require(self._sequence.per_token(x.shape[span.axis]) % span.stride == 0, _MIXES)
+        return Recipe([Node(x, node.part)], lambda step, operands: ops.rebuild(op, *operands))
+
     def _gather(self, node: Node, op: Op) -> Recipe:
         """Each token may pick its own row, as when it is repeated for each of its experts."""
         (x, indices), axis = op.operands, op.attrs["axis"]
         picks = self._operand_nodes(op, _spans_by_factor(node, op))[1]
-        require(indices not in self._sequence.data and len(picks.part) == len(node.part) == 1, _MIXES)
-        require(self._sequence.axes(x) == [axis] and x.shape[axis] == self._sequence.length, _MIXES)
-        table, window = self._tables.by_position(picks), picks.part[0].window
-        require(window in (OWN, None) and (np.arange(len(table)) == table.T).all(), _MIXES)
+        require(len(node.part) == 1 and self._sequence.axes(x) == [axis], _MIXES)
+        require(x.shape[axis] == self._sequence.length and self._names_own_rows(picks), _MIXES)
+        window = picks.part[0].window
+        require(window in (OWN, None), _MIXES)
 
         def build(step: Step, operands: list[Value]) -> Value:
             count = step.count if window else self._sequence.context
             return ops.rebuild(op, operands[0], ops.constant(self._tables.at(indices, count), indices.dtype))
 
         return Recipe([Node(x, (Span(axis, window),)), picks], build)
+
+    def _scatter(self, node: Node, op: Op) -> Recipe:
+        """Each token may write into its own row, as when it gives weights to the experts that it has chosen."""
+        (x, indices, updates), (axis, window) = op.operands, self._window(node)
+        joined = indices.producer("concat")
+        columns = joined.operands if joined and joined.attrs["axis"] == indices.rank - 1 else []
+        require(window == OWN and axis < len(columns) == indices.shape[-1], _MIXES)
+        for each in op.operands:
+            require([each.shape[own] for own in self._sequence.axes(each)] == [self._sequence.length], _MIXES)
+        reads = [Node(each, tuple(map(Span, self._sequence.axes(each)))) for each in (x, updates, *columns)]
+        require(self._names_own_rows(reads[2 + axis]), _MIXES)
+
+        def build(step: Step, operands: list[Value]) -> Value:
+            rows = ops.constant(self._tables.at(columns[axis], step.count), indices.dtype)
+            return ops.rebuild(op, operands[0], ops.concat(*with_size(operands[2:], axis, rows), axis=-1), operands[1])
+
+        return Recipe(reads, build)
+
+    def _names_own_rows(self, picks: Node) -> bool:
+        """Whether all indices that a token has are its own position."""
+        if picks.value in self._sequence.data or len(picks.part) != 1:
+            return False
+        table = self._tables.by_position(picks)
+        return bool((np.arange(len(table)) == table.T).all())
 
 
 def _copy(node: Node, op: Op) -> Recipe:
@@ -256,6 +292,15 @@ def _copy(node: Node, op: Op) -> Recipe:
 def _spans_by_factor(node: Node, op: Op) -> dict[Factor, Span]:
     labels = ops.signature(op).results[op.results.index(node.value)]
     return {labels[span.axis]: span for span in node.part}
+
+
+def _is_placed_by_length(op: Op) -> bool:
+    """Whether `op` cuts or pads a fixed axis at a place that moves with the length, as `table[n - 1]` does."""
+    if not op.operands or op.operands[0].rank != (rank := op.results[0].rank):
+        return False
+    fixed_axes = [axis for axis in range(rank) if all_fixed([op.operands[0].shape[axis], op.results[0].shape[axis]])]
+    by_axis = [item for item in op.attrs.values() if isinstance(item, tuple) and len(item) == rank]
+    return any(isinstance(item[axis], SymDim) for item in by_axis for axis in fixed_axes)
 
 
 def _keeps_positions(op: Op, length: int | SymDim) -> bool:

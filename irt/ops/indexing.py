@@ -81,6 +81,8 @@ def gather(x: Value, indices: Positions, axis: Axis = 0, batch_dims: int = 0, bo
     x, indices = _in_step(x, indices, range(batch_dims))
     shape = (*x.shape[:axis], *indices.shape[batch_dims:], *x.shape[axis + 1 :])
     row = as_dim(indices)
+    if bounds == "wrap" and isinstance(row, int) and row < 0:
+        row += x.shape[axis]
     if row is not None and at_most(0, row) and at_most(row + 1, x.shape[axis]):
         return reshape(slice_axis(x, axis, row, row + 1), shape)
     return gather.create([x, indices], TensorType(shape, x.dtype), axis=axis, batch_dims=batch_dims, bounds=bounds)

@@ -155,7 +155,7 @@ def token_shift(x, name):
 
 @mixer
 def channels_written_in_place(x, name):
-    return attention(lax.dynamic_update_slice(x, jnp.tanh(x[..., :8]), (0, 0, 4)), name)
+    return attention(lax.dynamic_update_slice(x, jnp.tanh(x[..., :8]), (0, 0, 12)), name)
 
 
 @mixer
@@ -171,6 +171,24 @@ def experts(x, name):
     repeated = rows[jnp.repeat(jnp.arange(rows.shape[0]), 2)]
     results = jnp.einsum("tw,twv->tv", repeated, weight(name + "experts", 4, WIDTH, WIDTH)[chosen.reshape(-1)] / 3)
     return (results * gates.reshape(-1, 1)).reshape(-1, 2, WIDTH).sum(1).reshape(x.shape) + attention(x, name)
+
+
+def routed(x, name, owners):
+    rows = x.reshape(-1, WIDTH)
+    gates, chosen = lax.top_k(rows @ weight(name + "router", WIDTH, 4), 2)
+    weights = jnp.zeros((rows.shape[0], 4)).at[owners(rows.shape[0])[:, None], chosen].set(nn.softmax(gates))
+    repeated = (jnp.tile(rows, (4, 1)) * weights.T.reshape(-1, 1)).reshape(4, -1, WIDTH)
+    return (repeated @ weight(name + "experts", 4, WIDTH, WIDTH) / 3).sum(0).reshape(x.shape)
+
+
+@mixer
+def experts_that_get_all_tokens(x, name):
+    return routed(x, name, jnp.arange) + attention(x, name)
+
+
+@refused("it mixes positions")
+def routes_written_into_other_rows(x, name):
+    return routed(x, name, lambda count: jnp.arange(count) // 2)
 
 
 @refused("softmax: no mask is shown")
@@ -231,3 +249,76 @@ def scale_by_the_length(x, name):
 @refused("depends on the length of the whole sequence")
 def other_angles_for_one_length(x, name):
     return x * jnp.sin(jnp.arange(x.shape[1]) * jnp.where(jnp.asarray(x.shape[1]) == 11, 2.0, 1.0))[:, None]
+
+
+@refused("depends on the length of the whole sequence")
+def row_chosen_by_the_length(x, name):
+    return x + weight(name, POSITIONS, WIDTH)[: x.shape[1]][-1]
+
+
+@refused("depends on the length of the whole sequence")
+def channels_chosen_by_the_length(x, name):
+    return lax.slice_in_dim(jnp.tile(x, 3), x.shape[1], x.shape[1] + WIDTH, axis=2)
+
+
+@refused("depends on the length of the whole sequence")
+def counter_folded_into_rows(x, name):
+    return x * jnp.sin(jnp.arange(WIDTH * x.shape[1]).reshape(WIDTH, -1).T)
+
+
+@refused("depends on the length of the whole sequence")
+def bias_by_the_length_within_the_mask(x, name):
+    bias = jnp.where(offsets(x) >= 0, 8 * offsets(x) / x.shape[1], -1e30)
+    return attention(x, name, lambda scores, x: nn.softmax(scores + bias))
+
+
+@refused("depends on the length of the whole sequence")
+def shift_before_a_softmax_along_the_heads(x, name):
+    bias = 0.5 ** jnp.arange(1, HEADS + 1)[:, None, None] * (jnp.arange(x.shape[1]) - x.shape[1])
+    return attention(x, name, lambda scores, x: nn.softmax(scores + bias, 1) * (offsets(x) >= 0))
+
+
+@refused("depends on the length of the whole sequence")
+def sink_that_stands_at_the_length(x, name):
+    def weigh(scores, x):
+        sink = jnp.zeros((*scores.shape[:-1], 1))
+        joined = jnp.concatenate([jnp.where(offsets(x) >= 0, scores, -1e30), sink], -1)
+        return nn.softmax(joined + jnp.arange(x.shape[1] + 1) / 4)[..., :-1]
+
+    return attention(x, name, weigh)
+
+
+@refused("softmax: no mask is shown")
+def padding_that_hides_a_row_whole(x, name):
+    padding = jnp.where(x[:, None, None, :, 0] > 0, -1e4, 0)
+    return attention(x, name, lambda scores, x: nn.softmax(scores + padding + jnp.where(offsets(x) >= 0, 0, -1e4)))
+
+
+@refused("softmax: no mask is shown")
+def capped_scores_over_the_norms_of_the_keys(x, name):
+    """The cache holds a norm of 0 for later positions, and no mask that is added hides NaN."""
+    norms, mask = jnp.linalg.norm(x[..., :4], axis=-1)[:, None, None], jnp.where(offsets(x) >= 0, 0, -jnp.inf)
+    return attention(x, name, lambda scores, x: nn.softmax(jnp.tanh(scores / norms) + mask))
+
+
+@refused("no mask is shown")
+def masked_scores_over_the_norms_of_the_keys(x, name):
+    norms = jnp.linalg.norm(x[..., :4], axis=-1)[:, None, None]
+    return attention(x, name, lambda scores, x: scores * (offsets(x) >= 0) / norms / 4)
+
+
+@mixer
+def weights_over_their_sum(x, name):
+    def weigh(scores, x):
+        weights = nn.sigmoid(scores) * (offsets(x) >= 0)
+        return weights / weights.sum(-1, keepdims=True)
+
+    return attention(x, name, weigh)
+
+
+@mixer
+def layers_in_a_scan(x, name):
+    def layer(x, weights):
+        return attention(x @ weights, name, place=rotated), None
+
+    return lax.scan(layer, x, weight(name, WIDTH, 2, WIDTH).swapaxes(0, 1))[0]

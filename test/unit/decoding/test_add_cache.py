@@ -6,7 +6,7 @@ import random
 import jax
 import numpy as np
 import pytest
-from language_models import MIXERS, MODELS, REFUSED, VOCABULARY, exported, language_model
+from language_models import MIXERS, MODELS, REFUSED, VOCABULARY, exported, language_model, weight
 
 import irt
 from irt.decoding import Decoder
@@ -79,9 +79,40 @@ def test_going_back_needs_no_clearing_and_the_context_ends():
     np.testing.assert_allclose(decoder.read(IDS[:7]), logits("short_convolution")[6], atol=1e-4)
 
 
+def test_the_decoder_refuses_what_it_cannot_read():
+    decoder = Decoder(irt.optimize(exported(lambda ids: weight("pairs", 9, 9)[ids]), "add-cache{context=8 prefill=4}"))
+    for token in (9, -1, 1 << 70):
+        with pytest.raises(irt.UsageError, match=f"from 0 to 8, so {token} is none"):
+            next(decoder.generate([1, token]))
+    with pytest.raises(irt.UsageError, match="reads 4 tokens at a time, and was given 1"):
+        decoder.prefill([1])
+    with pytest.raises(irt.UsageError, match="needs a token"):
+        decoder.read([])
+
+
+def test_the_logits_are_the_output_of_that_name():
+    module = exported(lambda ids: (weight("hidden", 9, 4)[ids], weight("pairs", 9, 9)[ids]))
+    module.main.name_outputs(["hidden", "logits"])
+    cached = irt.optimize(module, "add-cache{context=8 prefill=4}", check=True)
+    assert cached.main.output_names == ["hidden", "logits"]
+    module.main.name_outputs(["cache", "logits"])
+    with pytest.raises(irt.UnsupportedError, match="the name 'cache' is needed"):
+        irt.optimize(module, "add-cache{context=8 prefill=4}")
+
+
 def test_a_context_beyond_the_model_is_refused():
-    with pytest.raises(irt.UsageError, match="from 1 to 40 tokens, so its context cannot be 64"):
+    with pytest.raises(irt.UsageError, match="at most 40 tokens, so its context cannot be 64"):
         irt.optimize(loaded("plain"), "add-cache{context=64}")
+
+
+def test_a_context_beyond_a_table_that_positions_index_is_refused():
+    source = """
+lm(x: <1x[n]x4xf32>):
+  return x + gather(random(<6x4xf32>), arange(n, i32) + 2)
+"""
+    assert irt.optimize(irt.loads(source), "add-cache{context=4 prefill=2}").symbol("decode")
+    with pytest.raises(irt.UsageError, match="a context of 5 needs 7 rows of a table that has 6"):
+        irt.optimize(irt.loads(source), "add-cache{context=5 prefill=2}")
 
 
 def test_chunks_own_their_states_and_generate_from_the_command_line(tmp_path, capsys):
