@@ -30,7 +30,8 @@ def _ascends(sort: Op) -> bool:
 
 def _spans_all(op: Op) -> bool:
     """Whether all elements of the operand lie along the axis of `op`."""
-    return op.operands[0].shape[op.attrs["axis"]] == op.operands[0].size
+    axis: int = op.attrs["axis"]
+    return op.operands[0].shape[axis] == op.operands[0].size
 
 
 def _counted(x: Value, axis: int) -> Op | None:

@@ -76,7 +76,7 @@ def is_zero(bounds: Range) -> bool:
 
 
 def is_softmax(op: Op) -> bool:
-    return op.definition is ops.softmax
+    return op.name == "softmax"
 
 
 def require_causal(op: Op, squares: Sequence[Triangle]) -> None:

@@ -193,9 +193,9 @@ class Plan:
             has_tail = window is None and self.sequence.padding(size)
             if has_tail or stride != self.sequence.per_token(size):
                 return False
-        if op.definition is ops.slice:
+        if op.name == "slice":
             return op.operands[0].is_weight and all_fixed(op.attrs["starts"])
-        return op.definition is ops.arange
+        return op.name == "arange"
 
 
 def _is_cheap(op: Op) -> bool:

@@ -100,7 +100,7 @@ def require_rows_for_context(function: Function) -> None:
     sequence = Sequence(function)
     tables = Tables(sequence)
     for op in function.body:
-        if op.definition is not ops.gather or op.attrs["bounds"] not in ("assume", "wrap"):
+        if op.name != "gather" or op.attrs["bounds"] == "clamp":
             continue
         rows, indices = op.operands[0].shape[op.attrs["axis"]], op.operands[1]
         if isinstance(rows, int) and indices in sequence.varying and indices not in sequence.data:
