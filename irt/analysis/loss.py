@@ -18,23 +18,31 @@ MOST_DIVERGENCE = 1.0
 _FEWEST_WORDS = 256
 _FEWEST_TO_CENTRE = 16
 _ELEMENTS_AT_ONCE = 1 << 19
+_HIGHEST_RANK = 3
 _FURTHEST_PRODUCT = 12
 
 
-def gives_logits(x: Value, reach: int = _FURTHEST_PRODUCT) -> bool:
+def gives_logits(x: Value) -> bool:
     """Whether `x` looks like scores for classes on its last axis: a layer's result, with no norm or skip after it."""
-    if not (
-        is_float(x) and x.op and x.op.traits.vocabulary and reach and 0 < x.rank <= 3 + (reach < _FURTHEST_PRODUCT)
-    ):
+    return is_float(x) and 0 < x.rank <= _HIGHEST_RANK and _comes_from_a_layer(x, _FURTHEST_PRODUCT)
+
+
+def _comes_from_a_layer(x: Value, reach: int) -> bool:
+    if not ((op := x.op) and op.traits.vocabulary and reach):
         return False
-    computed = [each for each in x.op.operands if is_float(each) and not each.is_weight]
-    if x.op.traits.contraction:
-        weight = next((each for each in x.op.operands if each.is_weight), None)
-        return weight is not None and (x.op.name != "conv" or estimate(x.size) <= estimate(weight.size))
-    if x.op.traits.movement:
-        return bool(computed) and all(gives_logits(each, reach - 1) for each in computed)
-    passes_on = x.op.name in ("add", "multiply", "divide", "cast", "log_softmax") or _is_soft_cap(x)
-    return passes_on and len(computed) == 1 and gives_logits(computed[0], reach - 1)
+    computed = [each for each in op.operands if is_float(each) and not _is_stored(each)]
+    if op.traits.contraction:
+        # A convolution of an image gives a picture, and one of a few tokens or of a single pixel gives scores.
+        return len(computed) == 1 and (op.name != "conv" or estimate(x.size) <= estimate(op.operands[1].size))
+    scales_or_shifts = op.name in ("add", "multiply", "divide", "cast", "log_softmax") or _is_soft_cap(x)
+    passes_on = bool(computed) if op.traits.movement else scales_or_shifts and len(computed) == 1
+    return passes_on and all(_comes_from_a_layer(each, reach - 1) for each in computed)
+
+
+def _is_stored(x: Value) -> bool:
+    while x.op and len(x.op.operands) == 1 and (x.op.traits.movement or x.op.name == "cast"):
+        x = x.op.operands[0]
+    return x.is_weight
 
 
 def _is_soft_cap(x: Value) -> bool:

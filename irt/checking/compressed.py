@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -29,34 +30,30 @@ class Output(NamedTuple):
 
 def compare_compressed(before: Subject, after: Subject, cases: Iterable[Case], reference: Reference) -> Comparison:
     """Only the inputs that the model should expect count. A file that is made for a backend is also run there, once."""
-    logits = [*map(gives_logits, before.function.outputs)]
-    logits += [False] * (len(before.output_names) - len(logits))
-    is_made_for_a_backend = bool(after.native and after.native.file and after.is_interpreted)
+    pairs = zip(before.function.outputs, after.function.outputs)
+    logits = [position for position, pair in enumerate(pairs) if any(map(gives_logits, pair))]
+    failures: list[str] = []
 
-    def paired(case: Case, results: Sequence[Array], place: str = "") -> Iterator[Output]:
-        given = reference(case) or [None] * len(logits)
-        for name, found, original, right, is_logits in zip(before.output_names, results, case.original, given, logits):
-            expected = original if right is None else as_original(right, original)
-            yield Output(name + place, as_original(found, original), expected, is_logits)
+    def runs(case: Case, is_first: bool) -> Iterator[tuple[str, list[Array]]]:
+        inputs, native = list(case.inputs.values()), after.native
+        try:
+            yield "", after.run(inputs)
+            if is_first and native and native.file and after.is_interpreted and native.is_cheap(inputs):
+                yield f" on {native.name}", after.run_natively(inputs)
+        except InputError as error:
+            failures.append(f"the result cannot run on {case.name}: {error}")
 
     def outputs() -> Iterator[Output]:
         for number, case in enumerate(case for case in cases if case.is_ordinary and case.is_typical):
-            inputs = list(case.inputs.values())
-            try:
-                yield from paired(case, after.run(inputs))
-                if after.native and is_made_for_a_backend and not number and after.native.is_cheap(inputs):
-                    yield from paired(case, after.run_natively(inputs), f" on {after.native.name}")
-            except InputError as error:
-                raise _CannotRun(f"the result cannot run on {case.name}: {error}") from None
+            given = reference(case) or [None] * len(case.original)
+            for place, results in runs(case, is_first=not number):
+                for position, (found, original, right) in enumerate(zip(results, case.original, given)):
+                    expected = original if right is None else as_original(right, original)
+                    name = before.output_names[position] + place
+                    yield Output(name, as_original(found, original), expected, position in logits)
 
-    try:
-        return judge_losses(outputs())
-    except _CannotRun as failure:
-        return Comparison(Promise.COMPRESSED, failure=str(failure))
-
-
-class _CannotRun(Exception):
-    pass
+    comparison = judge_losses(outputs())
+    return replace(comparison, failure=failures[0]) if failures else comparison
 
 
 def judge_losses(outputs: Iterable[Output]) -> Comparison:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import heapq
-import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TypeVar
 
@@ -18,24 +17,31 @@ def allocate(damages: Sequence[float], sizes: Sequence[Mapping[int | None, int]]
 
     A layer's damage is its entry in `damages` times the `DISTORTION`. Its `sizes` are by its bits, the fewest first.
     """
-    chosen = [next(iter(own)) for own in sizes]
-    spare = budget - sum(own[bits] for own, bits in zip(sizes, chosen))
-
-    def offer(layer: int) -> None:
-        now, own = chosen[layer], sizes[layer]
-        for bits in itertools.islice(itertools.dropwhile(lambda each: each != now, own), 1, 2):
-            gain = damages[layer] * (DISTORTION[now or 0] - DISTORTION.get(bits or 0, 0))
-            heapq.heappush(offers, (-gain / max(own[bits] - own[now], 1), layer, bits or 0))
-
+    choices, levels = [list(own) for own in sizes], [0] * len(sizes)
+    spare = budget - sum(own[bits[0]] for own, bits in zip(sizes, choices))
     offers: list[tuple[float, int, int]] = []
+
+    def offer_next_level(layer: int) -> None:
+        if levels[layer] + 1 < len(choices[layer]):
+            now, then = choices[layer][levels[layer] : levels[layer] + 2]
+            gain, price = (
+                damages[layer] * (_distortion(now) - _distortion(then)),
+                sizes[layer][then] - sizes[layer][now],
+            )
+            heapq.heappush(offers, (-gain / max(price, 1), layer, price))
+
     for layer in range(len(sizes)):
-        offer(layer)
+        offer_next_level(layer)
     while offers:
-        _, layer, bits = heapq.heappop(offers)
-        if (price := sizes[layer][bits or None] - sizes[layer][chosen[layer]]) <= spare:
-            chosen[layer], spare = bits or None, spare - price
-            offer(layer)
-    return chosen
+        _, layer, price = heapq.heappop(offers)
+        if price <= spare:
+            levels[layer], spare = levels[layer] + 1, spare - price
+            offer_next_level(layer)
+    return [own[level] for own, level in zip(choices, levels)]
+
+
+def _distortion(bits: int | None) -> float:
+    return DISTORTION[bits] if bits else 0
 
 
 def culprits(suspects: Sequence[T], does_harm: Callable[[Sequence[T]], bool], most_tries: int) -> Iterator[T]:

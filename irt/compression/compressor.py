@@ -40,6 +40,7 @@ _BYTES_FOR_EACH_OP = 600
 
 
 def _is_whole_layer(op: Op) -> bool:
+    """Whether `op` is a convolution that other passes leave in its dialect's form."""
     return op.name == "mil.conv_transpose"
 
 

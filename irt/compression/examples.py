@@ -23,7 +23,7 @@ _ONE_HELD_OUT_IN = 8
 _MOST_HELD_OUT = 4
 _MEMORY = 1 << 30
 """About how many bytes all runs together may hold between two layers."""
-_SECONDS_WITHOUT_SAMPLES, _SECONDS_BESIDE_SAMPLES = 0.6, 3
+_SECONDS_WITHOUT_SAMPLES, _SECONDS_BESIDE_SAMPLES = 0.4, 3
 """About how long the runs on made-up inputs may take together."""
 _MOST_MADE_UP = 32
 _MADE_UP_LENGTH = 64

@@ -22,7 +22,7 @@ _KEY = "irt.layer_errors"
 
 class CompressedLayer(NamedTuple):
     name: str
-    """That of the weight or of the op that reads it, if either has one."""
+    """That of the first op that reads it."""
     shape: Shape
     form: str
     bits: float
@@ -71,9 +71,7 @@ def compressed_layers(module: Module, function: str | None = None) -> list[Compr
         parts = list(_parts(x))
         codes, meanings = parts[0].type.dtype, op.operands[1].weight
         is_palette = any(each.producer("palette_lookup") for each in (x, op.operands[0]))
-        name = (
-            x.name or next((y.name for y in readers[0].results if y.name), None) or f"{readers[0].name}_{len(layers)}"
-        )
+        name = next((y.name for y in (*readers[0].results, x) if y.name), f"{readers[0].name}_{len(layers)}")
         error = recorded.get(_fingerprint(meanings)) if recorded and meanings and meanings.known else None
         bits = 8 * sum(part.type.nbytes for part in parts) / int(x.size)
         layers.append(

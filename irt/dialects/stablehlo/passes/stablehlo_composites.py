@@ -54,9 +54,8 @@ def _is_fused(op: Op) -> bool:
 def odd_indices(op: Op) -> Value | None:
     """StableHLO has integers of 2, 4 and 8 bits."""
     indices, table = op.operands
-    if indices.dtype.bits not in (1, 3, 6):
-        return None
-    return ops.rebuild(op, fold_moves(ops.cast(indices, DTYPES[f"ui{indices.dtype.bits // 3 * 4 or 2}"])), table)
+    wider = {"ui1": "ui2", "ui3": "ui4", "ui6": "ui8"}.get(indices.dtype.name)
+    return ops.rebuild(op, fold_moves(ops.cast(indices, DTYPES[wider])), table) if wider else None
 
 
 @define_pass(Promise.REASSOCIATING, dialect="stablehlo")
