@@ -7,6 +7,7 @@ import numpy as np
 
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
 from irt.analysis.chips import chip_named
+from irt.dialects import opening_for
 from irt.ir import Array
 from irt.shapes import Dim, at_most, even_cuts, fixed, with_size
 from irt.toolkit import compressed_moves, weight_part
@@ -207,5 +208,5 @@ def fit_windows(context: Context) -> None:
     sum over parts of its kernel. A pool with one window is a reduction, and any other is made of smaller pools. A
     3-D convolution becomes a 2-D one. No weight grows, and a compressed one stays compressed.
     """
-    if context.apply(wide_kernel, wide_pool):
+    if context.apply(wide_kernel, wide_pool, opening_for(wide_kernel, wide_pool)):
         context.apply(compressed_moves)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
 from irt.analysis.chips import Chip, chip_named
+from irt.dialects import opening_for
 from irt.ir import F16, TensorType
 from irt.ops import AxisKind
 from irt.shapes import Dim, at_most, estimate, even_cuts, fixed, with_size
@@ -288,4 +289,4 @@ def split_long_axes(context: Context) -> None:
     read overlapping parts, and a norm shares its statistics between them. A group norm whose tensor fits is not cut:
     each group is laid out as a plane.
     """
-    context.apply(large_groups, flattened_operand, long_axis)
+    context.apply(large_groups, flattened_operand, long_axis, opening_for(long_axis))

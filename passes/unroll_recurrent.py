@@ -1,4 +1,5 @@
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
+from irt.dialects import opening_for
 from irt.shapes import at_most
 
 _MAX_OPS_IN_A_STEP = 64
@@ -18,5 +19,5 @@ def unroll_recurrent(context: Context, *, max_steps: int = 64) -> None:
         require(at_most(steps, max_steps), f"it has more than {max_steps} steps")
         return ops.decompose(op)
 
-    if context.apply(as_loop):
+    if context.apply(as_loop, opening_for(as_loop)):
         context.run("unroll-loops", max_ops=max_steps * _MAX_OPS_IN_A_STEP)

@@ -20,6 +20,7 @@ from irt.ir import (
     Type,
     Value,
     erase_dead,
+    floating_ops,
     map_sizes,
     replacement_parts,
     sizes_in,
@@ -169,6 +170,19 @@ class _Viewer:
         if new := variables_of(op.sizes()) - self._known:
             op.traits = replace(op.traits, pure=False)
             self._known |= new
+
+
+def expansion(op: Op) -> list[Value] | None:
+    """The results of an op of a dialect as floating ops of the vocabulary, if those alone can take its place."""
+    if not (dialect := owner(op)) or op.regions or not op.traits.pure:
+        return None
+    try:
+        with binding_sizes() as bindings:
+            values, roots = _translate(op, dialect, expand=True)
+    except Decline:
+        return None
+    is_plain = all(step.traits.vocabulary and step.traits.pure for step in floating_ops(roots))
+    return values if is_plain and not bindings else None
 
 
 def why_not_expanded(op: Op) -> str:

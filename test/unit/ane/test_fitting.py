@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from coreml_support import program, read
 from repository import ROOT
 
 import irt
@@ -266,3 +267,37 @@ def test_guarded_steps_are_written_as_they_are_read():
     for text, message in [("keep-eligible", "goes around other passes"), ("keep-eligible(mlir.cse)", "cannot see")]:
         with pytest.raises(irt.UsageError, match=message):
             irt.parse_pipeline(text)
+
+
+def _upsampled(x, kernel, stride):
+    return jax.lax.conv_transpose(x, kernel, [stride], "VALID", dimension_numbers=("NCH", "IOH", "NCH"))
+
+
+@pytest.mark.parametrize(("length", "taps", "stride"), [(9, 8, 4), (100, 3, 2), (50, 16, 8)])
+def test_core_mls_own_transposed_convolution(length, taps, stride):
+    x, kernel = normal(1, 2, length), normal(2, 3, taps, seed=1)
+    source = irt.loads(str(converted(lambda x: _upsampled(x, kernel, stride), x, chip="m4")))
+    assert work_on_cpu(source, x)
+    fitted = irt.optimize(source, EXACT, chip="small")
+    assert not work_on_cpu(fitted, x)
+    np.testing.assert_allclose(
+        *irt.run(fitted, {"arg0": x}, "numpy").values(), _upsampled(x, kernel, stride), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("direction", "steps", "left"), [("reverse", 3, 0), ("bidirectional", 3, 0), ("forward", 65, 1)]
+)
+def test_core_mls_own_lstm(direction, steps, left):
+    def weights(name, size, seed):
+        return f"{name} = tensor<fp32, [8, {size}]>({normal(8, size, seed=seed).round(2).astype(float).tolist()})"
+
+    sides = ["", "_back"] if direction == "bidirectional" else [""]
+    given = [
+        weights(f"weight_{kind}{side}", size, len(side)) for side in sides for kind, size in (("ih", 3), ("hh", 2))
+    ]
+    state = f"tensor<fp32, [1, {2 * len(sides)}]>"
+    body = f"""tensor<fp32, [{steps}, 1, {2 * len(sides)}]> y, {state} h, {state} c = lstm(x = x, initial_h = h0,
+        initial_c = c0, {", ".join(given)}, direction = string("{direction}"), output_sequence = bool(true));"""
+    source = read(program(f"tensor<fp32, [{steps}, 1, 3]> x, {state} h0, {state} c0", body))
+    assert report(irt.optimize(source, EXACT, check=True), "m1").ops["lstm"] == left
