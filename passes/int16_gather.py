@@ -4,30 +4,7 @@ from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
 from irt.analysis import Range
 from irt.ir import I16, I32, U16
 from irt.shapes import bounds_of
-
-
-def _before_narrowing(x: Value) -> Value:
-    """`x` as it was before a cast to int16, and before the cast back if there is one."""
-    widening = x.producer("cast") if x.dtype is I32 else None
-    narrowing = (widening.operands[0] if widening else x).producer("cast")
-    if narrowing and narrowing.result.dtype is I16 and narrowing.operands[0].dtype is I32:
-        return narrowing.operands[0]
-    return x
-
-
-def _without_int16_detours(indices: Value, rows: int) -> Value:
-    """coremltools casts to int16, back, wraps, and casts again. No index that the table has needs the casts."""
-    indices = _before_narrowing(indices)
-    if rows > I16.limits[1] or not (wrap := indices.producer("where")):
-        return indices
-    test = wrap.operands[0].producer("less", "greater_equal")
-    if not test or test.operands[1].scalar != 0 or (source := _before_narrowing(x := test.operands[0])) is x:
-        return indices
-    shifted, kept = wrap.operands[1:] if test.name == "less" else wrap.operands[:0:-1]
-    shift = shifted.producer("add")
-    if kept is x and shift and shift.operands[0] is x and shift.operands[1].scalar == rows:
-        return ops.where(ops.less(source, 0), source + rows, source)
-    return indices
+from irt.toolkit import without_int16_detours
 
 
 @rule(on=ops.GATHERS)
@@ -43,7 +20,7 @@ def narrow_indices(op: Op, context: Context) -> Value | None:
     rows = max(bounds_of(table.shape[axis])[1] for axis in ops.indexed_axes(op))
     # Unless an index outside the table has to be reported, the table's size is a proof.
     if bounds != "check" and Range(0, rows - 1).fits(U16):
-        valid = _without_int16_detours(indices, int(rows)) if bounds == "assume" else context.ranges.valid_indices(op)
+        valid = without_int16_detours(indices, int(rows)) if bounds == "assume" else context.ranges.valid_indices(op)
         return ops.rebuild(op, table, ops.cast(valid, U16), bounds="assume")
     found, size = context.ranges[indices], f"{rows:,} rows" if math.isfinite(rows) else "unknown size"
     require(found.fits(U16) or found.fits(I16), f"indices in {found} into a table of {size} may not fit 16 bits")

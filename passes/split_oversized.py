@@ -3,9 +3,9 @@ from collections.abc import Hashable
 
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
 from irt.analysis.chips import chip_named
-from irt.ir import I32, attribute_key
+from irt.ir import I32, ParameterWeight, attribute_key
 from irt.shapes import estimate
-from irt.toolkit import block_size, is_compressed, slice_weight
+from irt.toolkit import block_size, fold_moves, is_compressed, slice_weight, without_int16_detours
 
 _ALIGNMENT = 64
 _MAX_LINEAR_RANK = 4
@@ -16,7 +16,9 @@ def _rows(weight: Value, axis: int, start: int, stop: int) -> Value:
     if is_compressed(weight):
         return slice_weight(weight, axis, start, stop)
     part = ops.slice_axis(weight, axis, start, stop)
-    return ops.constant(ops.known_weight(part)) if ops.is_known(weight) else part
+    if ops.is_known(weight):
+        return ops.constant(ops.known_weight(part))
+    return part if isinstance(weight.weight, ParameterWeight) else fold_moves(part)  # Only IREE can load a parameter.
 
 
 def _identity(weight: Value) -> Hashable:
@@ -72,18 +74,24 @@ def look_up_in_parts(op: Op, context: Context) -> Value | None:
     if not (cuts := context.analysis(_cuts_made).get((_identity(table), axis))):
         return None
     indices = context.ranges.valid_indices(op)
+    if op.attrs["bounds"] == "assume":
+        indices = without_int16_detours(indices, int(table.shape[axis]))
     indices = ops.cast(indices, I32) if I32.holds(indices.dtype) else indices
+    # The Neural Engine has no int32, so all parts share one row and one part number, which fp16 can compare.
+    step, is_checked = cuts[0][1], op.attrs["bounds"] == "check"
+    number, row = ops.floor_divide(indices, step), ops.mod(indices, step)
     beside_rows = *indices.shape, *[1] * (table.rank - axis - 1)
-    result = None
-    for start, stop in cuts:
-        # An index beyond either end of the table stays beyond it, for a gather that checks.
-        rows = ops.maximum(indices - start, 0) if start else indices
-        rows = ops.minimum(rows, stop - start - 1) if stop < table.shape[axis] else rows
-        bounds = "check" if op.attrs["bounds"] == "check" else "assume"
-        found = ops.rebuild(op, _rows(table, axis, start, stop), rows, bounds=bounds)
-        if result is not None:
-            found = ops.where(ops.reshape(ops.less(indices, start), beside_rows), result, found)
-        result = found
+
+    def look_up(start: int, stop: int) -> Value:
+        if is_checked and (start == 0 or stop == table.shape[axis]):  # An index beyond an end stays beyond it.
+            rows = ops.maximum(indices - start, 0) if start else ops.minimum(indices, step - 1)
+        else:
+            rows = row if stop - start == step else ops.minimum(row, stop - start - 1)
+        return ops.rebuild(op, _rows(table, axis, start, stop), rows, bounds="check" if is_checked else "assume")
+
+    result = look_up(*cuts[0])
+    for place, cut in enumerate(cuts[1:], 1):
+        result = ops.where(ops.reshape(ops.less(number, place), beside_rows), result, look_up(*cut))
     return result
 
 

@@ -26,6 +26,7 @@ from irt.toolkit.features import (
     set_outputs,
 )
 from irt.toolkit.images import BRIGHTEST, ColorLayout, Image, image_in
+from irt.toolkit.indices import without_int16_detours
 from irt.toolkit.inlining import inline_helpers, inline_where
 from irt.toolkit.integers import compute_in_int32, emulate_bitcast, sign_bit, wrap_around
 from irt.toolkit.interface import carrier, note_passed_as
@@ -76,5 +77,5 @@ __all__ = [
     "read_scores", "replace_with_sizes", "replay", "reshape_weight", "runs_by_axis", "scale_and_shift", "set_outputs",
     "shows_each_row_a_key", "sign_bit", "slice_weight", "source_of", "standardised", "summed_epsilons",
     "summed_padding", "taps", "tells_apart", "touches_complex", "transpose_of_unit_axes", "transpose_weight",
-    "unify_sizes", "unshared_constants", "weight_part", "weighted_sum", "wrap_around",
+    "unify_sizes", "unshared_constants", "weight_part", "weighted_sum", "without_int16_detours", "wrap_around",
 ]  # fmt: skip

@@ -49,3 +49,27 @@ def test_weights_are_told_apart_by_all_their_elements():
     weights = [ArrayWeight(each) for each in (values, other, values.reshape(16, 256), other.copy(), values.view("i2"))]
     distinct = DistinctWeights()
     assert [weights.index(distinct.add(weight)) for weight in weights] == [0, 1, 0, 1, 4]
+
+
+def tied_head(rows, bounds):
+    table = f"table = random(<{rows}x2xf32>, seed=1)"
+    return irt.loads(f"main(ids: <4xi32>):\n  {table}\n  return linear(gather(table, ids, bounds='{bounds}'), table)")
+
+
+def test_more_parts_of_a_tied_head_take_no_more_integer_work():
+    def on_cpu(rows):
+        module = irt.optimize(tied_head(rows, "clamp"), "ane-friendly", check=True)
+        return len(irt.inspect(module, advise=False).cpu_ops)
+
+    assert on_cpu(20_001) == on_cpu(100_001) <= on_cpu(1000) + 6
+
+
+@pytest.mark.parametrize("outside", [-1, -13376, 40000, 53504])
+def test_the_parts_of_a_table_still_report_an_index_outside_it(outside):
+    split = irt.optimize(tied_head(40000, "check"), "split-oversized")
+    inputs = {"ids": np.int32([0, 13376, 26752, 39999])}
+    np.testing.assert_allclose(
+        *(irt.run(each, inputs, "numpy")["output0"] for each in (split, tied_head(40000, "check")))
+    )
+    with pytest.raises(irt.InputError):
+        irt.run(split, {"ids": np.int32([0, 1, 2, outside])}, "numpy")

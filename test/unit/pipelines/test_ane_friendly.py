@@ -86,7 +86,8 @@ def test_values_are_kept(corpus):
 def test_no_op_of_openelm_that_reads_a_weight_is_on_the_cpu():
     openelm = runpy.run_path(str(ROOT / "examples/openelm.py"))["openelm"]
     once = irt.optimize(openelm(layers=3), "ane-friendly")
-    choosing_a_part_of_the_table = {"sub", "minimum", "maximum", "less", "expand_dims"}
+    choosing_a_part_of_the_table = {"floor_div", "mod"}
     assert {op.type for op in inspect(once).cpu_ops} <= {"cast", "concat", *choosing_a_part_of_the_table}
+    assert inspect(once).weight_bytes < 1.01 * inspect(openelm(layers=3)).weight_bytes
     assert (inspect(once).ops["transpose"], inspect(once).ops["tile"]) == (2, 0)
     assert listing(irt.optimize(once, "ane-friendly")) == listing(once)
