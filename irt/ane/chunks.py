@@ -8,8 +8,8 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from irt.decoding.functions import POSITION, is_decoder
 from irt.dialects.listing import is_constant
+from irt.dialects.mil.form import PREDICTED_LABEL, PREDICTED_PROBABILITIES
 from irt.errors import UsageError
-from irt.formats.coreml.features import PREDICTED_LABEL, PREDICTED_PROBABILITIES
 from irt.ir import NAME, Block, Function, Module, Op, StateType, TensorType, Value, Weight, attribute_leaves
 from irt.manager import written
 
@@ -25,19 +25,33 @@ def cut_into_chunks(module: Module, max_bytes: int) -> list[Module]:
     Other functions are cut between the same weights and states as the entry point, and so go on sharing them.
     """
     module = written(module, "mil")
-    main = _Work(module.main)
-    cuts = [0, *main.cuts(max_bytes), len(main.ops)]
+    main, cuts = _fewest_cuts(module.main, max_bytes)
     if len(cuts) == 2:
         return [module]
     holdings = [set().union(*map(main.holdings, main.ops[start:stop])) for start, stop in itertools.pairwise(cuts)]
     chunks = [_empty_chunk(module, is_last=number == len(holdings) - 1) for number in range(len(holdings))]
     for function in module.functions:
-        work = main if function == main.function else _Work(function)
+        work = main if function == main.function else _Work(function, main.by_layers)
         own_cuts = cuts if work is main else [0, *work.cuts_between(holdings), len(work.ops)]
         for chunk, (start, stop) in zip(chunks, itertools.pairwise(own_cuts)):
             if start < stop:
                 chunk.add(work.part(start, stop))
     return chunks
+
+
+def _fewest_cuts(function: Function, max_bytes: int) -> tuple[_Work, list[int]]:
+    """A function that reads all its states first and writes them last can be cut only once it is ordered by layers."""
+    orders = [False, True] if any(map(_is_state, function.inputs)) else [False]
+    found, refusals = [], []
+    for by_layers in [True] if is_decoder(function.module) else orders:
+        work = _Work(function, by_layers)
+        try:
+            found.append((work, [0, *work.cuts(max_bytes), len(work.ops)]))
+        except UsageError as refusal:
+            refusals.append(refusal)
+    if not found:
+        raise refusals[-1]
+    return min(found, key=lambda each: len(each[1]))
 
 
 def _empty_chunk(module: Module, is_last: bool) -> Module:
@@ -53,16 +67,26 @@ def _is_state(x: Value) -> bool:
     return isinstance(x.type, StateType)
 
 
+def _impassable(x: Value) -> str | None:
+    """What `x` is, if one model cannot hand it to another."""
+    if not isinstance(x.type, TensorType):
+        return "the uses of a state" if _is_state(x) else f"a {x.type}"
+    if not x.type.is_static:
+        return "a tensor of flexible shape; --input-shape can give it one shape, or several"
+    return None if x.rank else "a scalar"
+
+
 class _Work:
     """The ops of a function that belong to one chunk each, in an order in which to cut them."""
 
-    def __init__(self, function: Function) -> None:
-        self.function = function
+    def __init__(self, function: Function, by_layers: bool) -> None:
+        self.function, self.by_layers = function, by_layers
         self._places = {op: place for place, op in enumerate(function.body)}
         self._copied = self._find_copied()
         self.ops = [op for op in function.body if op not in self._copied and not op.is_terminator]
-        if is_decoder(function.module):
+        if by_layers:
             self.ops = self._layer_by_layer()
+        self._spans = self._find_spans()
         self._crossing = self._crossing_bytes()
         names = dict(zip(function.outputs, function.output_names)) | dict(zip(function.inputs, function.input_names))
         taken = {*function.input_names, *function.output_names}
@@ -80,12 +104,12 @@ class _Work:
         return copied
 
     def _layer_by_layer(self) -> list[Op]:
-        """Each write to a cache as early as can be, and each read as late, whatever order suits the devices."""
+        """Each write to a state as early as can be, and each read as late, whatever order suits the devices."""
         depth: dict[Op | None, int] = {}
         for op in self.ops:
             depth[op] = 1 + max((depth.get(x.op, 0) for x in op.inputs()), default=0)
-        outputs = self.function.outputs
-        ends = [op for op in self.ops if not op.results or any(x in outputs for x in op.results)]
+        outputs, read = set(self.function.outputs), {x.op for op in self.ops for x in op.inputs()}
+        ends = [op for op in self.ops if op not in read or outputs.intersection(op.results)]
         pending, ordered = sorted(ends, key=depth.__getitem__, reverse=True), dict[Op, None]()
         while pending:
             op = pending.pop()
@@ -111,21 +135,22 @@ class _Work:
         """The weights and the names of the states that the chunk of `op` has to have."""
         return {*self._weights(op), *(self._names[x] for x in op.inputs() if _is_state(x))}
 
-    def _crossing_bytes(self) -> list[float]:
-        """For a cut before each op: how much would have to be handed on. What cannot be counts as infinite."""
-        first_use: dict[Value, int] = {}
-        last_use: dict[Value, int] = {}
+    def _find_spans(self) -> dict[Value, range]:
+        """The cuts that each state and each computed value would cross. A cut has the position of the op after it."""
+        spans: dict[Value, range] = {}
         for position, op in enumerate(self.ops):
             for x in (*op.inputs(), *op.results):
-                first_use.setdefault(x, position)
-                last_use[x] = position
+                if _is_state(x) or (x.op and x.op not in self._copied):
+                    spans[x] = range(spans[x].start if x in spans else position + 1, position + 1)
+        return spans
+
+    def _crossing_bytes(self) -> list[float]:
+        """For a cut before each op: how much would have to be handed on. What cannot be counts as infinite."""
         crossing, blocking = [0] * (len(self.ops) + 1), [0] * (len(self.ops) + 1)
-        for x, first in first_use.items():
-            if _is_state(x) or (x.op and x.op not in self._copied):
-                passable = isinstance(x.type, TensorType) and x.type.is_static and x.rank > 0
-                changes, amount = (crossing, x.tensor.nbytes) if passable else (blocking, 1)
-                changes[first + 1] += amount
-                changes[last_use[x] + 1] -= amount
+        for x, span in self._spans.items():
+            changes, amount = (blocking, 1) if _impassable(x) else (crossing, x.tensor.nbytes)
+            changes[span.start] += amount
+            changes[span.stop] -= amount
         totals = zip(itertools.accumulate(crossing), itertools.accumulate(blocking))
         return [math.inf if blocked else amount for amount, blocked in totals]
 
@@ -143,9 +168,16 @@ class _Work:
             if self._crossing[end := position + (positions.step > 0)] < math.inf:
                 ends.append(end)
         if not ends:
-            raise UsageError(
-                f"no chunk that holds this op can have less than {total:,} bytes", self.ops[position].location
+            cause, cut = (
+                f"no chunk that holds this op can have less than {total:,} bytes",
+                position + (positions.step < 0),
             )
+            obstacles = (_impassable(x) for x, span in self._spans.items() if cut in span)
+            if total > sum(self._weights(self.ops[position]).values()) and (
+                found := next(filter(None, obstacles), None)
+            ):
+                cause += f", since no cut can cross {found}"
+            raise UsageError(cause, self.ops[position].location)
         return ends
 
     def cuts(self, max_bytes: int) -> Iterator[int]:

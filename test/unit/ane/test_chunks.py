@@ -63,13 +63,37 @@ def test_a_state_stays_in_one_chunk():
         linear("a", "x", 0),
         "tensor<fp16, [1, 40]> old = read_state(input = cache);",
         linear("b", "old", 1),
-        linear("c", "a", 2),
-        "tensor<fp16, [1, 40]> new = add(x = b, y = c);",
+        linear("c", "b", 2),
+        "tensor<fp16, [1, 40]> new = add(x = a, y = c);",
         "write_state(data = new, input = cache);",
         linear("y", "new", 3),
     ]
     model = read(program("tensor<fp16, [1, 40]> x, state<tensor<fp16, [1, 40]>> cache", "\n".join(body)))
     chunks = irt.cut_into_chunks(model, 2 * 3200)
     assert ["cache" in chunk.main.input_names for chunk in chunks] == [False, True, False]
-    with pytest.raises(irt.Error, match="no chunk"):
+    with pytest.raises(irt.Error, match=r"no chunk .* no cut can cross the uses of a state"):
         irt.cut_into_chunks(model, 3200)
+
+
+def _layers(shape):
+    """Each adds to a total of its own."""
+    lines = [f"main(x0: <{shape}x64xf16>, {', '.join(f'total{i}: <{shape}x64xf16>' for i in range(3))}):"]
+    for i in range(3):
+        lines += [f"  new{i} = total{i} + linear(x{i}, random(<64x64xf16>, seed={i}))", f"  x{i + 1} = tanh(new{i})"]
+    return irt.loads("\n".join([*lines, "  return new0, new1, new2, x3\n"]))
+
+
+def test_paired_states_go_with_their_layers():
+    model = irt.optimize(_layers(1), "ane-friendly", states={f"total{i}": f"output{i}" for i in range(3)})
+    chunks = irt.cut_into_chunks(model, 64 * 64 * 2)
+    states = [[name for name in chunk.main.input_names if name.startswith("total")] for chunk in chunks]
+    assert states == [["total0"], ["total1"], ["total2"]]
+    inputs = {name: floats(1, 64).astype(np.float16) + i for i, name in enumerate(model.main.input_names)}
+    found = in_order(chunks, inputs)
+    for name, expected in irt.run(model, inputs, "numpy").items():
+        np.testing.assert_array_equal(found[name], expected)
+
+
+def test_a_refusal_names_what_no_cut_can_cross():
+    with pytest.raises(irt.UsageError, match="no cut can cross a tensor of flexible shape; --input-shape"):
+        irt.cut_into_chunks(irt.optimize(_layers("[n]"), "coreml"), 64 * 64 * 2)
