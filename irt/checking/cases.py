@@ -121,6 +121,10 @@ def _recipes(subject: Subject, standard: Standard, settings: Settings) -> Iterat
             yield from map(_Recipe, ("nan", "infinite") if standard.same_bits else ("nan",))
 
 
+def _is_vast(array: Array) -> bool:
+    return array.dtype.kind in "iu" and bool((np.abs(array.astype(np.float64)) >= np.iinfo(np.int16).max).any())
+
+
 class _Maker:
     def __init__(self, subject: Subject, settings: Settings, for_backend: bool) -> None:
         """A backend may stop where NumPy gives an empty tensor, as for a kernel that is longer than its input."""
@@ -183,9 +187,9 @@ class _Maker:
                 errors.append(error)
                 continue
             name, is_ordinary = self._described(recipe, inputs), recipe.is_typical and not recipe.long
-            return Case(
-                name, inputs, outputs, self._subject.turns, recipe.is_typical, is_ordinary, recipe.style == "huge"
-            )
+            # The integers of the style "large" reach the ends of 16 bits, also in what serves as a mask.
+            is_extreme = recipe.style == "huge" or (recipe.style == "large" and any(map(_is_vast, inputs.values())))
+            return Case(name, inputs, outputs, self._subject.turns, recipe.is_typical, is_ordinary, is_extreme)
         raise errors[0]
 
     def _described(self, recipe: _Recipe, inputs: dict[str, Array]) -> str:

@@ -121,6 +121,7 @@ def _note(role: Role, op: Op, position: int, unchanged: bool, sizes: Assignment)
         is_divisor = op.name in ("divide", "floor_divide", "mod", "fmod") and position == 1
         role.is_length |= unchanged and (op.name == "bind_size" or is_divisor or (is_above and bool(rows)))
         is_tested = op.traits.comparison and any(other.scalar in (0, 1) for other in op.operands)
+        is_tested = is_tested and not value.producer("mod", "fmod")  # The sign of a remainder is tested to floor it.
         role.is_mask |= is_tested or (op.name == "cast" and not op.result.dtype.is_integer)
 
 

@@ -10,7 +10,7 @@ from irt.ir import F16, F32, I32
 from irt.rewrite.passes import DEFINED
 from irt.tools import opt
 
-EXACT, REASSOCIATING, LOSSY = Promise
+EXACT, REASSOCIATING, LOSSY = Promise.EXACT, Promise.REASSOCIATING, Promise.LOSSY
 
 
 def one_off(x, amount):
@@ -193,3 +193,13 @@ def test_bisect_names_the_first_overflow_and_keeps_the_inputs_that_cause_it(bise
     message, reproducer = bisected(text, "narrow-squares", "--inputs", str(inputs))
     assert "the first op that overflows f16 is the multiply at " in message and message.count("model.mlir:4:") == 2
     assert "--inputs" in reproducer and reproducer.count("stablehlo.") == 1
+
+
+def test_a_mask_that_only_overflows_on_vast_integers_passes():
+    def masked(dtype):
+        product = f"cast(mask, {dtype}) * cast(random(<64xf32>, seed=1), {dtype})"
+        return irt.loads(f"main(mask: <64xi32>):\n  return cast({product}, f32)\n")
+
+    comparison = irt.check(masked("f32"), masked("f16"), LOSSY)
+    assert comparison.passed
+    assert "overflow" in str(comparison)
