@@ -20,6 +20,8 @@ DATA = Path(__file__).parents[1] / "test" / "data"
 PIPELINES = ("coreml", "ane-friendly")
 SUFFIXES = (".mil", ".mlir", ".mlirbc", ".mlmodelc", ".mlpackage", ".pt2")
 RIGHT = "right"
+RECONVERTING = "convert{to=stablehlo},convert{to=mil},bound-shapes"
+"""What mends the limits that only a run can find: a model that comes as MIL keeps its own arithmetic."""
 
 
 def cell(cause: str) -> str:
@@ -55,7 +57,7 @@ def try_limits(names: Sequence[str], units: Sequence[str]) -> Iterator[bool]:
         example = irt.load(next((DATA / "limits").glob(f"{name}.*")))
         show(name, "as it stands", *verdicts(example, units))
         try:
-            LIMITS.verify(mended := irt.optimize(example, "cleanup"))
+            LIMITS.verify(mended := irt.optimize(example, "cleanup" if LIMITS[name].find else RECONVERTING))
         except irt.UnsupportedError:
             continue  # irt writes no such package.
         show(name, "mended", *(found := verdicts(mended, units)))

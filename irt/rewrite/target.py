@@ -65,7 +65,11 @@ class Limit:
     """What irt writes instead, or else what the user can do."""
     source: str
     """Where the failure is stated."""
-    find: Finder
+    find: Finder | None = None
+    """None if only a run can tell a breach, since that depends on values or sizes."""
+
+    def culprits(self, written: Written) -> list[Op | str]:
+        return list(self.find(written)) if self.find else []
 
 
 class Breach(NamedTuple):
@@ -89,18 +93,22 @@ class LimitTable(dict[str, Limit]):
     def entry(self, *, failure: str, remedy: str, source: str) -> Callable[[Finder], Limit]:
         """Add a limit that is named after its `Finder`, whose docstring says what a program must not hold."""
 
-        def add(find: Finder) -> Limit:
+        def add_found(find: Finder) -> Limit:
             name, construct = find.__name__.replace("_", "-"), " ".join((find.__doc__ or "").split())
-            self[name] = Limit(name=name, construct=construct, failure=failure, remedy=remedy, source=source, find=find)
-            return self[name]
+            limit = Limit(name=name, construct=construct, failure=failure, remedy=remedy, source=source, find=find)
+            return self.add(limit)
 
-        return add
+        return add_found
+
+    def add(self, limit: Limit) -> Limit:
+        self[limit.name] = limit
+        return limit
 
     def breaches(self, module: Module) -> Iterator[Breach]:
         """Every place where `module`, which is in its dialect form, breaks a limit."""
         for written in map(Written, module.functions):
             for limit in self.values():
-                yield from (Breach(limit, written.function, culprit) for culprit in limit.find(written))
+                yield from (Breach(limit, written.function, culprit) for culprit in limit.culprits(written))
 
     def verify(self, module: Module) -> None:
         """Raise one error that lists every limit that `module` breaks."""

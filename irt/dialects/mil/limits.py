@@ -1,6 +1,6 @@
 """The table of what Core ML rejects or gets wrong, although MIL can say it.
 
-Builders and legalising passes avoid each entry, and no package is written that breaks one. Reading ignores the table.
+Builders and legalising passes avoid each entry, and no package is written in which one is found. Reading ignores them.
 To add an entry, write a function that finds the construct among `mil.*` ops, put an example in test/data/limits, and
 run `python docs/generate.py`.
 """
@@ -12,7 +12,7 @@ from typing import Any
 
 from irt.dialects.mil import form, schema
 from irt.ir import DYNAMIC, F16, Function, Op, StateType, TensorType, Value, Weight
-from irt.rewrite.target import LimitTable, Written
+from irt.rewrite.target import Limit, LimitTable, Written
 from irt.shapes import Dim, normal_axes, padded_to
 
 LIMITS = LimitTable("Core ML")
@@ -278,6 +278,36 @@ def broadcast_select(written: Written) -> Iterator[Op]:
     """In a model with several functions, a `select` broadcasts an operand along a flexible axis."""
     selects = written.ops("mil.select") if len(written.function.module.entry_points) > 1 else []
     return filter(_stretches_to_flexible, selects)
+
+
+# No look at the ops finds these. `--check` does, by the runs of departures.py and one at the default shape.
+LIMITS.add(
+    Limit(
+        name="large-integer",
+        construct="An int32 beyond ±2²⁴ is computed with.",
+        failure="Some paths compute in fp32, which loses the low bits.",
+        remedy="In a converted model, `split-integers` computes it in limbs of 16 bits, or refuses.",
+        source="rustnn/rustnn, pull requests 183 and 235",
+    )
+)
+LIMITS.add(
+    Limit(
+        name="negative-mod",
+        construct="An operand of a `mod` is negative.",
+        failure="The quotient is rounded towards zero, where coremltools rounds it down.",
+        remedy="In a converted model, it is `x - floor_div(x, y) * y`.",
+        source="kasper0406/stablehlo-coreml, pull request 70",
+    )
+)
+LIMITS.add(
+    Limit(
+        name="unusable-range",
+        construct="A flexible input has no upper bound, or a default shape at which the model does not run.",
+        failure="coremltools refuses the first in an ML program, and the second fails at run time.",
+        remedy="`bound-shapes` chooses bounds and a default as the package is written, with a note.",
+        source="apple/coremltools, `converters/_converters_entry.py` and issue 2516",
+    )
+)
 
 
 _MENDED_BY_BUILDERS = {

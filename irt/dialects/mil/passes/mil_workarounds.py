@@ -12,7 +12,7 @@ from irt.rewrite.target import Limit, Written
 
 
 def _culprits(limit: Limit, written: Written, context: Context) -> Iterator[Op]:
-    for op in list(limit.find(written)):
+    for op in limit.culprits(written):
         if isinstance(op, Op) and context.record(op, limit.name):
             yield op
 

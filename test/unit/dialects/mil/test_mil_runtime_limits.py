@@ -20,7 +20,8 @@ EXAMPLES = {path.stem: path for path in sorted((ROOT / "test" / "data" / "limits
 REFUSED = [
     "no-output", "no-input", "all-inputs-optional", "optional-output", "inverted-range", "unknown-specification",
 ]  # fmt: skip
-MENDED = [name for name in EXAMPLES if name not in REFUSED]
+FOUND = [name for name, limit in LIMITS.items() if limit.find]
+MENDED = [name for name in FOUND if name not in REFUSED]
 
 
 def broken(module):
@@ -39,9 +40,26 @@ def test_each_limit_has_an_example():
     assert EXAMPLES.keys() == LIMITS.keys()
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", FOUND)
 def test_an_example_breaks_its_own_limit_alone(name):
     assert set(broken(irt.load(EXAMPLES[name]))) == {name}
+
+
+@pytest.mark.parametrize(
+    ("name", "exact"), [("large-integer", lambda x: (abs(x) + 2**30 + 1) % 7), ("negative-mod", lambda x: x % 7)]
+)
+def test_conversion_mends_arithmetic_that_core_ml_may_get_wrong(name, exact):
+    x = np.arange(-8, 8, dtype=np.int32)
+    source = irt.optimize(EXAMPLES[name], "convert{to=stablehlo}")
+    assert "with " in checking.check(source, irt.load(EXAMPLES[name]), irt.Promise.EXACT).failure
+    mended = irt.optimize(source, "convert{to=mil}", check=True)
+    np.testing.assert_array_equal(*irt.run(mended, {"x": x}, "numpy").values(), exact(x))
+
+
+def test_a_package_gets_a_usable_range(tmp_path):
+    irt.load(EXAMPLES["unusable-range"]).save(path := tmp_path / "model.mlpackage")
+    (attrs,) = irt.load(path).main.input_attrs
+    assert (attrs["mil.default_shape"], attrs["mil.shape_ranges"][-1]) == ([1, 1, 3], [3, 3072])
 
 
 @pytest.mark.parametrize("name", REFUSED)
