@@ -44,8 +44,12 @@ def _range(size: Dim, least: int, greatest: int) -> list[int]:
     return [least, int(high) if math.isfinite(high) else greatest]
 
 
-def _spelt(ranges: list[list[int]]) -> str:
-    return "x".join(str(low) if low == high else f"{low}:{high}" for low, high in ranges)
+def _chosen(x: Feature, ranges: list[list[int]]) -> str:
+    if form.IMAGE not in x.attrs:
+        return f"it is as if given --input-shape {x.name}={form.spell_ranges(ranges)}"
+    # The flag takes the shape of the model's own tensor, whose axes may be other than the image's.
+    height, width = (form.spell_ranges([each]) for each in ranges[2:])
+    return f"the image '{x.name}' has a height of {height} and a width of {width}; --input-shape gives others"
 
 
 def _bound(flexible: list[Feature], meaning: Function, context: Context) -> None:
@@ -69,8 +73,7 @@ def _bound(flexible: list[Feature], meaning: Function, context: Context) -> None
         ranges = list(map(_range, shape, lows, highs))
         stated: dict[str, Any] = {form.SHAPE_RANGES: ranges}
         if ranges != x.attrs.get(form.SHAPE_RANGES):
-            flag = f"--input-shape {x.name}={_spelt(ranges)}"
-            context.note(function.op, f"Core ML needs bounds within which the model runs, so it is as if given {flag}")
+            context.note(function.op, f"Core ML needs bounds within which the model runs, so {_chosen(x, ranges)}")
         x.update(stated | {form.DEFAULT_SHAPE: [int(default.resolve(size)) for size in shape]})
 
 
@@ -82,7 +85,7 @@ def _as_ranges(flexible: list[Feature], context: Context) -> None:
             ranges = [[min(sizes), max(sizes)] for sizes in zip(*shapes)]
             x.function.set_input_attrs(x.position, {form.DEFAULT_SHAPE: shapes[0], **attrs, form.SHAPE_RANGES: ranges})
             cause = "before iOS 18, shapes can be enumerated only for a model's one flexible input"
-            context.note(x.function.op, f"'{x.name}' takes the range {_spelt(ranges)}: {cause}")
+            context.note(x.function.op, f"'{x.name}' takes the range {form.spell_ranges(ranges)}: {cause}")
 
 
 def _flexible_inputs(function: Function) -> list[Feature]:

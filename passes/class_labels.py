@@ -1,3 +1,4 @@
+from collections import Counter
 from pathlib import Path
 
 from irt import Context, InputError, Promise, UsageError, define_pass, ops
@@ -7,14 +8,19 @@ from irt.ops.printing import spell_type
 from irt.shapes import may_equal
 from irt.toolkit import Feature, find_features, fix_sizes, outputs_of, set_outputs
 
+_LABELS_SHOWN = 3
+
 
 def _read_labels(file: str) -> tuple[str, ...]:
     try:
-        return tuple(Path(file).read_text(encoding="utf-8-sig").rstrip("\n").split("\n"))
+        text = Path(file).read_text(encoding="utf-8-sig").rstrip("\n")
     except OSError as error:
         raise InputError(f"cannot read it: {error.strerror}", file) from None
     except UnicodeDecodeError:
         raise InputError("this is not UTF-8; save the file as UTF-8", file) from None
+    if not text:
+        raise InputError("it holds no labels; write one on each line", file)
+    return tuple(text.split("\n"))
 
 
 def _has_scores(y: Feature, count: int) -> bool:
@@ -53,6 +59,7 @@ def class_labels(
     if {type(label) for label in labels} not in ({str}, {int}):
         raise UsageError("a classifier needs labels, which are all strings or all integers")
     module = context.module
+    context.run("inline")  # A call would hide that the batch of the scores is that of an input.
     if output is None:
         outputs = [y for function in module.entry_points for y in outputs_of(function)]
     else:
@@ -66,3 +73,6 @@ def class_labels(
     for y in found:
         if context.record(y.function.op, "class-labels"):
             _classify(y, labels, name)
+    if repeated := [label for label, count in Counter(labels).items() if count > 1]:
+        listed = ", ".join(map(repr, repeated[:_LABELS_SHOWN])) + ", ..." * (len(repeated) > _LABELS_SHOWN)
+        context.note(module.main.op, f"{name}_probs has only one score for each label that repeats: {listed}")

@@ -74,6 +74,8 @@ def image_input(
     """
     for x in find_features(context.module, name, inputs_of):
         image = image_in(x.value, x.name, color_layout, channel_first, scale, bias)
+        if form.IMAGE in x.attrs and image.order == "NCHW":
+            raise UsageError(f"'{x.name}' is an image already, and would be scaled twice")
         if not x.value.dtype.is_float and ((image.scale != 1).any() or image.bias.any()):
             raise UsageError(f"'{x.name}' holds {x.value.dtype}, so it can take pixels only without a scale or a bias")
         if context.record(x.function.op, "image-input"):

@@ -1,4 +1,4 @@
-from irt import Context, Promise, define_pass, ops
+from irt import Context, Promise, UsageError, define_pass, ops
 from irt.dialects.mil import form
 from irt.ir import F32
 from irt.toolkit import BRIGHTEST, ColorLayout, find_features, fix_sizes, image_in, outputs_of, set_outputs
@@ -18,8 +18,11 @@ def image_output(
 
     The options are those of `image-input`. A `GRAYSCALE_FLOAT16` image is not clipped.
     """
+    context.run("inline")  # A call would hide that the batch of the image is that of an input.
     for y in find_features(context.module, name, outputs_of):
         image = image_in(y.value, y.name, color_layout, channel_first, scale, bias)
+        if form.IMAGE in y.attrs and image.order == "NCHW":
+            raise UsageError(f"'{y.name}' is an image already, and would be scaled twice")
         if not context.record(y.function.op, "image-output"):
             continue
         if "N" in image.order:

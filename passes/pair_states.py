@@ -87,6 +87,8 @@ def _make_states(function: Function, pairs: list[Pair], context: Context) -> Non
         assert isinstance(x.value.type, StateType)
         write = ops.write_state(x.value, ops.assume_shape(y.value, x.value.type.tensor.shape))
         function.body.place([write], before=function.body.terminator)
+    for access in (op for x, _ in pairs for op in x.value.users):
+        access.location = function.op.location
     paired = {y for _, y in pairs}
     set_outputs(function, [(y.value, y.attrs) for y in outputs_of(function) if y not in paired])
     unify_sizes(function)

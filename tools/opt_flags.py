@@ -47,6 +47,19 @@ def _states(text: str) -> dict[str, str] | str:
     return text if text == "donated" else dict(map(cli.assignment("IN=OUT, or 'donated'", str), text.split(",")))
 
 
+class _States(argparse.Action):
+    """Gathers the pairs of each use of the flag."""
+
+    def __call__(self, parser: argparse.ArgumentParser, args: argparse.Namespace, states: Any, *_: object) -> None:
+        if earlier := getattr(args, self.dest):
+            if "donated" in (earlier, states):
+                raise argparse.ArgumentError(self, "give either 'donated' or pairs")
+            if twice := earlier.keys() & states.keys():
+                raise argparse.ArgumentError(self, f"'{min(twice)}' is paired twice")
+            states = earlier | states
+        setattr(args, self.dest, states)
+
+
 class _Entries(argparse.Action):
     """Gathers each `NAME=TEXT` in a dict. The text may hold any character."""
 
@@ -81,7 +94,8 @@ def _parser() -> cli.Parser:
         parser.add_optional_value(f"--image-{kind}", "", dest=f"image_{kind}s", action="append",
             metavar="'name=x scale=1/255 bias=0,0,0 color-layout=BGR'", help=f"make an {kind} an image")  # fmt: skip
     add("--class-labels", metavar="FILE", help="make a classifier, with the labels on the lines of this file")
-    add("--states", type=_states, metavar="IN=OUT,...", help="make a state of each pair; or, of JAX's, 'donated'")
+    add("--states", action=_States, type=_states, metavar="IN=OUT,...",
+        help="make a state of each pair; or, of JAX's, 'donated'")  # fmt: skip
     add("--metadata", action=_Entries, metavar="author=TEXT", help="set the author, license, version or any key")
     add("--description", dest="descriptions", action=_Entries, metavar="NAME=TEXT", help="describe an input or output")
     add("--assume-range", action="append", default=[], type=cli.assignment("NAME=LO:HI", _range), metavar="NAME=LO:HI",

@@ -13,9 +13,9 @@ from typing import NamedTuple
 from irt.analysis.chips import Chip
 from irt.dialects.listing import bare_name, computed, is_constant, listed_ops
 from irt.dialects.mil import form
+from irt.dialects.mil.limits import STATE_WRITES
 from irt.dialects.mil.schema import DTYPE_NAMES, first_opset
-from irt.formats.coreml.features import SHAPES
-from irt.ir import BOOL, F16, F32, U16, DType, Function, Op, Shape, TensorType, Value, Weight, is_float
+from irt.ir import BOOL, F16, F32, U16, DType, Function, Op, Shape, TensorType, Value, is_float
 
 ABOUT_WIDTH = ("wide-float", "fp32-program")
 """The rules that fp16 satisfies. Ignoring them predicts for a model that is yet to be narrowed."""
@@ -107,26 +107,13 @@ def _tensors(op: Op) -> list[TensorType]:
     return [x.type for x in computed(op) if isinstance(x.type, TensorType)]
 
 
-def _argument(op: Op, name: str) -> Value | Weight | None:
-    found = form.arguments(op).get(name)
-    return found[0] if isinstance(found, list) else found
-
-
 def _shape(op: Op, name: str) -> Shape:
-    found = _argument(op, name)
+    found = form.operand(op, name)
     return found.type.shape if found and isinstance(found.type, TensorType) else ()
 
 
-def _literal(op: Op, name: str) -> list[object]:
-    """The elements of a constant argument; none if it is absent, unknown or computed."""
-    found = _argument(op, name)
-    if isinstance(found, Value):
-        found = found.op.attrs["val"] if found.op and found.op.name == "mil.const" else None
-    return found.array().reshape(-1).tolist() if found and found.known else []
-
-
 def _gathers_at(op: Op, x: Value) -> bool:
-    return bare_name(op) in _GATHERS and _argument(op, "indices") is x
+    return bare_name(op) in _GATHERS and form.operand(op, "indices") is x
 
 
 def _newer_chip(what: str, chip: Chip, has: Callable[[Chip], bool]) -> str | None:
@@ -189,7 +176,7 @@ def _arg_reduction(op: Op, graph: _Graph) -> str | None:
 
 @_rule(*_GATHERS)
 def _gather_indices(op: Op, graph: _Graph) -> str | None:
-    indices = _argument(op, "indices")
+    indices = form.operand(op, "indices")
     assert indices is not None and isinstance(indices.type, TensorType)
     if indices.type.dtype is U16:
         return None
@@ -204,7 +191,7 @@ def _interface_cast(op: Op, graph: _Graph) -> str | None:
     """The reason, if `op` is the cast of an input, or one that gives an output."""
     if op.name != "mil.cast":
         return None
-    if isinstance(x := _argument(op, "x"), Value) and x.op is None:
+    if isinstance(x := form.operand(op, "x"), Value) and x.op is None:
         return f"it converts an {DTYPE_NAMES[x.dtype]} input"
     return f"it gives an {DTYPE_NAMES[op.result.dtype]} output" if graph.function.body.last in op.result.users else None
 
@@ -215,7 +202,7 @@ def _dynamic_shape(op: Op, graph: _Graph) -> str | None:
         return None
     if not graph.flexible:
         return "its shape depends on the values of a tensor"
-    enumerated = all(SHAPES in attrs for attrs in graph.flexible)
+    enumerated = all(form.SHAPES in attrs for attrs in graph.flexible)
     if enumerated and not any(x.op in graph.sizing and not is_float(x) for x in op.operands):
         return None
     return "its shape is not fixed"
@@ -267,7 +254,7 @@ def _axis_size(op: Op, graph: _Graph) -> str | None:
 
 @_rule(*_CONVOLUTIONS)
 def _convolution(op: Op, graph: _Graph) -> str | None:
-    kernel, weight = _shape(op, "weight")[2:], _argument(op, "weight")
+    kernel, weight = _shape(op, "weight")[2:], form.operand(op, "weight")
     if len(kernel) > 2:
         return "the Neural Engine has no 3-D convolution"
     if isinstance(weight, Value) and not is_constant(weight.op) and _shape(op, "x")[0] != 1:
@@ -291,15 +278,15 @@ def _block_scales(op: Op, graph: _Graph) -> str | None:
 
 @_rule(*_POOLS)
 def _pooling(op: Op, graph: _Graph) -> str | None:
-    window = max((size for size in _literal(op, "kernel_sizes") if isinstance(size, int)), default=1)
+    window = max(form.literal(op, "kernel_sizes") or [1])
     return _newer_chip(f"a window of {window}", graph.chip, lambda chip: window <= chip.max_pool_window)
 
 
 @_rule("pad")
 def _padding(op: Op, graph: _Graph) -> str | None:
-    if any(_literal(op, "pad")[:-4]):
+    if any((form.literal(op, "pad") or [])[:-4]):
         return "only the last two axes can be padded"
-    reflects = _literal(op, "mode") == ["reflect"]
+    reflects = form.literal(op, "mode") == "reflect"
     return _newer_chip("reflect padding", graph.chip, lambda chip: chip.has_reflect_padding or not reflects)
 
 
@@ -322,9 +309,9 @@ def _batched_gather(op: Op, graph: _Graph) -> str | None:
 
 @_rule("slice_update")
 def _slice_update(op: Op, graph: _Graph) -> str | None:
-    x = _argument(op, "x")
+    x = form.operand(op, "x")
     reads = isinstance(x, Value) and x.producer("mil.read_state", "mil.coreml_update_state")
-    writes = any(bare_name(user) in ("write_state", "coreml_update_state") for user in op.result.users)
+    writes = any(user.name in STATE_WRITES for user in op.result.users)
     return None if reads and writes else "a slice_update is eligible only between the read and the write of a state"
 
 

@@ -115,6 +115,8 @@ def _image(kind: str, image: Any) -> Step | NativeStep:
             raise UsageError(f"option 'image_{kind}s' takes an irt.ImageType, or a list of them") from None
         texts = {key: str(item).lower() if isinstance(item, bool) else item for key, item in given.items()}
         image = " ".join(f"{key}={shlex.quote(text)}" for key, text in texts.items() if text is not None)
+    if {"{", "}"} & set(image):
+        raise UsageError(f"cannot read the options of an image at '{image}'; write them as 'name=x scale=1/255'")
     (step,) = parse_pipeline(f"image-{kind}{{{image}}}")
     return step
 

@@ -30,6 +30,7 @@ _BUDGET = 0.3
 """About how many seconds the runs on made-up inputs may take together. One is always made."""
 _LENGTHS = (64, 1024, 16384)
 """What a free length is made to be: the first at which the model runs."""
+_MOST_ELEMENTS = 1 << 23
 _LOOP_BUDGET = 1.0
 """About how many seconds the loops may take in the first trial, which shows what they accumulate."""
 _FEW_OUTPUTS = 16
@@ -130,8 +131,7 @@ def survey_module(module: Module, settings: Settings) -> Survey:
                     raise InputError(f"the model cannot run on it: {cause}", trial.name)
             # A lone number cannot vary, so it is taken at its word.
             telling = sum(_has_variety(trial.inputs) or all(x.size == 1 for x in trial.inputs) for trial in own)
-            is_flexible = any(isinstance(x.type, TensorType) and not x.type.is_static for x in function.inputs)
-            for length in _LENGTHS if is_flexible else _LENGTHS[:1]:
+            for length in _lengths(function):
                 causes = [
                     found._attempt(runner, trial) for trial in _further_trials(function, settings, telling, length)
                 ]
@@ -145,6 +145,16 @@ def survey_module(module: Module, settings: Settings) -> Survey:
     if {trial.function for trial in found.trials if trial.is_ordinary} == given.keys():
         found.obstacle = None
     return found
+
+
+def _lengths(function: Function) -> Iterator[int]:
+    """Those of `_LENGTHS` that are worth a try. What suits audio would fill the memory as both sides of an image."""
+    yield _LENGTHS[0]
+    flexible = [x for x in function.inputs if isinstance(x.type, TensorType) and not x.type.is_static]
+    for length in _LENGTHS[1:] if flexible else ():
+        sizes = typical_sizes(function, length)
+        if all(estimate(sizes.resolve(x.size)) <= _MOST_ELEMENTS for x in flexible):
+            yield length
 
 
 def _further_trials(function: Function, settings: Settings, given: int, length: int) -> Iterator[Trial]:

@@ -13,12 +13,13 @@ from irt.ane.hazards import Hazard, hazards
 from irt.ane.placement import Obstacle
 from irt.compression import CompressedLayer, compressed_layers
 from irt.dialects.listing import bare_name, listed_ops, meanings
+from irt.dialects.mil import form
 from irt.dialects.mil.schema import DTYPE_NAMES
 from irt.errors import Error
 from irt.inspection.advice import Prediction, with_advice
 from irt.inspection.cost import Cost, cost, weights_read
 from irt.inspection.page import Device, Page, Panel, Presentable, Row, Table
-from irt.ir import DYNAMIC, Function, Module, StateType, TensorType, Type
+from irt.ir import DYNAMIC, Function, Module, StateType, TensorType, Type, Value
 from irt.manager import written
 from irt.rewrite.calls import erase_unused_functions, inline_calls
 from irt.rewrite.report import Census
@@ -236,8 +237,8 @@ def inspect(
         dialect=module.dialect,
         function=own.name,
         chip=limits.name,
-        inputs={name: _spelt(x.type) for name, x in zip(own.input_names, own.inputs)},
-        outputs={name: _spelt(x.type) for name, x in zip(own.output_names, own.outputs)},
+        inputs=dict(zip(own.input_names, map(_described, own.inputs, own.input_attrs))),
+        outputs=dict(zip(own.output_names, map(_described, own.outputs, own.output_attrs))),
         ops=Counter(op.type for op in own_ops),
         weight_bytes=Census.of(own.module).weight_bytes,
         cost=_total(own_ops),
@@ -302,6 +303,16 @@ def _sequence(
         )
         for position, (op, meaning) in enumerate(ops.items())
     ]
+
+
+def _described(x: Value, attrs: dict[str, Any]) -> str:
+    """The type of an input or output, with what else an app has to know to pass it."""
+    words = [f"{attrs[form.IMAGE]} image {_spelt(x.type)}" if form.IMAGE in attrs else _spelt(x.type)]
+    if shapes := attrs.get(form.SHAPES):
+        words.append("of the shapes " + ",".join("x".join(map(str, shape)) for shape in shapes))
+    elif (ranges := attrs.get(form.SHAPE_RANGES)) and all(high >= 0 for _, high in ranges):
+        words.append(f"within {form.spell_ranges(ranges)}")
+    return " ".join(words)
 
 
 def _spelt(type: Type) -> str:

@@ -107,3 +107,8 @@ def is_fixed(argument: Value | Weight) -> bool:
         found += set(value.op.operands) - seen
         seen.update(value.op.operands)
     return True
+
+
+def spell_ranges(ranges: Sequence[Sequence[int]]) -> str:
+    """As `--input-shape` takes them: `1x16:512`."""
+    return "x".join(str(low) if low == high else f"{low}:{high}" for low, high in ranges)

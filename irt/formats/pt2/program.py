@@ -60,6 +60,7 @@ class _Program:
         self._add_states()
         self._body.insert(Op("func.return", outputs.values()))
         function = self.module.add(Function.create("main", self._body))
+        function.op.location = self.module.location
         function.op.attrs |= {"arg_attrs": self._inputs, "res_attrs": [{NAME: name} for name in outputs]}
         for op in reversed(list(self._body)):  # So that PyTorch is not asked to decompose what nothing needs.
             if DIALECT.traits(op).pure and not any(x.users for x in op.results):

@@ -1,5 +1,6 @@
 """Images, labels, states and shapes. coremltools judges the descriptions, and JAX or NumPy the values."""
 
+import os
 import re
 
 import coremltools as ct
@@ -343,6 +344,10 @@ main(image: <1x3x5x3xf32>, ids: <1x[n]xi32>, total: <2xf32>):
         ({"image_inputs": irt.ImageType("image", bias=[1, 2], channel_first=True)}, "one finite number, or 3"),
         ({"image_inputs": irt.ImageType("image", scale=0, channel_first=True)}, "cannot be 0"),
         ({"image_inputs": irt.ImageType("image", color_layout="CMYK")}, "color-layout"),
+        ({"image_inputs": [irt.ImageType("image", channel_first=True)] * 2}, "is an image already"),
+        ({"image_outputs": [irt.ImageType("output0", channel_first=True)] * 2}, "is an image already"),
+        ({"image_inputs": "scale=1},cse{"}, "cannot read the options of an image"),
+        ({"class_labels": os.devnull}, "it holds no labels"),
         ({"image_inputs": [3]}, "takes an irt.ImageType"),
         ({"class_labels": ["a", "b", "c"]}, "there are 3 labels, and no output is one row of as many scores"),
         ({"class_labels": ["a", "b"]}, "the labels fit the outputs output2, output3"),
@@ -428,3 +433,39 @@ def test_fixed_shapes_reach_every_input_and_run_on_xla(shapes, tmp_path):
     ids = RANDOM.integers(0, 50, (2, 4), np.int32)
     assert [x.shape for x in module.main.inputs] == [(2, 4)] * 2
     assert_close(irt.run(module, {"ids": ids, "mask": ids % 2}, "xla")["output0"], encoder(ids, ids % 2))
+
+
+def any_photo():
+    return jax.ShapeDtypeStruct(jax.export.symbolic_shape("b, h + 2, w + 2, 3"), np.float32)
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [(classifier, {"class_labels": LABELS}), (lambda image: jax.nn.relu(image), {"image_outputs": irt.ImageType()})],
+)
+def test_an_output_of_one_example_fixes_the_batch_across_calls(function, options, path):
+    irt.to_coreml(function, any_photo(), path=path, **options)
+    batch = spec_of(path).description.input[0].type.multiArrayType.shapeRange.sizeRanges[0]
+    assert (batch.lowerBound, batch.upperBound) == (1, 1)
+
+
+def test_a_note_on_an_image_names_no_shape_that_the_flag_would_refuse():
+    report = irt.Report()
+    module = irt.to_coreml(classifier, any_photo(), image_inputs=irt.ImageType(scale=1 / 255), report=report)
+    assert any("a height of 3:" in note.message and "image=" not in note.message for note in report.notes)
+    assert re.fullmatch(r"RGB image fp32\[1, 3, \?, \?\] within 1x3x3:\d+x3:\d+", irt.inspect(module).inputs["image"])
+
+
+def test_a_label_that_repeats_gets_a_note():
+    report = irt.Report()
+    irt.to_coreml(classifier, EXAMPLE, class_labels=["crane", "cat", "crane", "dog"], report=report)
+    assert any(note.message.endswith("repeats: 'crane'") for note in report.notes)
+
+
+def test_each_use_of_the_flag_adds_its_states(path, tmp_path, capsys):
+    (source := tmp_path / "in.irt").write_text("main(a: <2xf16>, b: <2xf16>):\n  return a + b, a * b, a - b\n")
+    command = [str(source), "-o", str(path), "--states", "a=output0", "--states"]
+    assert opt.main([*command, "b=output1"]) == 0
+    assert [state.name for state in spec_of(path).description.state] == ["a", "b"]
+    assert opt.main([*command, "a=output1"]) == 2
+    assert "'a' is paired twice" in capsys.readouterr().err
