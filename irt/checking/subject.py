@@ -130,7 +130,7 @@ def _within_tables(evaluate: Evaluate, op: Op, arrays: Sequence[Array]) -> list[
     return evaluate(op, arrays)
 
 
-def as_pairs(array: Array, dtype: DType) -> Array:
+def as_pairs(array: Array, dtype: DType | None = None) -> Array:
     """`array` as Core ML takes it in `dtype`: complex parts, or a state's integer digits, along a new last axis."""
     if _has_digits(array) and dtype is F16:
         return np.stack(np.divmod(array, STATE_BASE), -1)

@@ -138,7 +138,7 @@ def survey_module(module: Module, settings: Settings) -> Survey:
                 if not causes or not all(causes):
                     break
                 found.obstacle = f"it cannot run on made-up inputs: {causes[0]}"
-            if is_flexible and not takes_weights(function):
+            if _flexible_inputs(function) and not takes_weights(function):
                 found.grown |= grown_peaks(runner, function, settings)
         except UnsupportedError as error:
             found.obstacle = error.cause.splitlines()[-1].strip()
@@ -147,10 +147,14 @@ def survey_module(module: Module, settings: Settings) -> Survey:
     return found
 
 
+def _flexible_inputs(function: Function) -> list[Value]:
+    return [x for x in function.inputs if isinstance(x.type, TensorType) and not x.type.is_static]
+
+
 def _lengths(function: Function) -> Iterator[int]:
     """Those of `_LENGTHS` that are worth a try. What suits audio would fill the memory as both sides of an image."""
     yield _LENGTHS[0]
-    flexible = [x for x in function.inputs if isinstance(x.type, TensorType) and not x.type.is_static]
+    flexible = _flexible_inputs(function)
     for length in _LENGTHS[1:] if flexible else ():
         sizes = typical_sizes(function, length)
         if all(estimate(sizes.resolve(x.size)) <= _MOST_ELEMENTS for x in flexible):
