@@ -34,6 +34,14 @@ def coremltools_io(source: str, output: str) -> None:
     coremltools(source, output, "EMPTY")
 
 
+def coreai_torch(source: str, output: str) -> None:
+    import torch
+    from coreai_torch import TorchConverter, get_decomp_table
+
+    program = torch.export.load(source).run_decompositions(get_decomp_table())
+    TorchConverter().add_exported_program(program).to_coreai().save_asset(Path(output))
+
+
 def jaxlib(source: str, output: str) -> None:
     """Read and write a portable artifact."""
     from jaxlib.mlir import ir

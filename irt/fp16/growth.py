@@ -54,7 +54,7 @@ def _is_flexible_sum(op: Op) -> bool:
     if not (float_operands(op) and variables_of([terms_summed(op)])):
         return False
     weighting = ops_behind(op.operands, lambda step: step.traits.movement or step.name == "softmax")
-    return not any(step.name == "softmax" for step in weighting)
+    return op.name != "attention" and not any(step.name == "softmax" for step in weighting)
 
 
 def _run(runner: Runner, function: Function, settings: Settings, counts: Sequence[Dim], length: int) -> _Run:
