@@ -148,6 +148,7 @@ class _Job:
         """Writing Core ML or the like converts. As a step, that obeys the flags, and --check and --stats see it."""
         args, steps = self.args, self.steps
         format = formats.output_format(module, args.output, args.emit)
+        format.warm_up()
         dialect = format.dialect
         changes = module.dialect != dialect or args.deployment_target
         targets = [step.options["to"] for step in steps if isinstance(step, Step) and step.name == "convert"]

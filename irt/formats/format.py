@@ -71,6 +71,9 @@ class Format:
     def read_folder(self, path: Path) -> Module:
         raise NotImplementedError
 
+    def warm_up(self) -> None:
+        """Called before the passes run, so that a writer that is slow to start can do so in the background."""
+
     def chunks(self, module: Module, debug_info: bool) -> Iterable[bytes | memoryview]:
         """The bytes of a module in dialect form, in any number of pieces."""
         raise UsageError(f"irt cannot write the format {self.name}")

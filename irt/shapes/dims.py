@@ -100,8 +100,10 @@ class SymDim:
     def __mul__(self, other: Dim) -> Dim:
         if not _is_dim(other):
             return _not_a_size(self, other)
+        if not isinstance(other, SymDim):  # Counting the elements of a shape does little else.
+            return from_terms({monomial: factor * int(other) for monomial, factor in self.terms.items()})
         total = Counter[Monomial]()
-        for (left, a), (right, b) in itertools.product(self.terms.items(), terms_of(other).items()):
+        for (left, a), (right, b) in itertools.product(self.terms.items(), other.terms.items()):
             total[tuple(sorted(left + right, key=lambda atom: atom.order))] += a * b
         return from_terms(total)
 

@@ -74,8 +74,12 @@ class AIModel(Format):
             module.add(_stub(name, inputs, outputs, states, own.get(_ORDER + name, []), path))
         return module
 
+    def warm_up(self) -> None:
+        from irt.targets.isolation import start_early
+
+        start_early()
+
     def write(self, module: Module, path: Path, debug_info: bool) -> None:
-        import hashlib
         import json
 
         from irt.dialects.coreai.text import state_positions
@@ -84,16 +88,25 @@ class AIModel(Format):
         if stored_at(module):
             raise UsageError(OUTPUT_ONLY)
         with atomic.replacing_package(path, _why_not_just_a_model) as folder:
-            digest, chunks = hashlib.sha256(), _program(module, folder / _PROGRAM)
-            with (folder / _PROGRAM).open("wb") as file:
-                for chunk in chunks:
-                    digest.update(chunk)
-                    file.write(chunk)
-            (folder / _HASH).write_bytes(digest.digest())
+            (folder / _HASH).write_bytes(_write_and_hash(_program(module, folder / _PROGRAM), folder / _PROGRAM))
             metadata: dict[str, Any] = {"assetVersion": "2.0", "producer": f"coreai-core {coreai_wheel.VERSION}"}
             orders = {_ORDER + each.name: each.input_names for each in module.functions if state_positions(each)}
             metadata[_OWN_METADATA] = _settings(module.attrs) | orders
             (folder / _METADATA).write_text(json.dumps(metadata, indent=2))
+
+
+def _write_and_hash(chunks: Iterable[bytes | memoryview], path: Path) -> bytes:
+    """The two take about as long, so each chunk is hashed in another thread while it is written."""
+    import hashlib
+    from concurrent.futures import ThreadPoolExecutor
+
+    digest = hashlib.sha256()
+    with path.open("wb") as file, ThreadPoolExecutor(1) as hasher:
+        for chunk in chunks:
+            hashing = hasher.submit(digest.update, chunk)
+            file.write(chunk)
+            hashing.result()
+    return digest.digest()
 
 
 def _settings(attrs: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ import tempfile
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, Any, Concatenate, Generic, ParamSpec, TypeVar
+from typing import IO, Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar
 
 from irt.errors import Error, describe
 
@@ -25,6 +25,35 @@ _SECONDS_TO_EXIT = 5
 _LOG_SHOWN = 500
 
 
+class _Process(NamedTuple):
+    child: subprocess.Popen[bytes]
+    log: IO[bytes]
+    close: weakref.finalize[..., Any]
+
+
+_started: list[_Process] = []
+
+
+def start_early() -> None:
+    """Start the process of the next `Isolated` now, so that it does its imports while this one works."""
+    if not _started:
+        _started.append(_start())
+
+
+def _start() -> _Process:
+    log = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the child)
+    scratch = tempfile.mkdtemp(prefix="irt-child-")  # A child that crashes cannot clean up after itself.
+    # Not a fork, which Apple's frameworks and JAX's threads do not survive.
+    child = subprocess.Popen(
+        [sys.executable, "-c", _START, *sys.path],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=log,
+        env=os.environ | {"TMPDIR": scratch},
+    )
+    return _Process(child, log, weakref.finalize(child, _stop, child, log, scratch))
+
+
 class Isolated(Generic[Held]):
     """What `create(*args)` gives, in a fresh Python process that lives until `close`, or until this is collected.
 
@@ -34,17 +63,8 @@ class Isolated(Generic[Held]):
 
     def __init__(self, title: str, create: Callable[P, Held], *args: P.args, **kwargs: P.kwargs) -> None:
         self._title = title
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the child)
-        scratch = tempfile.mkdtemp(prefix="irt-child-")  # A child that crashes cannot clean up after itself.
-        # Not a fork, which Apple's frameworks and JAX's threads do not survive.
-        self._child = subprocess.Popen(
-            [sys.executable, "-c", _START, *sys.path],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self._log,
-            env=os.environ | {"TMPDIR": scratch},
-        )
-        self.close = weakref.finalize(self, _stop, self._child, self._log, scratch)
+        self._child, self._log, self.close = _started.pop() if _started else _start()
+        weakref.finalize(self, self.close)
         self._ask(create, args, kwargs)
 
     def call(self, method: Callable[Concatenate[Held, P], Result], *args: P.args, **kwargs: P.kwargs) -> Result:
