@@ -36,7 +36,8 @@ def add_cache(
     if not 0 < prefill <= context:
         raise UsageError(f"prefill is {prefill}, and has to be from 1 to the context of {context}")
     driver.run("limit-context", tokens=context)
-    for name in ("unroll-loops", "cse", "drop-sorts", "fuse-softmax"):
+    # The range of a fused activation is known, while a step of it, as the exponential in a sigmoid, may overflow.
+    for name in ("unroll-loops", "cse", "drop-sorts", "fuse-softmax", "fuse-activations"):
         driver.run(name)
     driver.apply(mixing_op)
     if driver.record(driver.module.main.op, "add-cache"):
