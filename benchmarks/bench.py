@@ -33,6 +33,7 @@ class Bench:
     """Whether a cost's `seconds` are those of the CPU, which a busy machine disturbs less."""
     stablehlo_coreml: Path | None
     """A Python that has it."""
+    coreai_torch: Path | None
 
     def output(self, suffix: str) -> Path:
         return self.scratch / "out" / f"model.{suffix}"

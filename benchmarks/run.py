@@ -47,15 +47,18 @@ def _script(name: str, *words: str) -> Section:
 
 SECTIONS: dict[str, Section] = {
     "coreml": _side_by_side("To Core ML", side_by_side.to_coreml),
+    "pytorch": _side_by_side("From PyTorch", side_by_side.from_pytorch),
     "formats": _side_by_side("Reading and writing", side_by_side.formats),
     "pipelines": _side_by_side("The other pipelines", side_by_side.pipelines),
     "tools": _side_by_side("Checking, inspecting and the Python API", side_by_side.tools),
     "scaling": lambda bench, args: scaling.graph_sizes(bench, args.dialect, args.graph),
+    "routes": lambda bench, args: scaling.routes(bench),
     "weights": lambda bench, args: scaling.weight_sizes(bench),
     "op-suite": _script("op_suite.py", "{corpus}"),
     "training": _script("training.py", "{corpus}/stablehlo/pax_train_step.mlir", "--no-step"),
     "neural-engine": _script("neural_engine.py", "{real}", *REAL_MODELS),
     "xla": _script("run_time.py", "xla"),
+    "jit": _script("run_time.py", "jit"),
     "iree": _script("run_time.py", "iree"),
 }
 
@@ -64,9 +67,10 @@ def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)}; all by default")
-    add("--real", type=Path, metavar="FOLDER", help="models, as NAME.mlirbc from jax.export and NAME.mlpackage")
+    add("--real", type=Path, metavar="FOLDER", help="what make_jax_models.py or make_torch_models.py wrote")
     add("--corpus", type=Path, metavar="FOLDER", help="the folder that the tests know as IRT_CORPUS")
     add("--stablehlo-coreml", type=Path, metavar="PYTHON", help="a Python that has stablehlo-coreml")
+    add("--coreai-torch", type=Path, metavar="PYTHON", help="a Python that has coreai-torch")
     add("--runs", type=int, default=3, help="the fastest of this many counts; none starts after 10 s")
     add("--cpu-time", action="store_true", help="compare CPU time, not elapsed time, as on a busy machine")
     add("--no-generated", dest="generated", action="store_false", help="compare on the real models alone")
@@ -86,8 +90,9 @@ def main() -> int:
     status = 0
     for name in args.sections or SECTIONS:
         with tempfile.TemporaryDirectory() as scratch:
+            bench = Bench(Path(scratch), args.runs, args.cpu_time, args.stablehlo_coreml, args.coreai_torch)
             try:
-                SECTIONS[name](Bench(Path(scratch), args.runs, args.cpu_time, args.stablehlo_coreml), args)
+                SECTIONS[name](bench, args)
             except Failure as failure:
                 print(f"{name}: {failure}", file=sys.stderr)
                 status = 1

@@ -1,6 +1,8 @@
-"""Time models on XLA or IREE, unmodified and after irt's pipeline for that backend, and check what each computes.
+"""Time JAX models with and without irt, and check what each computes.
 
-taskset -c 0 python benchmarks/run_time.py xla|iree [NAME ...] [options]
+    taskset -c 0 python benchmarks/run_time.py xla|jit|iree [NAME ...] [options]
+
+`xla` and `iree` run that pipeline on what `jax.export` gives. `jit` compares `irt.jit` with `jax.jit`.
 """
 
 import argparse
@@ -8,140 +10,125 @@ import hashlib
 import statistics
 import sys
 import tempfile
-import time
-import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
+import jax
 import numpy as np
+from bench import row, table
+from timing import relative_error, time_in_turns
+from workloads import WORKLOADS
 
 import irt
 from irt import formats, targets
-from irt.targets import Executable, iree
+from irt.targets import iree
 from irt.targets.iree_flags import flag_sets
 
 TOLERANCE = 1e-4
-ROUNDS, SECONDS = 4, 0.15
 CPU = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
-CPU += ["--iree-input-type=stablehlo", "--iree-llvmcpu-stack-allocation-limit=1048576"]
+CPU += ["--iree-input-type=stablehlo", "--iree-llvmcpu-stack-allocation-limit=65536"]
 O3 = [*CPU, "--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3"]
-RIVALS = {
+IREE_FLAGS = {
+    "default": CPU,
     "O3": O3,
     "global tiling": [*O3, "--iree-global-opt-data-tiling"],
     "dispatch tiling": [*O3, "--iree-opt-data-tiling"],
 }
-FOR_NCHW = {
-    f"{name}, im2col": [*flags, "--iree-global-opt-use-im2col-for-convs"]
-    for name, flags in RIVALS.items()
-    if name != "O3"
-}
 
-Case = tuple[str, bytes, dict[str, np.ndarray]]
+Model = Callable[..., object]
+Calls = dict[str, Callable[[], Iterable[object]]]
+"""Ways to run one model on its inputs. They include "irt" and "default"."""
 
 
-def cases(names: list[str], folder: Path | None) -> Iterator[Case]:
-    if folder:
-        for name in names or sorted(path.stem for path in folder.glob("*.mlirbc")):
-            yield name, (folder / f"{name}.mlirbc").read_bytes(), dict(np.load(folder / f"{name}.npz"))
-        return
-    import jax
-    from workloads import WORKLOADS
-
-    jax.config.update("jax_traceback_in_locations_limit", 0)  # So that the bytes, which key the cache, hold no line.
-    for name in names or WORKLOADS:
-        model, arrays = WORKLOADS[name]()
-        code = jax.export.export(jax.jit(model))(*arrays).mlir_module_serialized
-        yield name, bytes(code), {f"arg{index}": array for index, array in enumerate(arrays)}
+def exported(model: Model, inputs: list[np.ndarray]) -> bytes:
+    return bytes(jax.export.export(jax.jit(model))(*inputs).mlir_module_serialized)
 
 
-def cached(cache: Path, code: bytes, flags: list[str], compile: Callable[[], bytes]) -> Executable:
-    path = cache / f"{hashlib.sha1(code).hexdigest()}-{hashlib.sha1(str(flags).encode()).hexdigest()}.vmfb"
-    if not path.exists():
-        path.write_bytes(compile())
-    return iree.load(path)
+def on_xla(model: Model, inputs: list[np.ndarray], args: argparse.Namespace) -> Calls:
+    original = irt.loads(exported(model, inputs))
+    modules = {"default": original, "irt": irt.optimize(original, "xla", assume_finite=args.assume_finite)}
+    return {label: targets.load(module, "xla").stage(inputs) for label, module in modules.items()}
 
 
-def on_iree(code: bytes, module: irt.Module, cache: Path) -> dict[str, Executable]:
+def jitted(model: Model, inputs: list[np.ndarray], args: argparse.Namespace) -> Calls:
+    def call(function: Model) -> Iterable[object]:
+        return jax.tree.leaves(jax.block_until_ready(function(*on_device)))
+
+    on_device = jax.device_put(inputs)
+    functions = {"default": jax.jit(model), "irt": irt.jit(model, assume_finite=args.assume_finite)}
+    return {label: partial(call, function) for label, function in functions.items()}
+
+
+def on_iree(model: Model, inputs: list[np.ndarray], args: argparse.Namespace) -> Calls:
     """irt's module with irt's flags, and the unmodified one with each set of flags that compiles it."""
     from iree.compiler import CompilerToolError, compile_str
 
+    def staged(code: bytes, flags: list[str], compile: Callable[[], bytes]) -> Callable[[], Iterable[object]]:
+        path = args.cache / f"{hashlib.sha1(code + str(flags).encode()).hexdigest()}.vmfb"
+        if not path.exists():
+            path.write_bytes(compile())
+        return iree.load(path).stage(inputs)
+
+    code = exported(model, inputs)
+    module = irt.optimize(irt.loads(code), "iree", assume_finite=args.assume_finite)
     chosen = flag_sets(module, "llvm-cpu", ())[0]
-    found = {"irt": cached(cache, formats.dumps(module, "mlirbc"), chosen, partial(iree.compile, module))}
-    nchw = "--iree-global-opt-use-im2col-for-convs" in flag_sets(irt.loads(code), "llvm-cpu", ())[0]
-    for name, flags in ({"default": CPU} | RIVALS | (FOR_NCHW if nchw else {})).items():
+    calls = {"irt": staged(formats.dumps(module, "mlirbc"), chosen, partial(iree.compile, module))}
+    for label, flags in IREE_FLAGS.items():
         try:
-            found[name] = cached(cache, code, flags, partial(compile_str, code, extra_args=flags))
+            calls[label] = staged(code, flags, partial(compile_str, code, extra_args=flags))
         except CompilerToolError:
-            print(f"{name}: IREE cannot compile it", file=sys.stderr)
-    return found
+            print(f"IREE cannot compile it with the flags '{label}'", file=sys.stderr)
+    return calls
 
 
-def error(executable: Executable, inputs: dict[str, np.ndarray], expected: list[np.ndarray]) -> float:
-    """The greatest relative L2 error of any output."""
-    pairs = zip(executable(inputs).values(), expected, strict=True)
-    return float(np.max([np.linalg.norm(actual - right) / np.linalg.norm(right) for actual, right in pairs]))
+ROUTES = {"xla": on_xla, "jit": jitted, "iree": on_iree}
 
 
-def milliseconds(executable: Executable, inputs: dict[str, np.ndarray], cpu_time: bool) -> float:
-    """The shortest of several runs, or their mean CPU time, which other processes disturb less."""
-    call, times = executable.stage(list(inputs.values())), []
-    call()
-    start = time.process_time()
-    while time.process_time() - start < SECONDS:
-        times.append(timeit.timeit(call, number=1))
-    return 1e3 * ((time.process_time() - start) / len(times) if cpu_time else min(times))
+def measure(name: str, args: argparse.Namespace) -> tuple[dict[str, float], float]:
+    """The milliseconds of irt and of each rival that is right, and irt's error."""
+    model, make_inputs = WORKLOADS[name]
+    inputs = make_inputs()
+    expected = jax.tree.leaves(jax.jit(model)(*inputs))
+    calls = ROUTES[args.route](model, inputs, args)
+    errors = {label: relative_error(call(), expected) for label, call in calls.items()}
+    timed = {label: call for label, call in calls.items() if label == "irt" or errors[label] <= TOLERANCE}
+    return time_in_turns(timed, args.cpu_time), errors["irt"]
 
 
-def measure(case: Case, arguments: argparse.Namespace) -> tuple[float, float, list[str]]:
-    """The gain over the fastest rival that is right, irt's error, and the cells of a row."""
-    name, code, inputs = case
-    original = targets.load(irt.loads(code), "xla")
-    module = irt.optimize(irt.loads(code), arguments.backend, assume_finite=arguments.assume_finite)
-    if arguments.backend == "xla":
-        executables = {"irt": targets.load(module, "xla"), "default": original}
-    else:
-        executables = on_iree(code, module, arguments.cache)
-    expected = list(original(inputs).values())
-    errors = {label: error(each, inputs, expected) for label, each in executables.items()}
-    times = dict.fromkeys(executables, np.inf)
-    for label, each in [*executables.items()] * ROUNDS:  # In turns, so that a busy moment falls on all alike.
-        times[label] = min(times[label], milliseconds(each, inputs, arguments.cpu_time))
-    best = min((label for label in times if label != "irt" and errors[label] <= TOLERANCE), key=times.__getitem__)
-    gain, default = times[best] / times["irt"], times.get("default", np.nan)
-    cells = [f"`{name}`", f"{default:.1f}", f"{times['irt']:.1f}", f"{default / times['irt']:.2f}"]
-    if arguments.backend == "iree":
-        cells += [f"{times[best]:.1f} ({best})", f"{gain:.2f}"]
-    return gain, errors["irt"], [*cells, f"{errors['irt']:.0e}"]
+def report(args: argparse.Namespace) -> bool:
+    """Print the table, and return whether every result of irt's was right."""
+    has_rivals = args.route == "iree"
+    rival_columns = ["Best flags, ms", "Gain"] if has_rivals else []
+    table(f"Run time: {args.route}", "Model", "Unmodified, ms", "irt, ms", "Gain", *rival_columns, "Error")
+    gains, gains_on_best, errors = [], [], []
+    for name in args.names or WORKLOADS:
+        times, error = measure(name, args)
+        ours, default, best = times.pop("irt"), times.get("default", np.nan), min(times, key=times.__getitem__)
+        gains.append(default / ours)
+        gains_on_best.append(times[best] / ours)
+        errors.append(error)
+        rival = [f"{times[best]:.1f} ({best})", f"{gains_on_best[-1]:.2f}"] if has_rivals else []
+        row(f"`{name}`", f"{default:.1f}", f"{ours:.1f}", f"{gains[-1]:.2f}", *rival, f"{error:.0e}")
+        jax.clear_caches()
+    rival = ["", f"{statistics.geometric_mean(gains_on_best):.2f}"] if has_rivals else []
+    row("Geometric mean", "", "", f"{statistics.geometric_mean(gains):.2f}", *rival, "")
+    return all(error <= TOLERANCE for error in errors)
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("backend", choices=("xla", "iree"))
-    parser.add_argument("names", nargs="*", help="the models to time; all by default")
-    parser.add_argument("--folder", type=Path, help="time its NAME.mlirbc on NAME.npz, and not the built-in models")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("route", choices=ROUTES)
+    parser.add_argument("names", nargs="*", help=f"{', '.join(WORKLOADS)}; all by default")
     parser.add_argument("--cache", type=Path, help="a folder that keeps what IREE compiled for the next run")
     parser.add_argument("--cpu-time", action="store_true", help="for one core of a busy machine")
     parser.add_argument("--assume-finite", action="store_true")
-    arguments = parser.parse_intermixed_args()
-    heads = [
-        "Model",
-        "Default, ms",
-        "irt, ms",
-        "Gain",
-        *["Best flags, ms", "Gain"] * (arguments.backend == "iree"),
-        "Error",
-    ]
-    print("|", " | ".join(heads), "|\n|" + "---|" * len(heads))
-    rows = []
+    args = parser.parse_intermixed_args()
+    jax.config.update("jax_traceback_in_locations_limit", 0)  # So that the bytes, which key the cache, hold no line.
     with tempfile.TemporaryDirectory() as scratch:
-        arguments.cache = arguments.cache or Path(scratch)
-        arguments.cache.mkdir(parents=True, exist_ok=True)
-        for case in cases(arguments.names, arguments.folder):
-            rows.append(measure(case, arguments))
-            print("|", " | ".join(rows[-1][2]), "|", flush=True)
-    print(f"\nGeometric mean of the last gain: {statistics.geometric_mean(row[0] for row in rows):.2f}")
-    return int(not all(row[1] <= TOLERANCE for row in rows))
+        args.cache = args.cache or Path(scratch)
+        args.cache.mkdir(parents=True, exist_ok=True)
+        return 0 if report(args) else 1
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """How irt's time grows with the graph, and its memory with the weights."""
 
 from collections.abc import Collection, Iterable
+from pathlib import Path
 
+import exports
 import graphs
 from bench import Bench, row, table
 
@@ -13,6 +15,37 @@ _WEIGHTS = {
     "16 of fp32": (16, 8192, "f32"),
     "4 of fp32": (4, 16384, "f32"),
 }
+_ROUTES = [
+    ("decoder", "--input-shape=ids=1x16 --pipeline=coreml"),
+    ("decoder", "--input-shape=ids=1x16 --pipeline=ane-friendly"),
+    ("decoder", "--pipeline=coreml"),
+    ("decoder", "--pipeline=ane-friendly"),
+    ("decoder", "--pipeline=ane-llm{context=64}"),
+    ("linalg", "--pipeline=coreml"),
+    ("scan", "--pipeline=coreml --check"),
+]
+_ROUTE_SIZES = {"decoder": 300, "linalg": 1_000, "scan": 10_000}
+"""In layers, or for the scan in steps."""
+
+
+def routes(bench: Bench) -> None:
+    """The routes to a package that generated StableHLO does not take."""
+    title = "Ten times the model: CPU seconds at a tenth of the size and at the full size"
+    table(title, "Model", "Size", "Flags", "A tenth", "Full", "Ratio")
+    for model, flags in _ROUTES:
+        size = _ROUTE_SIZES[model]
+        commands = (bench.opt(_model(bench, model, each), "mlpackage", *flags.split()) for each in (size // 10, size))
+        small, large = (bench.cost(command).cpu_seconds for command in commands)
+        row(model, f"{size:,}", f"`{flags}`", f"{small:.1f} s", f"{large:.1f} s", f"{large / small:.1f}")
+
+
+def _model(bench: Bench, name: str, size: int) -> Path:
+    if name == "linalg":
+        return bench.generate(graphs.transformer(size), "mlir", "--convert=to=linalg")
+    write, suffix = {"decoder": (exports.decoder, "pt2"), "scan": (exports.scan, "mlirbc")}[name]
+    if not (path := bench.scratch / f"{name}{size}.{suffix}").exists():
+        write(size, path)
+    return path
 
 
 def graph_sizes(bench: Bench, dialects: Collection[str], names: Iterable[str]) -> None:

@@ -1,5 +1,6 @@
 """irt beside the tool that does the same job today, where there is one."""
 
+import functools
 import statistics
 import sys
 from collections import defaultdict
@@ -35,7 +36,7 @@ def generated_models(bench: Bench) -> Iterator[tuple[str, Files]]:
 def real_models(folder: Path) -> Iterator[tuple[str, Files]]:
     models: dict[str, dict[str, Path]] = defaultdict(dict)
     for path in sorted(folder.iterdir()):
-        if path.suffix[1:] in _SUFFIXES:
+        if path.suffix[1:] in (*_SUFFIXES, "pt2"):
             models[path.stem][path.suffix[1:]] = path
     yield from models.items()
 
@@ -56,8 +57,19 @@ def to_coreml(bench: Bench, files: Files) -> Iterator[Job]:
         yield Job("`coreml` from .mlpackage", bench.opt(package, "mlpackage", "--pipeline=coreml"), "coremltools", peer)
 
 
+def from_pytorch(bench: Bench, files: Files) -> Iterator[Job]:
+    if not (export := files.get("pt2")):
+        return
+    python = bench.coreai_torch
+    peer = ("coreai-torch", _peer(bench, "coreai-torch", export, "aimodel", python)) if python else ()
+    yield Job("To .aimodel", bench.opt(export, "aimodel", "--pipeline=coreai{precision=keep}"), *peer)
+    yield Job("To .mlpackage", bench.opt(export, "mlpackage", "--pipeline=coreml"), *peer)
+
+
 def formats(bench: Bench, files: Files) -> Iterator[Job]:
     for suffix, path in files.items():
+        if suffix not in _SUFFIXES:  # irt does not write it.
+            continue
         peers: dict[str, tuple[str, Command]] = {
             "mlir": ("iree-opt", [tool("iree-opt"), path, "-o", bench.output(suffix)]),
             "mlirbc": ("jaxlib", _peer(bench, "jaxlib", path, suffix)),
@@ -71,19 +83,27 @@ def formats(bench: Bench, files: Files) -> Iterator[Job]:
         yield Job("write .vmfb", bench.opt(text, "vmfb"), "iree-compile", peer)
 
 
+def _source(files: Files) -> Path:
+    return files.get("mlirbc") or next(iter(files.values()))
+
+
+def _written_like(source: Path) -> str:
+    return source.suffix[1:] if source.suffix[1:] in _SUFFIXES else "mlirbc"
+
+
 def pipelines(bench: Bench, files: Files) -> Iterator[Job]:
     if text := files.get("mlir"):
         peer = [tool("iree-opt"), text, f"--pass-pipeline={NATIVE_CLEANUP}", "-o", bench.output("mlir")]
         yield Job("`cleanup` of text", bench.opt(text, "mlir", "--pipeline=cleanup"), "iree-opt", peer)
-    source = files.get("mlirbc") or next(iter(files.values()))
-    for name, suffix in (("cleanup", source.suffix[1:]), ("xla", "mlirbc"), ("iree", "mlirbc")):
+    source = _source(files)
+    for name, suffix in (("cleanup", _written_like(source)), ("xla", "mlirbc"), ("iree", "mlirbc")):
         yield Job(f"`{name}`", bench.opt(source, suffix, f"--pipeline={name}"))
     yield Job("`ane-friendly`", bench.opt(source, "mlpackage", "--pipeline=ane-friendly"))
 
 
 def tools(bench: Bench, files: Files) -> Iterator[Job]:
-    source = files.get("mlirbc") or next(iter(files.values()))
-    yield Job("`cleanup` with `--check`", bench.opt(source, source.suffix[1:], "--pipeline=cleanup", "--check"))
+    source = _source(files)
+    yield Job("`cleanup` with `--check`", bench.opt(source, _written_like(source), "--pipeline=cleanup", "--check"))
     yield Job("`irt-inspect`", [tool("irt-inspect"), files.get("mlpackage", source)])
     yield Job("`irt.optimize` to Core ML", [sys.executable, "-c", _API, source, bench.output("mlpackage")])
 
@@ -92,11 +112,12 @@ def compare(bench: Bench, title: str, jobs: Iterator[tuple[str, Job]]) -> None:
     """Print the costs of each job, given with its model's name. A peer's failure is a result; irt's is an error."""
     table(title, "Model", "Job", "irt", "Peer", "Its cost", "Times faster", "Share of its memory")
     speed_ups = defaultdict(list)
+    peer_cost = functools.cache(bench.cost)  # Two jobs may have the same peer.
     for model, job in jobs:
         ours, comparison = bench.cost(job.command), ["", "", ""]
         if job.peer:
             try:
-                theirs = bench.cost(job.peer_command)
+                theirs = peer_cost(tuple(job.peer_command))
                 speed_ups[job.name].append(speed_up := theirs.seconds / ours.seconds)
                 comparison = [str(theirs), f"{speed_up:.2f}", f"{ours.megabytes / theirs.megabytes:.0%}"]
             except Failure as failure:
