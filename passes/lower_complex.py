@@ -19,7 +19,7 @@ def _stored(part: Value) -> Value:
     if not (op := part.producer("real", "imag")) or not (whole := op.operands[0].weight):
         return part
     if isinstance(whole, UnknownWeight):
-        return ops.constant(UnknownWeight(part.tensor, f"{whole.name}.{op.name}", whole.why))
+        return ops.constant(whole.derived(part.tensor, op.name))
     weight = ops.derived(op, [whole])
     return (
         ops.constant(weight) if any(block.any() for block in weight.blocks()) else ops.full(part.shape, 0, part.dtype)

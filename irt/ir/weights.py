@@ -172,6 +172,12 @@ class UnknownWeight(Weight):
     def array(self) -> Array:
         raise UnknownWeightError(f"{self.why}; --random-weights fills unknown weights with seeded values")
 
+    def derived(self, type: TensorType, step: str) -> UnknownWeight:
+        """What a computation makes of this weight. `step` names it, so that equal steps share a key."""
+        result = UnknownWeight(type, f"{self.name}.{step}", self.why)
+        result.key = type, step, self.key
+        return result
+
 
 class ParameterWeight(UnknownWeight):
     """A weight that IREE loads by name from an archive at run time. `text` is the attribute that says so."""

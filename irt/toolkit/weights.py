@@ -75,7 +75,7 @@ def fold_moves(value: Value) -> Value:
         return value
     if isinstance(weight, UnknownWeight):
         recipe = hashlib.sha256(repr([(step.name, step.attrs) for step in steps]).encode()).hexdigest()[:16]
-        return ops.constant(UnknownWeight(value.tensor, f"{weight.name}.{recipe}", weight.why))
+        return ops.constant(weight.derived(value.tensor, recipe))
     for step in reversed(steps):
         source = ops.constant(ops.folded(step.clone({step.operands[0]: source})))
     return source
