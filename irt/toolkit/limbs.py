@@ -51,6 +51,13 @@ def _zeros(count: int) -> Digits:
     return [ops.constant(0, I32)] * count
 
 
+def _counting(length: int, count: int) -> Digits:
+    """The limbs of 0, 1, ..., `length` - 1 as formulas, since constants would have to store each element."""
+    grid = [min(math.ceil(length / BASE**place), BASE) for place in reversed(range(count))]
+    digits = (ops.reshape(ops.iota(grid, axis, I32), [-1]) for axis in reversed(range(count)))
+    return [ops.slice_axis(digit, 0, 0, length) for digit in digits]
+
+
 class LimbArithmetic:
     """Builds floating ops. What `ranges` show to be constant or idle is left out, so limbs of 0 cost nothing."""
 
@@ -62,7 +69,9 @@ class LimbArithmetic:
         if isinstance(x, Limbs):
             return x
         count = limb_count(x.dtype)
-        if ops.is_known(x):
+        if x.producer("arange") and x.tensor.is_static and BASE < x.size <= BASE**count:
+            digits = _counting(int(x.size), count)
+        elif ops.is_known(x):
             parts = (ops.shift_right_logical(x, BITS * place) for place in range(count))
             digits = [fold_to_constant(ops.cast(part, I32) & BASE - 1) for part in parts]
         elif x.dtype.kind == "uint":

@@ -11,6 +11,7 @@ import irt
 from irt import ops
 from irt.errors import UnsupportedError
 from irt.ir import BOOL, F32, I8, I16, I32, I64, U16, U32, U64, TensorType
+from irt.rewrite.report import Census
 from irt.shapes import symbolic
 
 RNG = np.random.default_rng(0)
@@ -215,4 +216,16 @@ def random_arithmetic(seed):
 def test_random_arithmetic(seed):
     original, arrays = random_arithmetic(seed)
     for actual, wanted in zip(run(converted(original), arrays, pessimistic=True), run(original, arrays), strict=True):
+        np.testing.assert_array_equal(actual, wanted)
+
+
+def test_a_long_count_is_split_without_being_stored():
+    def model(x):
+        return halves(ops.arange(70_000, I64) * 1_000_003 + x)
+
+    arrays = [np.array([7], np.int64)]
+    original = traced(model, *arrays)
+    result = converted(original)
+    assert Census.of(result).weight_bytes < 1000
+    for actual, wanted in zip(run(result, arrays, pessimistic=True), run(original, arrays), strict=True):
         np.testing.assert_array_equal(actual, wanted)
