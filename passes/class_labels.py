@@ -3,8 +3,7 @@ from pathlib import Path
 
 from irt import Context, InputError, Promise, UsageError, define_pass, ops
 from irt.dialects.mil import form
-from irt.ir import F32, NAME, is_float
-from irt.ops.printing import spell_type
+from irt.ir import F32, NAME, is_float, spell_type
 from irt.shapes import may_equal
 from irt.toolkit import Feature, find_features, fix_sizes, outputs_of, set_outputs
 

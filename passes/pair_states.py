@@ -2,8 +2,7 @@ from collections import defaultdict
 
 from irt import Context, Function, Promise, UsageError, define_pass, ops
 from irt.errors import unknown_name
-from irt.ir import StateType, TensorType, Type, plain_name
-from irt.ops.printing import spell_type
+from irt.ir import StateType, TensorType, Type, plain_name, spell_type
 from irt.shapes import may_match
 from irt.toolkit import DONATED_TO, Feature, called, inputs_of, outputs_of, set_outputs, unify_sizes
 

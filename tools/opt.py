@@ -15,9 +15,9 @@ from irt import formats
 from irt.api.interface import with_interface
 from irt.dialects import view
 from irt.formats import atomic
+from irt.listing.printing import function_lines, listing
 from irt.manager import written
 from irt.manager.pipeline import Step
-from irt.ops.printing import function_lines, listing
 from irt.rewrite.passes import Guard, Pass, Pipeline
 from irt.tables import table
 

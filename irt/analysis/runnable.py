@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from irt import ops
 from irt.errors import Decline, InvalidOp
 from irt.ir import Function, Op, TensorType, Value, attribute_key, map_sizes, sizes_in
-from irt.shapes import Assignment, Dim, Variable, all_fixed, variables_of
+from irt.shapes import Assignment, Variable, all_fixed, ordered_variables, variables_of
 
 _LONGEST = 1 << 24
 _LONGEST_PERIOD = 4096
@@ -21,8 +21,8 @@ class Runnable:
 
     def __init__(self, function: Function) -> None:
         shapes = [sizes_in(x.type) for x in function.inputs]
-        found = variables_of(size for shape in shapes for size in shape)
-        self.variables = sorted(found, key=lambda variable: variable.order)
+        self.variables = ordered_variables(size for shape in shapes for size in shape)
+        found = set(self.variables)
         distinct: dict[object, Op] = {}
         for op in function.body.walk(opaque=False):
             sizes = [*op.sizes(), *(size for x in op.operands for size in sizes_in(x.type))]
@@ -56,7 +56,7 @@ class Runnable:
 
     def _least_together(self, others: Assignment, variables: Iterable[Variable]) -> Assignment | None:
         def at(size: int) -> Assignment:
-            return Assignment(others | {each: int(min(max(size, each.low), each.high)) for each in variables})
+            return Assignment(others | {each: each.nearest(size) for each in variables})
 
         first = 1 + bisect_left(range(1, _LONGEST), True, key=lambda size: self._has_elements(at(size)))
         first = 1 if first == _LONGEST else first  # Some tensor shrinks as the inputs grow.
@@ -67,11 +67,8 @@ class Runnable:
 
 
 def _fits(op: Op, sizes: Assignment) -> bool:
-    def resolve(size: Dim) -> Dim:
-        return sizes.resolve(size)
-
-    copy = op.clone({x: Value(map_sizes(x.type, resolve)) for x in op.operands})
-    copy.map_sizes(resolve)
+    copy = op.clone({x: Value(map_sizes(x.type, sizes.resolve)) for x in op.operands})
+    copy.map_sizes(sizes.resolve)
     try:
         results = ops.rebuild_all(copy)
     except InvalidOp:

@@ -7,7 +7,7 @@ import re
 from irt.dialects import Dialect, expanded, unsupported, view, why_not_expanded
 from irt.formats.format import Format, Source
 from irt.ir import Module
-from irt.ops.printing import listing
+from irt.listing.printing import listing
 
 _HEADER = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s|//[^\n]*)*+(?:private )?[\w.]+\(\s*(?:\w+: *(?:state)?<|\)[^\n{]*:\s)")
 
@@ -25,7 +25,7 @@ class Listing(Format):
         return source.name.endswith(".irt") or bool(_HEADER.match(source.data))
 
     def read(self, source: Source) -> Module:
-        from irt.ops.parsing import parse_listing
+        from irt.listing.parsing import parse_listing
 
         module = Module(Vocabulary.name)
         for function in parse_listing(source.text.decode(errors="replace"), source.name, source.first_line):

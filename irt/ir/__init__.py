@@ -34,6 +34,7 @@ from irt.ir.types import (
     fits,
     map_sizes,
     sizes_in,
+    spell_type,
     without_names,
 )  # fmt: skip
 from irt.ir.weights import SMALL, ArrayWeight, DerivedWeight, ParameterWeight, UnknownWeight, Weight
@@ -47,5 +48,5 @@ __all__ = [
     "Module", "Op", "OpDefinition", "OpaqueType", "Operand", "ParameterWeight", "Replacement", "Shape", "StateType",
     "SymDim", "Symbol", "TensorType", "Traits", "Type", "UnknownWeight", "Value", "Verbatim", "Weight", "attribute_key",
     "attribute_leaves", "checked_type", "equal_ops", "erase_dead", "fits", "floating_ops", "is_float", "map_sizes",
-    "plain_name", "replacement_parts", "sizes_in", "substitute", "symbolic_sizes", "without_names",
+    "plain_name", "replacement_parts", "sizes_in", "spell_type", "substitute", "symbolic_sizes", "without_names",
 ]  # fmt: skip

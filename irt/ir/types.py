@@ -231,3 +231,13 @@ def map_sizes(type: Type, change: Callable[[Dim], Dim]) -> Type:
 def without_names(type: Type) -> Type:
     """`type` as the dialect form holds it."""
     return type if all_fixed(sizes_in(type)) else map_sizes(type, lambda size: size if all_fixed([size]) else DYNAMIC)
+
+
+def spell_type(type: Type) -> str:
+    """As MLIR does, but with symbolic sizes in brackets."""
+    if isinstance(type, StateType):
+        return spell_type(type.tensor).replace("tensor", "state", 1)
+    if not isinstance(type, TensorType):
+        return str(type)
+    sizes = (f"[{size}]x" if isinstance(size, SymDim) else f"{size}x" for size in type.shape)
+    return f"tensor<{''.join(sizes)}{type.dtype}>"

@@ -16,21 +16,17 @@ from irt.ir import (
     Module,
     Op,
     Replacement,
-    StateType,
     Value,
     erase_dead,
-    floating_ops,
-    replacement_parts,
     substitute,
 )
-from irt.ops.printing import spell_type
-from irt.rewrite.order import Order
 from irt.rewrite.passes import Guard, Pass
 from irt.rewrite.registry import available, find
 from irt.rewrite.report import Applied, Remark, Report
 from irt.rewrite.rules import Rule
 from irt.rewrite.sizes import folded_again
 from irt.rewrite.target import Limits, Target, Unlimited
+from irt.rewrite.verification import Order, verified
 from irt.settings import Settings
 
 T = TypeVar("T")
@@ -124,7 +120,7 @@ class Context:
     def replace(self, op: Op, replacement: Replacement, rule: str | None = None) -> list[Op] | None:
         """Replace the results of `op`, for a pass that sweeps the graph itself. Gives the new ops, if it was done."""
         rule = rule or self.pass_name
-        values, roots = _checked(op, replacement, rule, self._order)
+        values, roots = verified(op, replacement, rule, self._order)
         if values == op.results or not self._is_allowed(op, values, rule) or not self.record(op, rule):
             return None
         return self._substitute(op, values, roots)
@@ -255,27 +251,3 @@ def _roots_on(rule: Rule, op: Op) -> bool:
 
 def _users(op: Op) -> list[Op]:
     return [user for result in op.results for user in result.users]
-
-
-def _checked(op: Op, replacement: Replacement, rule: str, order: Order) -> tuple[list[Value], list[Op | None]]:
-    def fault(cause: str) -> RuleError:
-        return RuleError(f"rule '{rule}' {cause}", op.location)
-
-    items = replacement if isinstance(replacement, list | tuple) else [replacement]
-    if not all(type(item) in (Value, Op) for item in items):
-        raise fault(f"returned {replacement!r}, which is not a value")
-    values, roots = replacement_parts(replacement)
-    if len(values) != len(op.results) or not all(new.type == old.type for new, old in zip(values, op.results)):
-        old, new = (", ".join(spell_type(value.type) for value in each) for each in (op.results, values))
-        raise fault(f"would replace {op.name} of type {old} by {new}")
-    if values and values == op.results:
-        return values, roots
-    new_ops = floating_ops(roots)
-    if any(each.traits.vocabulary and isinstance(x.type, StateType) for each in (op, *new_ops) for x in each.operands):
-        raise fault("would move a read or write of state")
-    for value in (*values, *[value for new_op in new_ops for value in new_op.inputs()]):
-        if value.op is op:
-            raise fault(f"would compute {op.name} from its own result")
-        if not order.is_visible(value, op):
-            raise fault(f"would compute {op.name} from a value that is defined after it, or out of its reach")
-    return values, roots

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from irt import ops
 from irt.errors import InvalidOp
 from irt.ir import FUNCTION_OPS, Block, Function, Op, TensorType, Value, erase_dead, sizes_in, substitute
-from irt.shapes import Assignment, Dim, Variable, all_fixed, dims, symbolic
+from irt.shapes import Assignment, Dim, Variable, all_fixed, dims, ordered_variables, symbolic
 from irt.shapes.dims import Atom, variables_of
 from irt.shapes.equations import Solver
 
@@ -154,7 +154,7 @@ class _Facts:
         """Give the variables of `sizes` their ages, and tell whether one was new."""
         known = len(self._ages)
         for size in sizes:
-            for variable in sorted(variables_of([size]), key=lambda each: each.order):
+            for variable in ordered_variables([size]):
                 self._ages.setdefault(variable, len(self._ages))
         return len(self._ages) > known
 

@@ -34,6 +34,10 @@ class Variable:
     """The size that the model says it usually has."""
     order: tuple[Any, ...] = field(default_factory=lambda: (0, next(_serials)), init=False)
 
+    def nearest(self, wish: int) -> int:
+        """The size within its bounds that is nearest to `wish`."""
+        return int(min(max(wish, self.low), self.high))
+
     def __repr__(self) -> str:
         return self.name
 
@@ -207,6 +211,11 @@ def variables_of(sizes: Iterable[object]) -> set[Variable]:
     return {variable for size in sizes if isinstance(size, SymDim) for variable in size.variables}
 
 
+def ordered_variables(sizes: Iterable[object]) -> list[Variable]:
+    """The variables that `sizes` are made of, in the order in which they were made."""
+    return sorted(variables_of(sizes), key=lambda variable: variable.order)
+
+
 def bounds_of(size: Dim) -> tuple[float, float]:
     """The least and the greatest that `size` can be, as far as can be shown. Either may be infinite."""
     return size.bounds if isinstance(size, SymDim) else (size, size)
@@ -230,8 +239,7 @@ def estimate(size: Dim) -> int:
 
     def typical(variable: Variable) -> int:
         # A default of 1 is what exporters write when they are told none.
-        wish = variable.default if variable.default not in (None, 1) else None
-        return int(min(max(wish or _TYPICAL_SIZE, variable.low), variable.high))
+        return variable.nearest(variable.default if variable.default and variable.default != 1 else _TYPICAL_SIZE)
 
     return int(substitute(size, {variable: typical(variable) for variable in size.variables}))
 

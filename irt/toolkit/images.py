@@ -9,8 +9,7 @@ import numpy as np
 
 from irt import ops
 from irt.errors import UsageError
-from irt.ir import F16, F32, Array, DType, TensorType, Value
-from irt.ops.printing import spell_type
+from irt.ir import F16, F32, Array, DType, TensorType, Value, spell_type
 from irt.shapes import may_equal
 
 T = TypeVar("T")

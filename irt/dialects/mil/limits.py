@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from irt.dialects.mil import form, schema
+from irt.dialects.runtime_limits import Limit, LimitTable, Written
 from irt.ir import DYNAMIC, F16, Function, Op, StateType, TensorType, Value, Weight
-from irt.rewrite.target import Limit, LimitTable, Written
 from irt.shapes import Dim, normal_axes, padded_to
 
 LIMITS = LimitTable("Core ML")

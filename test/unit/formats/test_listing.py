@@ -6,7 +6,7 @@ import pytest
 import irt
 from irt import formats, ops
 from irt.dialects import view
-from irt.ops.printing import listing
+from irt.listing.printing import listing
 from irt.tools import opt
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3) - 2

@@ -8,8 +8,8 @@ import irt
 from irt import Axis, Value, ops
 from irt.analysis import Range, Ranges
 from irt.ir import F32, TensorType
+from irt.listing.printing import listing
 from irt.manager import PassManager
-from irt.ops.printing import listing
 
 
 @pytest.fixture(scope="module")

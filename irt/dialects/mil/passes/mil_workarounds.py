@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from irt.dialects.mil import form, limits
 from irt.dialects.mil.build_writer import Writer, WrongType, number
+from irt.dialects.runtime_limits import Limit, Written
 from irt.ir import DYNAMIC, I32, ArrayWeight, Op, StateType, TensorType, Value, Weight, substitute
 from irt.rewrite.driver import Context
 from irt.rewrite.passes import Promise, define_pass
-from irt.rewrite.target import Limit, Written
 
 
 def _culprits(limit: Limit, written: Written, context: Context) -> Iterator[Op]:

@@ -27,8 +27,8 @@ from irt.ir import (
     Value,
     checked_type,
 )
+from irt.listing.printing import implied_type
 from irt.ops.definition import expect
-from irt.ops.printing import implied_type
 from irt.shapes import Dim, SymDim, dims, fixed, symbolic
 
 _SIZE = r"\d+|\[[^\]]+\]"

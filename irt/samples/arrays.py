@@ -1,40 +1,31 @@
-"""Made-up inputs for a model, from a seed."""
+"""The elements of made-up inputs, from a seed."""
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections import Counter
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from irt import ops
 from irt.dialects import expanded
-from irt.formats.coreml.features import IMAGE, SHAPES
+from irt.formats.coreml.features import IMAGE
 from irt.inputs import held_tensor
 from irt.inputs.random_weights import RandomWeight, weight_range
 from irt.inputs.roles import Role, role_of
-from irt.ir import BOOL, F32, Array, Block, DType, Function, Module, Op, TensorType, Weight
+from irt.ir import BOOL, F32, Array, DType, Function, Module, TensorType, Weight
 from irt.ir.halves import convert
+from irt.samples.sizes import sample_sizes
 from irt.settings import Settings
-from irt.shapes import Assignment, Ints, Variable, estimate, fixed
-from irt.shapes.dims import variables_of
+from irt.shapes import Assignment, Ints, fixed
 
 Random = np.random.Generator
 
-_FREE_SIZE = 4
-"""The value of a size variable of which the model says nothing."""
-_LONG = (140_001, 20_011, 4_099, 1_031, 257, 67, 17, 9)
-"""At the first, a sum of halves overflows fp16. At the third, fp16 skips positions and fp32 their squares."""
-_LONGEST_LOOP = 257
-_CHEAP_ELEMENTS = 1 << 21
 _SPECIAL_TOKENS = 7
 _MANY_INPUTS = 24
 
 
-def _with(special: float) -> Callable[[Random, Ints], Array]:
+def _with_one(special: float) -> Callable[[Random, Ints], Array]:
     def draw(random: Random, shape: Ints) -> Array:
         values = np.asarray(random.standard_normal(shape))
         if values.size > 1 or (values.size and random.random() < 0.7):
@@ -61,8 +52,8 @@ STYLES: dict[str, Callable[[Random, Ints], Array]] = {
     "zero": lambda random, shape: np.zeros(shape),
     "silent": _half_silent,
     "tied": lambda random, shape: random.integers(-4, 5, shape) / 2,
-    "nan": _with(np.nan),
-    "infinite": _with(np.inf),
+    "nan": _with_one(np.nan),
+    "infinite": _with_one(np.inf),
 }
 """How floats are drawn. `large` also takes integers that index nothing to the ends of the 16-bit types."""
 _INTEGER_EDGES = (127, 128, 255, 256, 32767, 32768, 65535, 65536, 70000, -129, -32768, -32769)
@@ -126,91 +117,6 @@ def takes_weights(function: Function) -> bool:
     return len(function.inputs) > _MANY_INPUTS
 
 
-def sample_sizes(function: Function, variant: int = 0) -> Assignment:
-    """The sizes of the inputs of an expanded function: their defaults, or with a `variant` others that it allows.
-
-    A variant gives different sizes to the variables, except to those that broadcast against each other.
-    """
-    declared = [held_tensor(value, name).shape for name, value in zip(function.input_names, function.inputs)]
-    sizes = Assignment()
-    for shape, attrs in zip(declared, function.input_attrs):
-        if variant and (choices := attrs.get(SHAPES)):
-            sizes.learn(shape, choices[variant % len(choices)])
-    variables = sorted(variables_of(itertools.chain(*declared)).difference(sizes), key=lambda each: each.order)
-    groups = _broadcast_together(function, variables) if variant else [[variable] for variable in variables]
-    for number, group in enumerate(groups):
-        wish = _within_bounds(1, group) + variant + number if variant else group[0].default or _FREE_SIZE
-        sizes |= dict.fromkeys(group, _within_bounds(wish, group))
-    return sizes
-
-
-def typical_sizes(function: Function, length: int) -> Assignment:
-    """Sizes at which a model does real work: a batch of 2, and lengths of at least `length` where they may be."""
-    declared = [held_tensor(value, name).shape for name, value in zip(function.input_names, function.inputs)]
-    if any(SHAPES in attrs for attrs in function.input_attrs):
-        return sample_sizes(function)
-    lengths = variables_of(size for shape in declared for size in (shape[1:] or shape))
-    sizes = Assignment()
-    for variable in variables_of(itertools.chain(*declared)):
-        wish = max(variable.default or 0, length) if variable in lengths else 2
-        sizes[variable] = int(min(max(wish, variable.low), variable.high))
-    return sizes
-
-
-def size_groups(function: Function) -> list[list[Variable]]:
-    """The variables in the sizes of the inputs of an expanded function. Those that broadcast together are a group."""
-    declared = [held_tensor(value, name).shape for name, value in zip(function.input_names, function.inputs)]
-    variables = sorted(variables_of(itertools.chain(*declared)), key=lambda each: each.order)
-    return _broadcast_together(function, variables) if variables else []
-
-
-def long_sizes(function: Function, chosen: Container[int]) -> Iterator[Assignment]:
-    """Sizes at which the `chosen` of the `size_groups` are long and differ, from the longest that is cheap to run down.
-
-    Of enumerated shapes, it is the largest.
-    """
-    if listed := max((attrs.get(SHAPES, ()) for attrs in function.input_attrs), key=len, default=()):
-        yield sample_sizes(function, len(listed) + max(range(len(listed)), key=lambda i: math.prod(listed[i])))
-        return
-    steps, groups, small = list(_steps(function.body)), size_groups(function), sample_sizes(function, 1)
-    values = itertools.chain(function.inputs, *(op.results for op in steps))
-    tensors = Counter(x.size for x in values if isinstance(x.type, TensorType))
-
-    def elements(sizes: Assignment) -> int:
-        return sum(count * estimate(sizes.resolve(size)) for size, count in tensors.items())
-
-    most, has_loops, seen = 2 * elements(small) + _CHEAP_ELEMENTS, any(op.regions for op in steps), [small]
-    for length in (length for length in _LONG if length <= _LONGEST_LOOP or not has_loops):
-        sizes = Assignment(small)
-        for number, group in enumerate(groups):
-            if number in chosen:
-                sizes |= dict.fromkeys(group, _within_bounds(length + 2 * number, group))
-        if sizes not in seen and elements(sizes) <= most:
-            seen.append(sizes)
-            yield sizes
-
-
-def _steps(block: Block) -> Iterator[Op]:
-    """With fused ops spelt out, since what is inside may grow faster than the result, as the scores of attention do."""
-    for op in block.walk():
-        is_fused = op.traits.vocabulary and op.traits.pure and ops.DEFINITIONS[op.name].kernel is None
-        yield from _steps(ops.decomposition_block(op)) if is_fused and not op.traits.elementwise else [op]
-
-
-def _within_bounds(wish: int, group: list[Variable]) -> int:
-    return int(max(min(wish, *(each.high for each in group)), *(each.low for each in group)))
-
-
-def _broadcast_together(function: Function, variables: list[Variable]) -> list[list[Variable]]:
-    groups = [[variable] for variable in variables]
-    for op in function.body.walk():
-        for old, new in zip(op.operands[0].shape, op.result.shape) if op.name == "stretch" else ():
-            joined = [group for group in groups if old != new and variables_of([old, new]).intersection(group)]
-            if len(joined) > 1:
-                groups = [*(group for group in groups if group not in joined), list(itertools.chain(*joined))]
-    return groups
-
-
 def _integers(
     random: Random, shape: Ints, dtype: DType, role: Role, bounds: tuple[float, float] | None, style: str
 ) -> Array:
@@ -235,12 +141,8 @@ def _integers(
         values[...] = 0
     if role.is_mask and is_free and not is_signal and style == "normal" and shape and shape[-1] > 1:
         values[..., : shape[-1] * 3 // 4], values[..., -1] = high, low  # Padding comes last.
-    if (
-        is_free
-        and style == "large"
-        and not role.hides
-        and (edges := [edge for edge in _INTEGER_EDGES if least <= edge <= greatest])
-    ):
+    edges = [edge for edge in _INTEGER_EDGES if least <= edge <= greatest]
+    if is_free and style == "large" and not role.hides and edges:
         values = np.where(random.random(shape) < 0.3, random.choice(edges, shape), values)
     return values
 

@@ -10,12 +10,24 @@ from functools import partial
 from typing import Any
 
 from irt.errors import InputError, unknown_name
-from irt.ir import Block, Function, Op, Symbol, TensorType, Type, Value, checked_type, floating_ops, map_sizes, sizes_in
+from irt.ir import (
+    Block,
+    Function,
+    Op,
+    Symbol,
+    TensorType,
+    Type,
+    Value,
+    checked_type,
+    floating_ops,
+    map_sizes,
+    sizes_in,
+    spell_type,
+)
+from irt.listing.expressions import TYPE, Scope, as_operands
+from irt.listing.outline import Line, outline
 from irt.location import FileLocation
 from irt.ops.definition import expect
-from irt.ops.expressions import TYPE, Scope, as_operands
-from irt.ops.outline import Line, outline
-from irt.ops.printing import spell_type
 from irt.shapes import SymDim, may_match, symbolic
 
 _BINDING = rf"([^\W\d]\w*)\s*(?::\s*({TYPE})\s*)?"

@@ -1,4 +1,4 @@
-"""A listing of the graph as passes see it. `irt.ops.parsing` reads it back."""
+"""A listing of the graph as passes see it. `irt.listing.parsing` reads it back."""
 
 from __future__ import annotations
 
@@ -21,13 +21,11 @@ from irt.ir import (
     Function,
     Module,
     Op,
-    StateType,
-    TensorType,
-    Type,
     Value,
     sizes_in,
+    spell_type,
 )
-from irt.shapes import Dim, SymDim, Variable, dims, variables_of
+from irt.shapes import Dim, SymDim, Variable, dims, ordered_variables, variables_of
 
 _USUAL_BOUNDS = (1, math.inf, None)
 """The least, greatest and usual value of a size of which the listing says nothing."""
@@ -58,7 +56,7 @@ def _with_distinct_sizes(function: Function) -> tuple[Function, list[Variable]]:
         sizes += [size for region in op.regions for x in region.arguments for size in sizes_in(x.type)]
     renamed: dict[str, tuple[Variable, Variable]] = {}
     spare = (f"s{number}" for number in itertools.count())
-    for old in dict.fromkeys(each for size in sizes for each in sorted(variables_of([size]), key=lambda x: x.order)):
+    for old in dict.fromkeys(each for size in sizes for each in ordered_variables([size])):
         name = next(spare) if old.name in renamed or _NO_SIZE_NAME.fullmatch(old.name) else old.name
         renamed[name] = old, Variable(name, old.low, old.high, old.default)
     if renamed:
@@ -137,13 +135,3 @@ def implied_type(op_name: str, operands: Sequence[Any], position: int) -> DType:
             if isinstance(x, Value) and x.dtype.kind in fitting and not definition.is_position(other):
                 return x.dtype
     return I32 if kind in "iu" else DTYPES["complex<f32>"] if kind == "c" else F32
-
-
-def spell_type(type: Type) -> str:
-    """As MLIR does, but with symbolic sizes in brackets."""
-    if isinstance(type, StateType):
-        return spell_type(type.tensor).replace("tensor", "state", 1)
-    if not isinstance(type, TensorType):
-        return str(type)
-    sizes = (f"[{size}]x" if isinstance(size, SymDim) else f"{size}x" for size in type.shape)
-    return f"tensor<{''.join(sizes)}{type.dtype}>"
