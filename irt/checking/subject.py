@@ -16,10 +16,11 @@ from irt.dialects.mil.form import STATE_BASE
 from irt.errors import InputError
 from irt.formats.coreml.features import SHAPES
 from irt.inputs import held_tensor
-from irt.ir import F16, Array, DType, Function, Module, Op, Shape, TensorType
+from irt.ir import F16, NAME, Array, DType, Function, Module, Op, Shape, TensorType
 from irt.manager import written
 from irt.shapes import Assignment, Ints, all_fixed, estimate, fixed
 from irt.targets.numpy import Evaluate, Interpreter, can_interpret, evaluate_wide
+from irt.toolkit import outputs_of
 
 
 class Subject:
@@ -32,6 +33,9 @@ class Subject:
         """How often the latest run entered a loop's body or a branch."""
         self.is_interpreted = native is None or can_interpret(function)
         self.output_names = Interpreter(function).output_names if self.is_interpreted else function.output_names
+        for output in outputs_of(function):
+            if NAME not in output.attrs:  # JAX may still know it by a key.
+                self.output_names[output.position] = output.name
         self._types = list(map(held_tensor, function.inputs, function.input_names))
         self.shapes = [type.shape for type in self._types]
         self.takes_floats = any(type.dtype.as_real.is_float for type in self._types)

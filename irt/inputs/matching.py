@@ -23,6 +23,7 @@ from irt.ir import (
     Value,
     Weight,
     fits,
+    plain_name,
 )
 from irt.shapes import fixed
 
@@ -53,12 +54,12 @@ def held_tensor(value: Value, name: str) -> TensorType:
 def find_inputs(function: Function, arrays: Mapping[str, Any]) -> dict[int, str]:
     """For the position of each input that `arrays` has, its key there: the input's name, or else its position.
 
-    A position is `argN`, or `arr_N` as `numpy.savez` calls an array that is given no name.
+    The name may be spelt as in a package. A position is `argN`, or `arr_N` as `numpy.savez` calls an unnamed array.
     """
     names, found = function.input_names, {}
     taken = set(names)
     for position, name in enumerate(names):
-        keys = name, *(key for key in (f"arg{position}", f"arr_{position}") if key not in taken)
+        keys = name, *(key for key in (plain_name(name), f"arg{position}", f"arr_{position}") if key not in taken)
         if key := next((key for key in keys if key in arrays), None):
             found[position] = key
     return found

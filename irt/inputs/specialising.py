@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from irt.dialects import DIALECTS
 from irt.errors import Error, InputError, UsageError
@@ -42,7 +43,7 @@ def specialise(
     if entry:
         module.entry = module.function(entry).name
     if weights is not None:
-        _bind(module, named_weights(weights), keep_inputs)
+        _bind(module, named_weights(_flattened(weights, module.main.input_names)), keep_inputs)
     if input_names:
         module.main.name_inputs(_one_each(input_names, module.main.inputs, "input"))
     if output_names:
@@ -90,6 +91,21 @@ def _one_each(names: Sequence[str], values: Sequence[Value], kind: str) -> Seque
             f"the model has {len(values)} {kind}s, and each needs a name of its own; got {', '.join(names)}"
         )
     return names
+
+
+def _flattened(weights: Arrays, input_names: Sequence[str]) -> Arrays:
+    """`weights` with each tree replaced by its leaves, which are named as JAX names them: `params['dense'][0]`."""
+
+    def leaves(path: str, tree: Any) -> Iterator[tuple[str, Any]]:
+        if not isinstance(tree, Mapping | list | tuple) or not any(name.startswith(f"{path}[") for name in input_names):
+            yield path, tree
+            return
+        for key, branch in tree.items() if isinstance(tree, Mapping) else enumerate(tree):
+            yield from leaves(f"{path}[{key!r}]", branch)
+
+    if not isinstance(weights, Mapping):
+        return weights
+    return {path: leaf for name, tree in weights.items() for path, leaf in leaves(name, tree)}
 
 
 def _bind(module: Module, weights: Mapping[str, Weight], keep_inputs: Sequence[str]) -> None:

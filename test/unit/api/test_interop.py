@@ -255,3 +255,19 @@ def test_misuse_is_explained():
 def test_import_is_light():
     code = "import irt, sys; print(*{'jax', 'jaxlib', 'coremltools', 'iree', 'scipy'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+@pytest.mark.parametrize("weights", [{"params": {"dense": [WEIGHT]}}, {"params_dense_0": WEIGHT}])
+def test_weights_are_a_tree_or_have_the_names_of_a_package(weights):
+    exported = jax.export.export(jax.jit(lambda params, x: x @ params["dense"][0]))({"dense": [WEIGHT]}, X)
+    module = irt.optimize(exported, weights=weights)
+    assert_close(irt.run(module, {"x": X}, "numpy")["output0"], X @ WEIGHT)
+
+
+def test_a_reference_names_its_outputs_by_the_keys_of_a_jax_result():
+    def model(x):
+        return {"twice": 2 * x, "negated": -x}
+
+    irt.to_coreml(model, X, inputs={"x": X}, check=irt.Check(reference=model, backends=False))
+    with pytest.raises(irt.CheckError, match="twice"):
+        irt.to_coreml(model, X, inputs={"x": X}, check=irt.Check(reference=lambda x: {"twice": x}, backends=False))
