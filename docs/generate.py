@@ -69,7 +69,7 @@ def passes_page():
         f"# Passes and pipelines\n\n{NOTICE}",
         "Each example shows a graph as passes see it, in [the vocabulary](vocabulary.md).\n"
         "`--dump-pass-pipeline` gives a pipeline's exact steps, and\n"
-        "[Writing a pass](writing-a-pass.md#promises-options-and-pipelines) explains the promises.",
+        "[Writing a pass](writing-a-pass.md#promises) explains the promises.",
     ]
     for title, wanted in (("Pipelines", Pipeline), ("Guards", Guard), ("Passes", Pass)):
         sections += [f"## {title}", *(entry(each) for each in built_in if isinstance(each, wanted))]

@@ -56,6 +56,18 @@ def test_code_in_the_manual(page, scratch_checkout):
             assert importlib.import_module(f"irt.tools.{tool}").main(shlex.split(arguments, comments=True)) == 0
 
 
+@pytest.mark.parametrize(
+    ("page", "source"),
+    [
+        ("README.md", "passes/fuse_activations.py"),
+        ("docs/writing-a-pass.md", "examples/custom_pass/fuse_hard_swish.py"),
+    ],
+)
+def test_the_first_rule_of_a_page_is_quoted_from_its_source(page, source):
+    rule = re.search(r"^@rule\n(.+\n)+?(?=\n|```)", (ROOT / page).read_text(), re.MULTILINE)
+    assert rule[0] in (ROOT / source).read_text()
+
+
 @pytest.mark.parametrize("name", ["jax_to_coreml", "repair_package", "speed_up_jax"])
 def test_example(name, scratch_checkout, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [name])
