@@ -154,6 +154,8 @@ class _Tamer:
         op = x.op
         if op and op.name == "where" and -math.inf in (y.scalar for y in op.operands[1:]):
             return self._finite(op)
+        if op and op.name == "linear" and (bias := op.operand("bias")) and math.inf in self._term(bias).levels:
+            return self._scores(ops.linear(*op.operands[:2]) + bias, axis)  # The mask was taken for a bias.
         if not (op and self._is_masked(x)):
             return x
         if _keeps_hidden(op) or (op.name == "reshape" and op.operands[0].shape[axis:] == x.shape[axis:]):

@@ -160,7 +160,8 @@ def test_a_compressed_weight_of_a_wide_op_is_not_cast(tmp_path):
     assert irt.inspect(irt.optimize(model, "coreml")).ops == {"linear": 1, "cast": 2}
 
 
-def test_a_mask_times_minus_infinity_gives_no_nan():
+@pytest.mark.parametrize("scores", [lambda x: x, lambda x: x @ ops.constant(np.tri(3), F16)], ids=["input", "layer"])
+def test_a_mask_times_minus_infinity_gives_no_nan(scores):
     x, mask = np.zeros((1, 3), np.float16), np.array([[1, 1, 0]], np.int32)
-    model = traced(lambda x, mask: ops.softmax(x + (1 - ops.cast(mask, F16)) * -np.inf, 1), x, mask)
+    model = traced(lambda x, mask: ops.softmax(scores(x) + (1 - ops.cast(mask, F16)) * -np.inf, 1), x, mask)
     assert run(irt.optimize(model, "coreml"), [x, mask])[0].tolist() == [[0.5, 0.5, 0]]
