@@ -57,16 +57,20 @@ def require(condition: object, otherwise: str) -> None:
         raise Decline(otherwise)
 
 
-def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
-    """The error for a misspelt `name`: it suggests the nearest of `known`, or else lists them."""
+def nearest_name(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The one of `known` that `name` may be a misspelling of. With a `cutoff` of 1, only `name` itself is."""
     import difflib
 
+    return next(iter(difflib.get_close_matches(name, sorted(known), 1, cutoff)), None)
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
+    """The error for a misspelt `name`: it suggests the nearest of `known`, or else lists them."""
     choices = sorted(known)
-    if nearest := difflib.get_close_matches(name, choices, n=1):
-        return UsageError(f"unknown {kind} '{name}'; did you mean '{nearest[0]}'?")
-    return UsageError(
-        f"unknown {kind} '{name}'; " + (f"choose from {', '.join(choices)}" if choices else "there is none")
-    )
+    if nearest := nearest_name(name, choices):
+        return UsageError(f"unknown {kind} '{name}'; did you mean '{nearest}'?")
+    advice = f"choose from {', '.join(choices)}" if choices else "there is none"
+    return UsageError(f"unknown {kind} '{name}'; {advice}")
 
 
 def describe(error: Exception) -> str:

@@ -2,12 +2,6 @@ from irt import Context, Op, Promise, Value, define_pass, ops, rule
 from irt.ir import Block
 
 
-def _never_changes(loop: Op, position: int) -> bool:
-    first, (condition, body) = loop.operands[position], loop.regions
-    carried = condition.arguments[position], body.arguments[position], loop.results[position]
-    return body.results[position] in (first, body.arguments[position]) and all(x.type == first.type for x in carried)
-
-
 def _reading_outside(region: Block, loop: Op, carried: list[int]) -> Block:
     """A copy of `region` that takes only the arguments at `carried`, and reads the loop's operands for the others."""
     copy = Block(region.arguments[position].type for position in carried)
@@ -20,7 +14,7 @@ def _reading_outside(region: Block, loop: Op, carried: list[int]) -> Block:
 
 @rule(on=ops.while_loop)
 def invariant_operands(op: Op) -> list[Op | Value] | None:
-    carried = [position for position in range(len(op.operands)) if not _never_changes(op, position)]
+    carried = [position for position in range(len(op.operands)) if not ops.is_invariant(op, position)]
     if len(carried) in (0, len(op.operands)):  # A loop in which nothing changes ends at once, or never.
         return None
     condition, body = (_reading_outside(region, op, carried) for region in op.regions)
@@ -34,7 +28,7 @@ def invariant_operands(op: Op) -> list[Op | Value] | None:
 def forward_loop_invariants(context: Context) -> None:
     """Let a loop's body read the operands that never change straight from outside, and no longer carry them.
 
-    JAX passes weights into a loop as such operands. Afterwards they are constants there too, so `Const` matches them.
+    JAX passes weights into a loop as such operands. Afterwards they are constants there too, so passes can fold them.
     """
     if context.apply(invariant_operands):
         context.touch(

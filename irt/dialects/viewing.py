@@ -61,6 +61,7 @@ def view_for_fixed_shapes(module: Module) -> None:
 
 def _view(module: Module, expands: _Choice | None) -> None:
     dialect = DIALECTS[module.dialect]
+    as_read = set() if module.viewed else {op.name for op in module.ops()}
     for function in module.functions:
         name_input_sizes(function)
         _Viewer(expands).view_block(function.body)
@@ -68,6 +69,8 @@ def _view(module: Module, expands: _Choice | None) -> None:
         while unify_sizes(function):
             _Viewer(expands).view_block(function.body)
     module.viewed = True
+    if as_read:
+        module.viewed_away = frozenset(as_read - {op.name for op in module.ops()})
     if expands:  # Ops that were borrowed from another dialect may have left their scalars behind.
         erase_dead([x for op in module.ops() if owner(op) not in (dialect, None) for x in op.results])
     dialect.tidy(module)

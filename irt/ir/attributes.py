@@ -7,7 +7,7 @@
 | `list`, `dict` | `[...]`, `{...}` |
 | `Weight` | `dense<...>`, `dense_resource<...>` |
 | `Symbol` | `@name` |
-| `Verbatim` | anything else, as MLIR prints it |
+| `Verbatim` | anything else, as MLIR prints it; `float` and `int` read one such as `0.5 : f32` |
 """
 
 from __future__ import annotations
@@ -16,6 +16,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from irt.errors import require
+from irt.ir.types import DTYPES
 from irt.ir.weights import Weight
 from irt.shapes import Dim, SymDim
 
@@ -34,6 +38,22 @@ class Verbatim:
 
     def __repr__(self) -> str:
         return self.text
+
+    @property
+    def number(self) -> int | float:
+        """3, from `3 : i32`. Declines if it is no number."""
+        literal, _, type = self.text.partition(" : ")
+        require(type in DTYPES, f"irt cannot read the number {self}")
+        dtype = DTYPES[type]
+        if literal.startswith("0x"):  # A float that has no exact decimal is printed as its bits.
+            return float(np.array(int(literal, 16), f"u{dtype.bits // 8}").view(dtype.numpy))
+        return float(literal) if dtype.is_float else int(literal)
+
+    def __float__(self) -> float:
+        return float(self.number)
+
+    def __int__(self) -> int:
+        return int(self.number)
 
 
 def attribute_key(attribute: Any) -> Hashable:

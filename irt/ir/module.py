@@ -151,6 +151,8 @@ class Module:
         self.body.module = self
         self._symbols: dict[str, Op] = {}
         self.viewed = False
+        self.viewed_away: frozenset[str] = frozenset()
+        """The names of the dialect's ops that it held, and of which viewing it left none."""
         self.converted = False
         """Whether it comes from another dialect, and has not been built in this one yet."""
         self.entry: str | None = None
@@ -210,8 +212,9 @@ class Module:
     def copy(self) -> Module:
         """An independent module. Weights are immutable, so they are shared."""
         copy = Module(self.dialect, dict(self.attrs), self.location)
-        copy.viewed, copy.format, copy.notes = self.viewed, self.format, list(self.notes)
-        copy.converted, copy.entry, copy.entry_copies = self.converted, self.entry, self.entry_copies
+        copy.viewed, copy.converted, copy.viewed_away = self.viewed, self.converted, self.viewed_away
+        copy.entry, copy.entry_copies = self.entry, self.entry_copies
+        copy.format, copy.notes = self.format, list(self.notes)
         mapping: dict[Value, Value] = {}
         for op in self.body:
             copy.body.insert(op.clone(mapping))

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from typing import Any, Unpack
 
-from irt.errors import InvalidOp
+from irt.errors import Decline, InvalidOp
 from irt.ir import DType, Operand, TensorType, Traits, Value
 from irt.ops.definition import ELEMENTWISE, Definition, Facts, constant, full, stretched_together
 from irt.ops.shape import broadcast_to, with_reduced_axes, without_leading_ones
@@ -87,6 +87,9 @@ def binary(
 
     def construct(x: Operand, y: Operand) -> Value:
         a, b = of_one_type(x, y)
+        for given in (x, y):
+            if isinstance(given, float) and a.dtype.is_integer and not given.is_integer():
+                raise Decline(f"the number {given} stands beside {a.dtype}, which cannot hold it")
         if traits.commutative and _is_constant(a) and not _is_constant(b):
             a, b = b, a
         scalar = unbroadcast(b).scalar if b.producer("broadcast_to") else b.scalar

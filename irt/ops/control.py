@@ -27,6 +27,23 @@ def while_loop(*state: Value, condition: Region, body: Region) -> list[Value]:
     return Op("while_loop", state, carried, {}, regions, traits=EFFECT).results
 
 
+def is_invariant(loop: Op, position: int) -> bool:
+    """Whether what a `while_loop` carries at `position` is its operand in every turn."""
+    first, (condition, body) = loop.operands[position], loop.regions
+    carried = condition.arguments[position], body.arguments[position], loop.results[position]
+    return body.results[position] in (first, body.arguments[position]) and all(x.type == first.type for x in carried)
+
+
+def before_loops(x: Value) -> Value:
+    """`x`, or the outer value that it stands for if loops carry it unchanged, as they do JAX's weights."""
+    inner = next(iter(x.users), None) if x.op is None else None
+    while inner and (block := inner.block) and (inner := block.owner):
+        if inner.name == "while_loop" and x in block.arguments:
+            position = block.arguments.index(x)
+            return before_loops(inner.operands[position]) if is_invariant(inner, position) else x
+    return x
+
+
 @primitive(None, EFFECT, axes=unrelated)
 def case(selector: Value, *, branches: Sequence[Region]) -> list[Value]:
     """The results of one of `branches`, which take no arguments.

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from irt.analysis import Range, Ranges
-from irt.errors import Decline, RuleError, UnknownWeightError, UsageError, describe, unknown_name
+from irt.errors import Decline, RuleError, UnknownWeightError, UsageError, describe, nearest_name, unknown_name
 from irt.ir import (
     Function,
     Module,
@@ -20,6 +20,7 @@ from irt.ir import (
     erase_dead,
     substitute,
 )
+from irt.rewrite.matcher import reweighted
 from irt.rewrite.passes import Guard, Pass
 from irt.rewrite.registry import available, find
 from irt.rewrite.report import Applied, Remark, Report
@@ -57,6 +58,8 @@ class Context:
         self._analyses: dict[object, Any] = {}
         self._stale: set[Op] = set()
         """Ops whose operands have changed, so that their folds may apply now."""
+        self._reweighted: dict[Op, tuple[Rule, ...]] = {}
+        """The rules that gave each op its weights. They would match again for ever, as one that quantises does."""
 
     @functools.cached_property
     def ranges(self) -> Ranges:
@@ -159,22 +162,38 @@ class Context:
         if not all(isinstance(rule, Rule) for rule in rules):
             raise TypeError("context.apply takes functions marked with @rule, each as an argument of its own")
         start, remarks = len(self.report.rewrites), len(self.report.remarks)
-        index: dict[tuple[str, bool], list[Rule]] = {}
+        index = _Index(rules)
+        self._reweighted.clear()
         while True:
             # What was declined before the last sweep may have been rewritten since.
             del self.report.remarks[remarks:]
             before = len(self.report.rewrites)
-            self._sweep(list(self.module.ops())[::-1], rules, index)
+            self._sweep(list(self.module.ops())[::-1], index)
             if len(self.report.rewrites) == before:
-                return before > start
+                break
+        for rule, name in index.unmet():
+            self._note_unmet(rule, name, met=index)
+        return before > start
+
+    def _note_unmet(self, rule: Rule, name: str, met: Iterable[str]) -> None:
+        """Say so if a rule waits for a dialect's op that has been viewed, or whose name looks misspelt."""
+        if name in self.module.viewed_away:
+            cause = "rules see that as ops of the vocabulary, which --print-vocabulary shows"
+        elif nearest := nearest_name(name, [*met, *self.module.viewed_away], cutoff=0.9):
+            cause = f"the model has none; did you mean '{nearest}'?"
+        else:
+            return
+        note = Remark(self.pass_name, self.module.location, f"rule '{rule.name}' is for {name}, but {cause}")
+        if note not in self.report.notes:
+            self.report.notes.append(note)
 
     def settle(self) -> None:
         """Fold what the pass's rewrites have left foldable."""
         if self.module.viewed:
-            self._sweep(sorted(self._stale, key=lambda op: -op.serial), (), {})
+            self._sweep(sorted(self._stale, key=lambda op: -op.serial), _Index())
         self._stale.clear()
 
-    def _sweep(self, stack: list[Op], rules: Sequence[Rule], index: dict[tuple[str, bool], list[Rule]]) -> None:
+    def _sweep(self, stack: list[Op], index: _Index) -> None:
         queued = set(stack)
         while stack:
             op = stack.pop()
@@ -184,8 +203,7 @@ class Context:
             if op.is_dead:
                 erase_dead(op.results)
                 continue
-            if (candidates := index.get((op.name, op.traits.elementwise))) is None:
-                candidates = index[op.name, op.traits.elementwise] = [rule for rule in rules if _roots_on(rule, op)]
+            candidates = index[op.name]
             if not candidates and op not in self._stale:
                 continue
             if (changed := self._visit(op, candidates)) is None:
@@ -202,7 +220,10 @@ class Context:
             if folded := folded_again(op):
                 users = _users(op)
                 return self._substitute(op, folded, [value.op for value in folded]) + users
+        done = self._reweighted.get(op, ())
         for rule in rules:
+            if rule in done:
+                continue
             try:
                 replacement = rule.apply(op, self)
             except (Decline, UnknownWeightError) as declined:
@@ -216,6 +237,7 @@ class Context:
             if replacement is not None:
                 users = _users(op)
                 if (placed := self.replace(op, replacement, rule.name)) is not None:
+                    self._reweighted.update(dict.fromkeys(reweighted(op, placed), (*done, rule)))
                     return placed + users
         return None
 
@@ -241,9 +263,25 @@ def blamed_line(error: Exception, function: Callable[..., object]) -> str:
     return f"{code.co_filename}:{lines[-1] if lines else code.co_firstlineno}"
 
 
-def _roots_on(rule: Rule, op: Op) -> bool:
+class _Index(dict[str, list[Rule]]):
+    """The rules to try on the ops of each name that has been met."""
+
+    def __init__(self, rules: Sequence[Rule] = ()) -> None:
+        self._roots = [(rule, _roots_of(rule)) for rule in rules]
+
+    def __missing__(self, name: str) -> list[Rule]:
+        self[name] = [rule for rule, roots in self._roots if roots is None or name in roots]
+        return self[name]
+
+    def unmet(self) -> list[tuple[Rule, str]]:
+        """Each rule that is for a dialect's op which has not been met, with the name of that op."""
+        named = ((rule, name) for rule, roots in self._roots for name in roots or ())
+        return [(rule, name) for rule, name in named if "." in name and name not in self]
+
+
+def _roots_of(rule: Rule) -> set[str] | None:
     try:
-        return rule.roots_on(op)
+        return rule.roots
     except Exception as error:
         cause = f"the pattern of rule '{rule.name}' is not valid: {describe(error)}"
         raise RuleError(cause, blamed_line(error, rule.function)) from error

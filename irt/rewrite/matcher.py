@@ -111,6 +111,8 @@ class Matcher:
         return same or self._miss(bound, lambda: f"{op.name} has {key} {found}, not {wanted}")
 
     def _capture_value(self, capture: Capture, value: Value, bound: Bindings) -> Iterator[Bindings]:
+        if capture.kind is Const or capture.kind is Scalar:
+            value = ops.before_loops(value)
         found = value.scalar if capture.kind is Scalar else value
         if found is None or (capture.kind is Const and not value.is_weight):
             wanted = "one number" if value.is_weight else "a constant"
@@ -188,6 +190,25 @@ def _same(a: Value, b: Value, depth: int) -> bool:
     )
 
 
+def reweighted(old: Op, placed: Sequence[Op]) -> list[Op]:
+    """Those of the ops that were `placed` for `old` that are `old` again, with other elements in its weights."""
+
+    def is_like(new: Op, op: Op, depth: int) -> bool:
+        if new.name != op.name or [x.type for x in new.results] != [x.type for x in op.results] or new.regions:
+            return False
+        if new.traits.weight and op.traits.weight:
+            return True
+        is_same_step = len(new.operands) == len(op.operands) and new.attrs == op.attrs
+        return is_same_step and all(stands_for(*pair, depth) for pair in zip(new.operands, op.operands))
+
+    def stands_for(new: Value, x: Value, depth: int) -> bool:
+        if new is x or (new.is_weight and new.shape == x.shape and ops.before_loops(x).is_weight):
+            return True
+        return bool(depth and new.op and x.op and new.op in placed and is_like(new.op, x.op, depth - 1))
+
+    return [new for new in placed if new.name == old.name and is_like(new, old, _COMPARED_DEPTH)]
+
+
 def _is_number(value: Value, pattern: Near | float) -> bool:
     if (found := value.scalar) is None:
         return False
@@ -229,7 +250,10 @@ def instantiate(expression: Any, bound: Bindings) -> Any:
             build: Callable[..., Any] = expression.definition
             if all(isinstance(operand, int | float) for operand in operands):
                 build = _ON_NUMBERS.get(expression.definition.name, build)
-            bound[expression] = build(*operands, **attrs)
+            try:
+                bound[expression] = build(*operands, **attrs)
+            except ArithmeticError as error:
+                raise Decline(f"its {expression.definition.name} fails on the numbers that matched: {error}") from None
         return bound[expression]
     if isinstance(expression, Capture):
         return bound.get(expression)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from irt.rewrite.driver import Context
 
 Roots: TypeAlias = "Definition[..., Any] | str | Iterable[Definition[..., Any] | str] | Callable[[Op], object]"
-"""Vocabulary ops, names of dialect ops, or a test that depends only on which op it is given."""
+"""Vocabulary ops, names of dialect ops, or a test of an op."""
 
 _NEAR_MISS, _NEAR_MISS_IF_SMALL = 5, 3
 """How many ops and captures must have matched for a failure to be worth explaining."""
@@ -32,9 +32,13 @@ class Rule(ABC):
         self.function, self.dynamic = function, dynamic
         self.name = function.__name__.strip("_").replace("_", "-")
 
+    @property
     @abstractmethod
+    def roots(self) -> set[str] | None:
+        """The names of the ops that the rule is for, or None if it has to look at each op."""
+
     def roots_on(self, op: Op) -> bool:
-        """Whether to try this rule on ops of that name. The driver asks once for each name."""
+        return self.roots is None or op.name in self.roots
 
     @abstractmethod
     def apply(self, op: Op, context: Context) -> Replacement | None:
@@ -51,21 +55,25 @@ class OpRule(Rule):
 
     def __init__(self, function: Callable[..., Replacement | None], on: Roots, dynamic: bool) -> None:
         super().__init__(function, dynamic)
-        roots = [on] if isinstance(on, Definition | str) else on
-        self.on = (
-            roots
-            if callable(roots)
-            else {check_op_name(root) if isinstance(root, str) else root.name for root in roots}
-        )
-        self.takes_context = len(inspect.signature(function).parameters) > 1
+        listed = [on] if isinstance(on, Definition | str) else on
+        self._test = listed if callable(listed) else None
+        self._names = None if callable(listed) else set(map(_op_name, listed))
+        self._takes_context = len(_parameters(function)) > 1
 
-    def roots_on(self, op: Op) -> bool:
-        return bool(self.on(op)) if callable(self.on) else op.name in self.on
+    @property
+    def roots(self) -> set[str] | None:
+        return self._names
 
     def apply(self, op: Op, context: Context) -> Replacement | None:
+        if self._test and not self._test(op):
+            return None
         self.require_shapes(op)
-        replacement: Replacement | None = self.function(op, context) if self.takes_context else self.function(op)
+        replacement: Replacement | None = self.function(op, context) if self._takes_context else self.function(op)
         return replacement
+
+
+def _op_name(root: Definition[..., Any] | str) -> str:
+    return check_op_name(root) if isinstance(root, str) else root.name
 
 
 class PatternRule(Rule):
@@ -92,11 +100,8 @@ class PatternRule(Rule):
         return _NEAR_MISS if size > _NEAR_MISS else _NEAR_MISS_IF_SMALL
 
     @functools.cached_property
-    def _roots(self) -> set[str]:
+    def roots(self) -> set[str]:
         return root_names(self.rewrite.pattern)
-
-    def roots_on(self, op: Op) -> bool:
-        return op.name in self._roots
 
     def apply(self, op: Op, context: Context) -> Replacement | None:
         if not (context.explains or may_match(self.rewrite.pattern, op.result)):

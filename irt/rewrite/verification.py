@@ -13,20 +13,24 @@ class Order:
 
     def __init__(self, module: Module) -> None:
         self._numbers = dict(zip(module.ops(), itertools.count()))
+        regions = (region for op in (*module.body, *self._numbers) for region in op.regions)
+        self._blocks = {argument: region for region in regions for argument in region.arguments}
 
     def inherit(self, placed: list[Op], replaced: Op) -> None:
         if (number := self._numbers.get(replaced)) is not None:
             self._numbers.update(dict.fromkeys(placed, number))
 
     def is_visible(self, value: Value, at: Op) -> bool:
-        """Whether the placed op that gives `value`, if there is one, runs before `at`, in a block around it."""
-        source: Op | None = value.op
-        if source is None or source.block is None:
+        """Whether `value`, unless it floats, is there before `at` runs, in a block around it."""
+        source = value.op
+        if (block := source.block if source else self._blocks.get(value)) is None:
             return True
-        while at.block is not source.block:
+        while at.block is not block:
             if at.block is None or at.block.owner is None:
                 return False
             at = at.block.owner
+        if source is None:
+            return True
         if source in self._numbers and self._numbers[source] < self._numbers.get(at, -1):
             return True
         while (source := source.next) is not None:

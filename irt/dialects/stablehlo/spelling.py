@@ -7,11 +7,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from irt.dialects.dialect import Table
 from irt.errors import require
-from irt.ir import DTYPES, I64, ArrayWeight, Block, DType, Module, Op, OpaqueType, Traits, Type, Value, Verbatim, Weight
+from irt.ir import I64, ArrayWeight, Block, DType, Module, Op, OpaqueType, Traits, Type, Value, Verbatim, Weight
 from irt.ops import Layout, Padding
 from irt.shapes import Ints
 
@@ -79,15 +77,8 @@ def read_enum(attribute: Verbatim) -> str:
 
 
 def read_number(attribute: float | Verbatim) -> Any:
-    """3, from `3 : i32`. A float that has no exact decimal is printed as its bits."""
-    if not isinstance(attribute, Verbatim):
-        return attribute
-    literal, _, type = attribute.text.partition(" : ")
-    require(type in DTYPES, f"irt cannot read the number {attribute}")
-    dtype = DTYPES[type]
-    if literal.startswith("0x"):
-        return np.array(int(literal, 16), f"u{dtype.bits // 8}").view(dtype.numpy).item()
-    return float(literal) if dtype.is_float else int(literal)
+    """3, from `3 : i32` or from 3."""
+    return attribute.number if isinstance(attribute, Verbatim) else attribute
 
 
 def enum(kind: str, case: str) -> Verbatim:

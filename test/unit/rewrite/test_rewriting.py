@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from traced import reread, traced
+from traced import outputs, reread, traced
 
 import irt
 from irt import ANY, Axis, Const, Rewrite, RuleError, Scalar, Value, bind, either, maybe_cast, near, ops, quotient, rule
 from irt.dialects import view
-from irt.ir import F16, F32, I32
+from irt.ir import F16, F32, I8, I32
 
 STATEFUL = """program(1.3) { func main<ios18>(state<tensor<fp16, [2]>> cache, tensor<fp16, [2]> x) {
     tensor<fp16, [2]> old = read_state(input = cache);
@@ -191,6 +191,104 @@ def test_a_value_cannot_leave_its_branch():
 
     with pytest.raises(RuleError, match="out of its reach"):
         applied(reread(traced(body, "i32", "2xf32")), nosy)
+
+
+def looped(step):
+    """A loop that carries a counter, a matrix `x` and a weight `w`, of which `step` gives the next two."""
+
+    def body(x):
+        first = ops.constant(0, I32), x, ops.constant([[0.3, -0.6], [0.9, 0.1]], F32)
+        return ops.while_loop(
+            *first, condition=lambda i, *_: [ops.less(i, 2)], body=lambda i, x, w: [i + 1, *step(x, w)]
+        )[1]
+
+    return reread(traced(body, "2x2xf32"))
+
+
+def test_an_argument_cannot_leave_its_loop():
+    @rule(on=ops.while_loop)
+    def nosy(op):
+        return op.regions[1].arguments
+
+    with pytest.raises(RuleError, match="out of its reach"):
+        applied(looped(lambda x, w: [x @ w, w]), nosy)
+
+
+def in_quarters(w):
+    return ops.quantize(w, ops.constant(0.25, F32), dtype=I8)
+
+
+QUANTISED = {
+    "folded": lambda x, w: x @ (ops.cast(in_quarters(w), F32) * 0.25),
+    "compressed": lambda x, w: x @ ops.dequantize(in_quarters(w), ops.constant(0.25, F32)),
+    "scaled afterwards": lambda x, w: x @ ops.cast(in_quarters(w), F32) * 0.25,
+}
+
+
+def quantising(form):
+    @rule
+    def quantise(x: Value, w: Const) -> Rewrite:
+        return Rewrite(x @ w, to=QUANTISED[form])
+
+    return quantise
+
+
+@pytest.mark.parametrize("form", QUANTISED)
+def test_a_rule_that_changes_a_weight_does_so_once(form):
+    module = traced(lambda x: x @ ops.constant([[0.3, -0.6], [0.9, 0.1]], F32), "2x2xf32")
+    assert len(applied(module, quantising(form)).report.rewrites) == 1
+    assert outputs(module, np.eye(2, dtype=np.float32))[0].tolist() == [[0.25, -0.5], [1, 0]]
+
+
+def test_const_matches_a_weight_that_a_loop_carries_unchanged():
+    context = applied(looped(lambda x, w: [x @ w, w]), quantising("folded"))
+    assert len(context.report.rewrites) == 1
+    assert outputs(context.module, np.eye(2, dtype=np.float32))[0].tolist() == [[-0.4375, -0.125], [0.25, -0.5]]
+    assert not applied(looped(lambda x, w: [x @ w, w * 2]), quantising("folded")).report.rewrites
+
+
+def test_a_test_in_on_is_asked_of_each_op():
+    on_matrices = rule(on=lambda op: op.name == "exp" and op.result.rank == 2)(lambda op: ops.sin(op.operands[0]))
+    module = traced(lambda x, y: (ops.exp(x), ops.exp(y)), "2x2xf32", "2xf32")
+    assert names(applied(module, on_matrices)) == ["sin", "exp"]
+
+
+@pytest.mark.parametrize(
+    ("type", "divisor", "cause"), [("2xi32", 2, "i32, which cannot hold it"), ("2xf32", 0, "zero")]
+)
+def test_arithmetic_on_captured_numbers_declines_where_it_would_go_wrong(type, divisor, cause):
+    @rule
+    def by_reciprocal(x: Value, c: Scalar) -> Rewrite:
+        return Rewrite(x / c, to=x * (1 / c))
+
+    context = applied(traced(lambda x: x / divisor, type), by_reciprocal)
+    assert names(context) == ["divide"] and cause in remarks(context)[0]
+
+
+CUSTOM_CALL = """func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+  %0 = stablehlo.tanh %x : tensor<2xf32>
+  %1 = stablehlo.custom_call @scale(%0) {factor = 0.5 : f32} : (tensor<2xf32>) -> tensor<2xf32>
+  return %1 : tensor<2xf32>
+}"""
+
+
+@pytest.mark.parametrize(
+    ("on", "note"),
+    [
+        ("stablehlo.tanh", "is for stablehlo.tanh, but rules see that as ops of the vocabulary"),
+        ("stablehlo.costum_call", "did you mean 'stablehlo.custom_call'?"),
+        ("stablehlo.custom_call", None),
+        ("mil.lstm", None),
+    ],
+)
+def test_a_rule_for_an_op_that_rules_cannot_see_gets_a_note(on, note):
+    notes = applied(irt.loads(CUSTOM_CALL), rule(on=on)(lambda op: None)).report.notes
+    assert [note in each.message for each in notes] == ([True] if note else [])
+
+
+def test_a_typed_attribute_is_read_as_a_number():
+    scale = rule(on="stablehlo.custom_call")(lambda op: op.operands[0] * float(op.attrs["factor"]))
+    assert applied(irt.loads(CUSTOM_CALL), scale).module.main.outputs[0].op.operands[1].scalar == 0.5
 
 
 @pytest.mark.parametrize(
