@@ -68,7 +68,8 @@ def _exponents(context: Context) -> Iterator[tuple[Value, int]]:
         seen.update(family := _family(start))
         exponent = -math.ceil(math.log2(max(_excess(x, context) for x in family)))
         neighbours = [op for x in family for op in (x.op, *x.users) if op]
-        if not any(map(fp16.is_anchor, neighbours)) or any(op.name == "softmax" for op in neighbours):
+        is_mask = not {x for op in neighbours for x in fp16.masked_operands(op)}.isdisjoint(family)
+        if is_mask or not any(map(fp16.is_anchor, neighbours)):
             continue  # Light work is cheap in fp32, and a mask is not meant to fit.
         if min(spreads[x].typical for x in family if x in spreads) * 2.0**exponent < _LEAST_TYPICAL:
             context.remark(start.op, "its values span more than fp16 holds at any scale")

@@ -1,3 +1,4 @@
+import functools
 import math
 from collections import defaultdict
 from typing import NamedTuple
@@ -5,16 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from irt import Context, Decline, Op, Promise, Value, define_pass, fp16, ops, require
-from irt.fp16 import MASK
+from irt.fp16 import ABSORBING, GREATEST_SCORE, LEAST_MASK, MASK
 from irt.ir import F16, Block, is_float
 from irt.shapes import estimate
 from irt.toolkit import fold_to_constant, is_fixed
 
-_LEAST_MASK = 9e3
-"""A negative constant of this size among scores is meant to hide them."""
-_ABSORBING = 2.0**27
-"""Beside a mask of this size, fp32 loses the scores, so a row that it hides whole has equal weights."""
-_GREATEST_SCORE = -MASK / 4
 _SCORE_HEADROOM = 4
 _LEAST_FACTOR = 0.01
 """A `MASK` that is scaled by less no longer hides anything."""
@@ -36,9 +32,9 @@ def _tame_constant(x: Value, is_factor: bool = False) -> _Term:
         return _Term(x, beside=(x,))
     values = (weight.array() if weight.splat is None else weight.splat).astype(np.float64)
     # Minus infinity stays, since a row that it hides whole has no softmax. As a factor, it only makes NaN.
-    masking = np.abs(values) >= _LEAST_MASK if is_factor else (values <= -_LEAST_MASK) & np.isfinite(values)
+    masking = np.abs(values) >= LEAST_MASK if is_factor else (values <= -LEAST_MASK) & np.isfinite(values)
     levels, others = np.unique(np.abs(values[masking])), values[~masking & (values != -np.inf)]
-    if (len(levels) > 1 and levels[0] < _ABSORBING) or np.abs(others).max(initial=0) > _GREATEST_SCORE:
+    if (len(levels) > 1 and levels[0] < ABSORBING) or np.abs(others).max(initial=0) > GREATEST_SCORE:
         return _Term(x, beside=(x,))
     if levels.size and levels[0] != -MASK:
         tamed = np.where(masking, np.copysign(MASK, values), values).astype(x.dtype.numpy)
@@ -48,14 +44,19 @@ def _tame_constant(x: Value, is_factor: bool = False) -> _Term:
 
 def _keeps_hidden(op: Op) -> bool:
     """Whether what `MASK` hides in the first operand of `op` is hidden in its result too."""
-    is_scaling = op.name == "multiply" and _LEAST_FACTOR <= (op.operands[1].scalar or 0) <= 1
-    return is_scaling or (op.name == "cast" and is_float(op.operands[0]))
+    if op.name in ("multiply", "divide") and (number := op.operands[1].scalar):
+        return bool(_LEAST_FACTOR <= (number if op.name == "multiply" else 1 / number) <= 1)
+    return op.name == "cast" and is_float(op.operands[0])
 
 
-def _fill(x: Value) -> float | None:
-    """The size of the masking number that `x` selects in the place of scores."""
-    fills = [y.scalar for y in select.operands[1:]] if (select := x.producer("where")) else []
-    return next((-fill for fill in fills if fill and -math.inf < fill <= -_LEAST_MASK), None)
+def _fill(op: Op) -> float:
+    """The size of the masking number that `op` puts in the place of some scores, or else 0."""
+    fills = [x.scalar for x in op.operands[1:]] if op.name in ("where", "maximum") else []
+    return next((-fill for fill in fills if fill and fill <= -LEAST_MASK), 0)
+
+
+def _require_far_below_the_mask(peak: float) -> None:
+    require(peak * _SCORE_HEADROOM <= GREATEST_SCORE, "its scores are not shown to be far smaller than the mask")
 
 
 def _tests_for_nan(context: Context) -> bool:
@@ -79,6 +80,8 @@ class _Tamer:
 
     def _tamed(self, op: Op, steps: int) -> _Term:
         plain = _Term(op.result, beside=(op.result,))
+        if fp16.is_soft_mask(op.result):
+            return plain
         if op.name == "multiply" and op.operands[1].weight and fp16.is_switch(op.operands[0]):
             parts = [_Term(op.operands[0]), _tame_constant(op.operands[1], is_factor=True)]
         elif op.traits.selects or op.name == "add" or _keeps_hidden(op):
@@ -88,36 +91,29 @@ class _Tamer:
         operands, levels, beside = zip(*parts)
         if not any(levels):
             return plain
-        return _Term(
-            op.result if [*operands] == op.operands else ops.rebuild(op, *operands), sum(levels, ()), sum(beside, ())
-        )
+        value = op.result if [*operands] == op.operands else ops.rebuild(op, *operands)
+        return _Term(value, sum(levels, ()), sum(beside, ()))
 
-    def _is_callers(self, x: Value, steps: int = _MAX_STEPS) -> bool:
-        """Whether `x` is or adds a wide input of any size, in which the caller may pass a mask."""
-        if (op := x.op) is None:
-            return x.dtype is not F16 and self._ranges[x].magnitude > _GREATEST_SCORE
-        passes_on = steps and x.dtype is not F16 and (op.traits.movement or op.name in ("cast", "add"))
-        return bool(passes_on) and any(self._is_callers(y, steps - 1) for y in fp16.float_operands(op))
+    def _is_free(self, x: Value) -> bool:
+        return fp16.has_free_mask(x, self._ranges)
 
     def _is_masked(self, x: Value) -> bool:
-        return bool(self._term(x).levels) or self._is_callers(x) or (is_fixed(x) and self._ranges[x].low == -math.inf)
+        return bool(self._term(x).levels) or self._is_free(x) or (is_fixed(x) and self._ranges[x].low == -math.inf)
 
     def _require_small(self, *scores: Value) -> None:
         """Bounds show it, or else runs. The scores of a model that cannot be run are taken to be small."""
-        for x in (x for x in scores if self._ranges[x].magnitude > _GREATEST_SCORE):
+        for x in (x for x in scores if self._ranges[x].magnitude > GREATEST_SCORE):
             survey = self._context.analysis(fp16.survey)
-            peak = survey.spreads[x].peak if x in survey.spreads else math.inf if survey.trials or not x.op else 0
-            require(not self._is_callers(x), "its scores come from an input, and may be as large as the mask")
-            require(
-                peak * _SCORE_HEADROOM <= _GREATEST_SCORE, "its scores are not shown to be far smaller than the mask"
-            )
+            require(not self._is_free(x), "its scores come from an input, and may be as large as the mask")
+            unseen = math.inf if survey.trials or not x.op else 0
+            _require_far_below_the_mask(survey.spreads[x].peak if x in survey.spreads else unseen)
 
     def _mask(self, terms: tuple[Value, ...], axis: int) -> tuple[Value, Value | None]:
         """What to add to scores in the place of `terms`, and a factor that is 0 for rows whose scores do not count."""
         if (terms, axis) not in self._masks:
-            given = sum(terms[1:], terms[0])
+            given = functools.reduce(ops.add, terms)
             given = ops.to_rank(given, max(given.rank, -axis))
-            is_any_number = is_fixed(given) or any(map(self._is_callers, terms))
+            is_any_number = is_fixed(given) or any(map(self._is_free, terms))
             self._masks[terms, axis] = _shifted(given, axis) if is_any_number else self._counted(terms, given, axis)
         return self._masks[terms, axis]
 
@@ -126,33 +122,36 @@ class _Tamer:
         values, *lists = zip(*map(self._term, terms))
         levels, beside = (sum(each, ()) for each in lists)
         require(levels, "its mask is made of minus infinity, which fp16 holds")
-        require(len(set(levels)) == 1 or min(levels) >= _ABSORBING, "its mask has several levels")
+        require(len(set(levels)) == 1 or min(levels) >= ABSORBING, "its mask has several levels")
         self._require_small(*beside)
-        total = ops.reshape(sum(values[1:], values[0]), given.shape)
+        total = ops.reshape(functools.reduce(ops.add, values), given.shape)
         peak = ops.reduce_max(total, axis)
-        if min(levels) < _ABSORBING or math.inf in levels:
+        if min(levels) < ABSORBING or math.inf in levels:
             return total - peak, None
         shown = ops.hard_sigmoid(peak, 1 / 2048, 3)  # 1 where the row has a key, and 0 where its peak is a mask.
         return (total * shown if len(levels) == 1 else total - peak), shown
 
     def _split(self, x: Value) -> tuple[Value, tuple[Value, ...]]:
         """Masked scores as plain ones and what is added to them."""
-        terms = []
-        while self._is_masked(x) and (op := x.op):
-            if op.name == "add":
-                x, term = sorted(op.operands, key=lambda y: (-estimate(y.size), len(y.users), self._is_masked(y)))
-            elif (_fill(x) or 0) >= _ABSORBING and (shown := [y for y in op.operands[1:] if y.scalar is None]):
-                offsets = (y if y.scalar else ops.constant(0, y.dtype) for y in op.operands[1:])
-                x, term = shown[0], ops.rebuild(op, op.operands[0], *offsets)
-            else:
-                break
-            terms.append(term)
-        return x, tuple(terms)
+        if not (self._is_masked(x) and (op := x.op)):
+            return x, ()
+        if op.name in ("add", "subtract"):
+            summands = op.operands if op.name == "add" else [op.operands[0], -op.operands[1]]
+            scores, term = sorted(summands, key=lambda y: (-estimate(y.size), len(y.users), self._is_masked(y)))
+            plain, terms = self._split(scores)
+            return plain, (term, *terms)
+        shown = [y for y in fp16.float_operands(op) if y.scalar is None] if _fill(op) >= ABSORBING else []
+        if len(shown) != 1:
+            return x, ()
+        # The fill absorbs the scores, so it need only take the place of what is added to them.
+        plain, terms = self._split(shown[0])
+        added = functools.reduce(ops.add, terms) if terms else ops.constant(0, x.dtype)
+        return plain, (ops.rebuild(op, *(added if y is shown[0] else y for y in op.operands)),)
 
     def _scores(self, x: Value, axis: int) -> Value:
         """`x` with tame masks, for a softmax along `axis`, which counts from the end."""
         op = x.op
-        if op and op.name == "where" and -math.inf in (y.scalar for y in op.operands[1:]):
+        if op and op.name == "where" and _fill(op) == math.inf and not self._is_free(x):
             return self._finite(op)
         if op and op.name == "linear" and (bias := op.operand("bias")) and math.inf in self._term(bias).levels:
             return self._scores(ops.linear(*op.operands[:2]) + bias, axis)  # The mask was taken for a bias.
@@ -162,7 +161,7 @@ class _Tamer:
             return ops.rebuild(op, self._scores(op.operands[0], axis), *op.operands[1:])
         if op.name == "transpose":
             return ops.rebuild(op, self._scores(op.operands[0], op.attrs["perm"][axis] - x.rank))
-        if _fill(x) and len((filled := self._term(x)).levels) == 1:
+        if 0 < _fill(op) < math.inf and not self._is_free(x) and len((filled := self._term(x)).levels) == 1:
             self._require_small(*filled.beside)
             return filled.value
         plain, terms = self._split(x)
@@ -191,8 +190,7 @@ class _Tamer:
         if not (masks and is_float(masks[0]) and self._is_masked(masks[0])):
             return op.result
         survey = self._context.analysis(fp16.survey)
-        peak = survey.scores.get(op.result, math.inf if survey.trials else 0)
-        require(peak * _SCORE_HEADROOM <= _GREATEST_SCORE, "its scores are not shown to be far smaller than the mask")
+        _require_far_below_the_mask(survey.scores.get(op.result, math.inf if survey.trials else 0))
         mask, shown = self._mask((masks[0],), -1)
         return ops.rebuild(op, query if shown is None else query * shown, key, value, mask)
 
@@ -200,14 +198,15 @@ class _Tamer:
 def _shifted(mask: Value, axis: int) -> tuple[Value, Value | None]:
     """For a mask of any numbers, in its own precision: a softmax ignores what is added to a whole row."""
     peak = ops.reduce_max(mask, axis)
-    tamed, shown = ops.maximum(mask - peak, MASK), ops.cast(ops.greater(peak, -_ABSORBING), mask.dtype)
+    tamed = ops.maximum(mask - peak, MASK)
+    shown = None if mask.dtype is F16 else ops.cast(ops.greater(peak, -ABSORBING), mask.dtype)
     if not is_fixed(mask):
         return tamed, shown
     peaks = ops.known_weight(peak).array().astype(np.float64)
     require(np.isfinite(peaks).all(), "its mask hides a whole row with minus infinity")
-    if np.abs(peaks).max(initial=0) <= _GREATEST_SCORE / 2:
+    if np.abs(peaks).max(initial=0) <= GREATEST_SCORE / 2:
         return fold_to_constant(ops.maximum(mask, MASK)), None
-    return fold_to_constant(tamed), None if (peaks > -_ABSORBING).all() else fold_to_constant(shown)
+    return fold_to_constant(tamed), fold_to_constant(shown) if shown and (peaks <= -ABSORBING).any() else None
 
 
 @define_pass(Promise.LOSSY)

@@ -86,14 +86,6 @@ def is_anchor(op: Op) -> bool:
     return (is_product(op) or op.traits.normalises or is_layer(op)) and any(map(is_float, op.operands))
 
 
-def is_switch(x: Value) -> bool:
-    """Whether `x` is spelt as a mask of ones and zeros is: `cast(m)`, `1 - m` or `m - 1`."""
-    while x.op and (x.op.traits.movement or (x.op.name == "cast" and is_float(x.op.operands[0]))):
-        x = x.op.operands[0]
-    shift = x.producer("add", "subtract")
-    return bool(x.producer("cast") or (shift and {1, -1} & {y.scalar for y in shift.operands}))
-
-
 def ops_behind(values: Iterable[Value], passes: Callable[[Op], object]) -> Iterator[Op]:
     """The ops that lead to the floats among `values`, as far back as each `passes`."""
     pending, seen = [x for x in values if is_float(x)], set[Op]()

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from irt import ops
-from irt.analysis import Range, Ranges, degrees
-from irt.fp16.graphs import float_operands, is_light, is_product, is_switch, ops_behind
-from irt.fp16.numbers import COARSE, HEADROOM, LARGEST, MASK, SMALLEST, is_lost
+from irt.analysis import Ranges, degrees
+from irt.fp16.graphs import float_operands, is_light, is_product, ops_behind
+from irt.fp16.masks import leading_from_free_masks
+from irt.fp16.numbers import COARSE, HEADROOM, LARGEST, SMALLEST, is_lost
 from irt.fp16.witnesses import Witnesses, has_fine_bound, is_filter_bank
 from irt.ir import BOOL, F16, Op, Value, is_float
 from irt.ops import ErrorFlow
-from irt.shapes import estimate
 
 _LEAST_LOGARITHM = 1e-4
 """An operand that is known to be at least this needs no finer resolution than fp16's."""
@@ -33,6 +33,7 @@ class Need(enum.Enum):
     LARGE = "it works on a constant, an integer or a sum that may pass 65,504"
     SMALL = "it works on a floor, an epsilon or a factor that fp16 would round away"
     RESOLUTION = "it leads to a floor, a logarithm or a spectrum, which tells apart values that fp16 would not"
+    MASKED = "it meets a mask that may hold any numbers, and that could not be tamed"
     GROWING = "it grows with a flexible length, and would overflow on long inputs"
     ACCUMULATED = "a loop accumulates it, or tests it"
     EDGE = "it stands beside the interface, and fp16 is not shown to be safe there"
@@ -51,35 +52,13 @@ def needs(graph: Sequence[Op], ranges: Ranges) -> dict[Op, Need]:
         Need.LARGE: (op for op in graph if any(size > LARGEST for size in _sizes_met(op, witnesses))),
         Need.SMALL: (op for op in graph if any(size < SMALLEST for size in _sizes_met(op, witnesses))),
         Need.RESOLUTION: _leading_to_floors(graph, ranges, witnesses),
+        Need.MASKED: leading_from_free_masks(graph, ranges),
         Need.ACCUMULATED: (step for op in graph if op.name == "while_loop" for step in _accumulating(op)),
     }
     found: dict[Op, Need] = {}
     for need, members in kinds.items():
         found = dict.fromkeys(members, need) | found
     return found
-
-
-def with_mask_ranges(graph: Sequence[Op], ranges: Ranges) -> Ranges:
-    """`ranges`, with unbounded integers taken for ones and zeros where they are used as a mask is."""
-    assumed = {}
-    for op in graph:
-        for step in ops_behind(_applied_as_masks(op), lambda step: is_switch(step.result)):
-            if step.name == "cast" and step.operands[0].dtype.is_integer and not ranges[step.result].fits(F16):
-                assumed[step.result] = Range(0, 1)
-    return ranges.assuming(assumed) if assumed else ranges
-
-
-def _applied_as_masks(op: Op) -> list[Value]:
-    """The operands that `op` sets beside a masking number, or with which it scales a larger tensor."""
-    if op.name not in ("multiply", "where") or not is_float(op.result):
-        return []
-    if any(abs(x.scalar or 0) >= -MASK for x in op.operands) and op.name == "where":
-        return op.operands[1:]
-    a, b = op.operands[-2:]
-    pairs = ((a, b), (b, a)) if op.name == "multiply" else ()
-    return [
-        x for x, y in pairs if abs(y.scalar or 0) >= -MASK or (not y.is_weight and estimate(x.size) < estimate(y.size))
-    ]
 
 
 def _asks_for_precision(op: Op) -> bool:

@@ -16,6 +16,12 @@ COARSE = 32
 """From here on, fp16 is too coarse for an angle or a coordinate."""
 MASK = -1e4
 """What hides a score from a softmax in fp16: six of these can be summed, and the exponential of one is 0."""
+GREATEST_SCORE = -MASK / 4
+"""The size up to which `MASK` hides a score."""
+LEAST_MASK = 9e3
+"""A negative constant of this size among scores is meant to hide them."""
+ABSORBING = 2.0**27
+"""Beside a mask of this size, fp32 loses the scores, so a row that it hides whole has equal weights."""
 HEADROOM = 8
 """How many times as large as any that a run has shown a value is expected to get."""
 

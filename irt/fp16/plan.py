@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from irt.analysis import Ranges
 from irt.fp16.edges import unproved_edges
 from irt.fp16.graphs import is_layer, skipping_large_weights
-from irt.fp16.needs import Need, needs, with_mask_ranges
+from irt.fp16.masks import with_mask_ranges
+from irt.fp16.needs import Need, needs
 from irt.fp16.numbers import limit_of
 from irt.fp16.repair import measure
 from irt.fp16.runs import Runner, origin

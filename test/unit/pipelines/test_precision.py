@@ -161,6 +161,31 @@ def test_the_check_sees_an_error_of_five_percent(function):
     assert not irt.check(right, wrong, irt.Promise.LOSSY, how=how).passed
 
 
+PADDING = np.float32([[0, 0, -1, -1], [-1, -1, -1, -1]])
+FLOAT_MASKS = {
+    "nearly one": (lambda scores, mask: scores + (1 - mask) * -1e9, 1 + PADDING * np.float32([1, 1, 1e-4, 1e-7])),
+    "divided": (lambda scores, mask: (scores + mask) / 3, PADDING * 1e9),
+    "subtracted": (lambda scores, mask: scores - mask, PADDING * -1e9),
+    "floored": (lambda scores, mask: jax.numpy.maximum(scores + mask, -3e38), PADDING * 1e4),
+    "under a causal mask": (lambda scores, mask: jax.numpy.where(np.tri(4), scores + mask, -1e9), PADDING * 1e9),
+    "under a lesser fill": (lambda scores, mask: jax.numpy.where(np.tri(4), scores + mask, -2e4), PADDING * 1e4),
+}
+
+
+@pytest.mark.parametrize("name", FLOAT_MASKS)
+def test_a_float_mask_may_hold_any_numbers(name):
+    masked, mask = FLOAT_MASKS[name]
+
+    def function(x, mask):
+        return jax.nn.softmax(masked(x @ W @ W2, mask[:, None])) @ W2.T
+
+    arrays = [normal(2, 4, 8), mask]
+    result = irt.optimize(exported(function, arrays), "coreml")
+    assert error_of(result, arrays, function(*arrays)) < 1e-2
+    (softmax,) = (op for op in result.ops() if op.name == "mil.softmax")
+    assert softmax.result.dtype.name == ("f32" if name == "under a lesser fill" else "f16")
+
+
 def test_the_highest_precision_is_obeyed():
     def function(x):
         return mlp(jax.numpy.matmul(x, W[:, :8], precision="highest"))
