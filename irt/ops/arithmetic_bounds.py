@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from irt.ir import BOOL, Op, Value
-from irt.ops.bounds import UNBOUNDED, Range, RangeLookup, RangeRule, corners, hull, magnitudes, with_rounding
+from irt.ops.bounds import UNBOUNDED, Range, RangeLookup, RangeRule, corners, hull, magnitudes, monotonic, with_rounding
 from irt.shapes import bounds_of, permuted
 
 
@@ -63,7 +63,7 @@ def multiply(op: Op, ranges: RangeLookup) -> Range:
         low, high = magnitudes(ranges[x])
         return Range(low * low, high * high)
     found = corners(operator.mul, ranges[x], ranges[y])
-    if limit := _normalised_limit(x, y) or _normalised_limit(y, x) or _peak_limit(x, y):
+    if limit := _normalised_limit(x, y) or _normalised_limit(y, x) or (ranges[y].is_bounded and _peak_limit(x, y)):
         return Range(max(found.low, -limit), min(found.high, limit))
     return found
 
@@ -104,6 +104,11 @@ def divide(op: Op, ranges: RangeLookup) -> Range:
 def floor_divide(op: Op, ranges: RangeLookup) -> Range:
     a, b = (ranges[x] for x in op.operands)
     return corners(operator.floordiv, a, b) if op.result.dtype.is_integer and b.low > 0 else UNBOUNDED
+
+
+def rsqrt(op: Op, ranges: RangeLookup) -> Range:
+    """A range does not tell the sign of a zero, on which that of the infinity depends."""
+    return monotonic()(op, ranges) if ranges[op.operands[0]].low > 0 else UNBOUNDED
 
 
 def remainder(op: Op, ranges: RangeLookup) -> Range:

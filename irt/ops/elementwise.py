@@ -184,7 +184,7 @@ round_away = _rising(
     "round_away", kernels.round_away, ErrorFlow.DISCRETE, doc="To the nearest integer; a tie goes away from zero."
 )
 sqrt = _partial("sqrt", np.sqrt, ErrorFlow.RELATIVE, _POSITIVE)
-rsqrt = _partial("rsqrt", lambda x: 1 / np.sqrt(x), ErrorFlow.RELATIVE, UNBOUNDED)
+rsqrt = unary("rsqrt", lambda x: 1 / np.sqrt(x), bounds=rules.rsqrt, error_flow=ErrorFlow.RELATIVE)
 cbrt = _rising("cbrt", np.cbrt, ErrorFlow.RELATIVE)
 exp = _rising("exp", np.exp, ErrorFlow.AMPLIFIED, 0)
 expm1 = _rising("expm1", np.expm1, ErrorFlow.AMPLIFIED, -1)

@@ -7,6 +7,7 @@ other ops imply is solved here and put into every type, after which the ops are 
 from __future__ import annotations
 
 import functools
+from collections import ChainMap
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -144,7 +145,8 @@ class _Facts:
     def __init__(self, body: Block) -> None:
         self._ages: dict[Variable, int] = {}
         self._arguments: set[Variable] = set()
-        self._bound: dict[Value, Dim] = {}
+        self._bound = ChainMap[Value, Dim]()
+        """The size that each value has been bound to, in this block or one around it."""
         self.solver = Solver(self._ages, self._arguments)
         self.needless: list[Op] = []
         """The `bind_size` ops that name nothing new."""
@@ -165,7 +167,9 @@ class _Facts:
         for op in block:
             first_inner = len(self._ages)
             for region in op.regions if op.has_open_regions else ():
+                self._bound = self._bound.new_child()
                 self._read(region, oldest=len(self._ages))
+                self._bound = self._bound.parents
             if not op.traits.vocabulary:  # Its result types are as fixed as those of an interface.
                 self._arguments.update(variables_of(op.sizes()).difference(self._ages))
             is_new = self._meet([*op.sizes()])

@@ -102,7 +102,11 @@ def _scaled_steps(affine: Affine, quantised: Op, factor: Value) -> Affine:
     beside = ops.reshape(factor, factor.shape + (1,) * (integers.rank - affine.weight_axis - factor.rank))
     counts = zip(scale.shape[::-1], beside.shape[::-1])
     require(all(1 in pair or pair[0] == pair[1] for pair in counts), "the weight has one scale for several channels")
-    weight = ops.dequantize(integers, _times(scale, beside, scales=True), *zero_point)
+    scale, (low, high) = _times(scale, beside, scales=True), integers.dtype.limits
+    furthest = high - low if zero_point else max(high, -low)
+    peak = ops.known_weight(scale).magnitude * furthest
+    require(peak <= scale.dtype.limits[1], f"the folded weight could overflow {scale.dtype}")
+    weight = ops.dequantize(integers, scale, *zero_point)
     return affine._replace(weight=weight, bias=bias and _times(bias, factor))
 
 

@@ -15,7 +15,7 @@ from irt.toolkit.weights import is_fixed
 
 _DEPTH = 24
 _LARGEST = 1 << 20
-"""Sizes are taken to fit 32 bits, with room for terms of up to this."""
+"""The greatest start of a ramp. An axis of unknown size is taken to be no longer than this either."""
 
 
 class Ramp(NamedTuple):
@@ -47,11 +47,22 @@ def _ramp(x: Value, depth: int) -> Ramp | None:
         found = _STEPS[op.name](op, *ramps) if len(ramps) == len(op.operands) else None
     else:
         return None
-    steepest = 1 if x.dtype.is_float else _LARGEST
-    if not found or max(map(abs, found.slopes), default=0) > steepest or abs(estimate(found.first)) > _LARGEST:
+    if not found:
         return None
     slopes = (0,) * (x.rank - len(found.slopes)) + found.slopes
-    return Ramp(found.first, tuple([0 if size == 1 else slope for slope, size in zip(slopes, x.shape)]))
+    found = Ramp(found.first, tuple([0 if size == 1 else slope for slope, size in zip(slopes, x.shape)]))
+    return found if _is_exact(found, x) else None
+
+
+def _is_exact(ramp: Ramp, x: Value) -> bool:
+    """Whether the type of `x` holds `ramp` without wrapping or rounding it."""
+    if abs(estimate(ramp.first)) > _LARGEST:
+        return False
+    if x.dtype.is_float:
+        return max(map(abs, ramp.slopes), default=0) <= 1
+    lengths = (size if isinstance(size, int) else min(size.bounds[1], _LARGEST) for size in x.shape)
+    reach = sum(abs(slope) * length for slope, length in zip(ramp.slopes, lengths))
+    return bool(reach + _LARGEST <= x.dtype.limits[1])
 
 
 def weighted_sum(a: Ramp, b: Ramp, factor: int) -> Ramp:

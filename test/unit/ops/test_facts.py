@@ -149,6 +149,23 @@ def test_results_lie_in_their_range(op):
                 assert is_within.all(), (ranges[x], array[~is_within], arrays)
 
 
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda x: ops.rsqrt(ops.abs(ops.minimum(x, 0))),
+        lambda x: x * (127 / ops.maximum(ops.reduce_max(ops.abs(x), 0), 1e-5)),
+    ],
+    ids=["from a bound of -0", "scaled to its peak by a factor that overflows"],
+)
+def test_the_range_of_a_formula_holds_its_extremes(formula):
+    result = formula(x := Value(TensorType((2,), DTYPES["f16"])))
+    arrays = {x: np.float16([-1e-3, -5e-4])}
+    for op in floating_ops([result.op]):
+        (arrays[op.result],) = ops.evaluate(op, [arrays[operand] for operand in op.operands])
+    low, high = Ranges({x: Range(-1, 1)})[result]
+    assert low <= arrays[result].min() and arrays[result].max() <= high
+
+
 @pytest.mark.parametrize("name", ["relu", "sigmoid", "tanh", "softmax", "gelu", "silu", "attention", "layer_norm"])
 def test_a_range_is_no_wider_than_need_be(name):
     op = [op for op in OPS if op.name == name and op.operands[-1].dtype.is_float][-1]
