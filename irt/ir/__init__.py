@@ -1,6 +1,6 @@
 """The graph that every dialect is held in."""
 
-from irt.ir.attributes import Symbol, Verbatim, attribute_key, attribute_leaves, symbolic_sizes
+from irt.ir.attributes import Symbol, TypedNumber, Verbatim, attribute_key, attribute_leaves, symbolic_sizes
 from irt.ir.definition import DEFINITIONS, OpDefinition, Traits
 from irt.ir.editing import Replacement, equal_ops, erase_dead, replacement_parts, substitute
 from irt.ir.graph import Block, Op, Operand, Value, floating_ops, is_float
@@ -46,7 +46,8 @@ __all__ = [
     "I32", "I64", "INDEX", "NAME", "SMALL", "STATE", "STRING", "U8", "U16", "U32", "U64", "UNKNOWN_LOCATION", "Array",
     "ArrayWeight", "Block", "DType", "DerivedWeight", "Dim", "DistinctWeights", "FileLocation", "Function", "Location",
     "Module", "Op", "OpDefinition", "OpaqueType", "Operand", "ParameterWeight", "Replacement", "Shape", "StateType",
-    "SymDim", "Symbol", "TensorType", "Traits", "Type", "UnknownWeight", "Value", "Verbatim", "Weight", "attribute_key",
-    "attribute_leaves", "checked_type", "equal_ops", "erase_dead", "fits", "floating_ops", "is_float", "map_sizes",
-    "plain_name", "replacement_parts", "sizes_in", "spell_type", "substitute", "symbolic_sizes", "without_names",
+    "SymDim", "Symbol", "TensorType", "Traits", "Type", "TypedNumber", "UnknownWeight", "Value", "Verbatim", "Weight",
+    "attribute_key", "attribute_leaves", "checked_type", "equal_ops", "erase_dead", "fits", "floating_ops", "is_float",
+    "map_sizes", "plain_name", "replacement_parts", "sizes_in", "spell_type", "substitute", "symbolic_sizes",
+    "without_names",
 ]  # fmt: skip

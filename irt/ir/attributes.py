@@ -3,11 +3,12 @@
 | Python | MLIR |
 |---|---|
 | `bool`, `int`, `float`, `str` | `true`, `1 : i64`, `1.0 : f64`, `"text"` |
+| `TypedNumber`, which is an `int` or a `float` | `3 : i32`, `0.5 : f32` |
 | `tuple` of `int` | `array<i64: ...>` |
 | `list`, `dict` | `[...]`, `{...}` |
 | `Weight` | `dense<...>`, `dense_resource<...>` |
 | `Symbol` | `@name` |
-| `Verbatim` | anything else, as MLIR prints it; `float` and `int` read one such as `0.5 : f32` |
+| `Verbatim` | anything else, as MLIR prints it |
 """
 
 from __future__ import annotations
@@ -18,8 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from irt.errors import require
-from irt.ir.types import DTYPES
+from irt.ir.types import DType
 from irt.ir.weights import Weight
 from irt.shapes import Dim, SymDim
 
@@ -39,21 +39,40 @@ class Verbatim:
     def __repr__(self) -> str:
         return self.text
 
-    @property
-    def number(self) -> int | float:
-        """3, from `3 : i32`. Declines if it is no number."""
-        literal, _, type = self.text.partition(" : ")
-        require(type in DTYPES, f"irt cannot read the number {self}")
-        dtype = DTYPES[type]
-        if literal.startswith("0x"):  # A float that has no exact decimal is printed as its bits.
-            return float(np.array(int(literal, 16), f"u{dtype.bits // 8}").view(dtype.numpy))
-        return float(literal) if dtype.is_float else int(literal)
 
-    def __float__(self) -> float:
-        return float(self.number)
+class TypedNumber:
+    """An `int` or a `float` that keeps its spelling in MLIR, and so a type other than `i64` or `f64`."""
 
-    def __int__(self) -> int:
-        return int(self.number)
+    text: str
+
+    @staticmethod
+    def of(number: Any, dtype: DType) -> TypedNumber:
+        """`number` rounded to `dtype`."""
+        if not dtype.is_float:
+            return TypedNumber.parse(str(int(number)), dtype)
+        with np.errstate(over="ignore"):
+            return TypedNumber.parse(hex(np.asarray(number, dtype.numpy).view(f"u{dtype.numpy.itemsize}")), dtype)
+
+    @staticmethod
+    def parse(literal: str, dtype: DType) -> TypedNumber:
+        """A float may be given as its bits, in hexadecimal."""
+        number: TypedNumber
+        if not dtype.is_float:
+            number = _TypedInt(literal)
+        elif literal.startswith("0x"):
+            number = _TypedFloat(np.array(int(literal, 16), f"u{dtype.numpy.itemsize}").view(dtype.numpy).item())
+        else:
+            number = _TypedFloat(literal)
+        number.text = f"{literal} : {dtype}"
+        return number
+
+
+class _TypedInt(TypedNumber, int):
+    pass
+
+
+class _TypedFloat(TypedNumber, float):
+    pass
 
 
 def attribute_key(attribute: Any) -> Hashable:
@@ -64,6 +83,8 @@ def attribute_key(attribute: Any) -> Hashable:
         return frozenset([(name, attribute_key(item)) for name, item in attribute.items()])
     if isinstance(attribute, list):
         return tuple([attribute_key(item) for item in attribute])
+    if isinstance(attribute, TypedNumber):
+        return Verbatim(attribute.text)
     # As numbers, 0.0 and -0.0 would be equal.
     return attribute.hex() if isinstance(attribute, float) else attribute
 

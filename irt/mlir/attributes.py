@@ -11,7 +11,18 @@ from typing import Any
 import numpy as np
 
 from irt.errors import InputError
-from irt.ir import ArrayWeight, ParameterWeight, Symbol, TensorType, Type, UnknownWeight, Verbatim, Weight
+from irt.ir import (
+    DTYPES,
+    ArrayWeight,
+    ParameterWeight,
+    Symbol,
+    TensorType,
+    Type,
+    TypedNumber,
+    UnknownWeight,
+    Verbatim,
+    Weight,
+)
 from irt.mlir.bindings import Bindings, Handle
 from irt.mlir.elements import ELIDED, read_elements, read_raw
 from irt.mlir.syntax import STRING, dictionary_entries, quote, read_name, read_type, spell_name
@@ -20,6 +31,7 @@ Restore = Callable[[Weight], Weight]
 """Gives the weight that a stand-in stands for, and any other weight as it is."""
 
 _DENSE = re.compile(r"dense<(.*)> : (tensor<.*>)")
+_NUMBER = re.compile(r"(-?\d[-+.\w]*) : (\w+)")
 _RESOURCE = re.compile(r"dense_resource<(.*)> : (.*)")
 _PARAMETER = re.compile(rf"#(?:flow|stream)\.parameter\.named<(?:{STRING}::)?({STRING}).*> : (tensor<.*>)")
 _BLOB = re.compile(r': "0x[0-9A-F]{8}([0-9A-F]*)"')  # The first word is the alignment.
@@ -93,6 +105,8 @@ class AttributeReader:
             return self._restore(read_elements(dense[1], type))
         if (parameter := _PARAMETER.fullmatch(text)) and isinstance(type := read_type(parameter[2]), TensorType):
             return ParameterWeight(type, read_name(parameter[1]), text)
+        if (number := _NUMBER.fullmatch(text)) and number[2] in DTYPES:
+            return TypedNumber.parse(number[1], DTYPES[number[2]])
         return Verbatim(text)
 
     def _resource(self, attribute: Handle, name: str, type: Type) -> Any:
@@ -126,7 +140,7 @@ class AttributeWriter:
 
     def spell(self, attribute: Any) -> str:
         match attribute:
-            case Verbatim() | ParameterWeight():
+            case Verbatim() | TypedNumber() | ParameterWeight():
                 return attribute.text
             case tuple():
                 return f"array<i64: {', '.join(map(str, attribute))}>" if attribute else "array<i64>"

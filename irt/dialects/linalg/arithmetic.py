@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from irt import ops
 from irt.errors import Decline, require
-from irt.ir import BOOL, DTYPES, I8, I64, DType, Op, OpaqueType, TensorType, Type, Value, Verbatim, Weight
+from irt.ir import BOOL, DTYPES, I8, I64, DType, Op, OpaqueType, TensorType, Type, Value, Weight
 
 Meaning = Callable[..., Value]
 
@@ -217,19 +216,14 @@ _COMPARISONS = {"arith.cmpi": _compare_integers, "arith.cmpf": _compare_floats}
 NAMES = frozenset((*_MEANINGS, *_CASTS, *_COMPARISONS, "arith.constant"))
 
 
-@functools.cache
-def _literal(text: str, dtype: DType) -> Any:
-    if dtype.is_float and text.startswith("0x"):
-        return np.array(int(text, 16), f"u{dtype.numpy.itemsize}").view(dtype.numpy)
-    # A signless literal may be spelt as unsigned, as in `255 : i8`.
-    return float(text) if dtype.is_float else np.uint64(int(text) % (1 << 64)).astype(dtype.numpy)
-
-
 def _constant(attribute: Any, dtype: DType) -> Value:
-    if isinstance(attribute, Verbatim):
-        require(not attribute.text.endswith(">"), "its elements are not listed plainly")
-        attribute = _literal(attribute.text.partition(" :")[0], dtype)
-    return ops.constant(attribute, None if isinstance(attribute, Weight) else dtype)
+    if isinstance(attribute, Weight):
+        return ops.constant(attribute)
+    require(isinstance(attribute, int | float), "its elements are not listed plainly")
+    if dtype.is_float:
+        return ops.constant(float(attribute), dtype)
+    # A signless literal may be spelt as unsigned, as in `255 : i8`.
+    return ops.constant(np.uint64(attribute % (1 << 64)).astype(dtype.numpy), dtype)
 
 
 def lift(op: Op, operands: Sequence[Value]) -> Value:

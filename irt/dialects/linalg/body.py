@@ -14,7 +14,7 @@ import numpy as np
 
 from irt.dialects.linalg import arithmetic, emit
 from irt.errors import Decline
-from irt.ir import BOOL, DTYPES, I64, INDEX, Block, DType, Op, Operand, Value
+from irt.ir import BOOL, DTYPES, I64, INDEX, Block, DType, Op, Operand, Value, attribute_key
 
 _ON_BITS = {"add": "bitwise_or", "maximum": "bitwise_or", "multiply": "bitwise_and", "minimum": "bitwise_and"}
 
@@ -40,9 +40,9 @@ class Body:
     def value(self, operand: Operand, dtype: DType) -> Value:
         if isinstance(operand, Value):
             return operand
-        key = emit.literal(operand, dtype), dtype
-        if key not in self._constants:
-            self._constants[key] = self.op("arith.constant", dtype, value=key[0])
+        literal = emit.literal(operand, dtype)
+        if (key := (attribute_key(literal), dtype)) not in self._constants:
+            self._constants[key] = self.op("arith.constant", dtype, value=literal)
             self.numbers[self._constants[key]] = operand
         return self._constants[key]
 

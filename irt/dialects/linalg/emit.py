@@ -5,14 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import numpy as np
-
 from irt import ops
 from irt.dialects.linalg.affine import spell_map
 from irt.dialects.linalg.arithmetic import signless
 from irt.dialects.linalg.scalars import OPERAND
 from irt.errors import require
-from irt.ir import BOOL, INDEX, Block, DType, Op, OpaqueType, TensorType, Traits, Type, Value, Verbatim
+from irt.ir import BOOL, INDEX, Block, DType, Op, OpaqueType, TensorType, Traits, Type, TypedNumber, Value, Verbatim
 from irt.shapes import Dim, without_ones
 
 PURE = Traits(pure=True)
@@ -55,14 +53,10 @@ def segments(*counts: int) -> dict[str, Any]:
     return {"operandSegmentSizes": Verbatim(f"array<i32: {', '.join(map(str, counts))}>")}
 
 
-def literal(number: Any, dtype: DType) -> Any:
+def literal(number: Any, dtype: DType) -> bool | TypedNumber:
     """The attribute of a scalar `arith.constant`."""
     require(dtype.kind not in ("complex", "string"), f"arith has no {dtype} numbers")
-    if dtype is BOOL:
-        return bool(number)
-    with np.errstate(over="ignore"):
-        bits = np.asarray(number, dtype.numpy).view(f"u{dtype.numpy.itemsize}") if dtype.is_float else None
-    return Verbatim(f"{int(number) if bits is None else hex(bits)} : {signless(dtype)}")
+    return bool(number) if dtype is BOOL else TypedNumber.of(number, signless(dtype))
 
 
 def scalar(number: Any, dtype: DType) -> Value:

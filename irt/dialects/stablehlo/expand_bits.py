@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from irt import ops
-from irt.dialects.stablehlo.spelling import EXPANSIONS, read_number
+from irt.dialects.stablehlo.spelling import EXPANSIONS
 from irt.dialects.stablehlo.view_elementwise import require_real
 from irt.errors import require
 from irt.ir import BOOL, DTYPES, DType, Op, Value
@@ -62,7 +62,7 @@ def _mantissa_bits(dtype: DType) -> int:
 def _reduce_precision(op: Op) -> Value:
     x = rounded = op.operands[0]
     require(x.dtype.bits >= 16, f"irt does not know the layout of {x.dtype}")
-    exponent, mantissa = read_number(op.attrs["exponent_bits"]), read_number(op.attrs["mantissa_bits"])
+    exponent, mantissa = op.attrs["exponent_bits"], op.attrs["mantissa_bits"]
     if (dropped := _mantissa_bits(x.dtype) - mantissa) > 0:
         bits = _unsigned(x)
         bits = bits + (ops.shift_right_logical(bits, dropped) & 1) + ((1 << dropped - 1) - 1)  # A tie goes to even.

@@ -6,8 +6,9 @@ import functools
 
 from irt import ops
 from irt.dialects.stablehlo import bodies
-from irt.dialects.stablehlo.spelling import EXPANSIONS, read_number
+from irt.dialects.stablehlo.spelling import EXPANSIONS
 from irt.dialects.stablehlo.view_elementwise import require_real
+from irt.errors import require
 from irt.ir import Block, DType, Op, Value
 
 _SPECIAL_FUNCTIONS = "bessel_i1e digamma erf_inv lgamma next_after polygamma zeta is_inf is_neg_inf is_pos_inf"
@@ -44,4 +45,5 @@ def _special_function(op: Op) -> Value:
 
 @EXPANSIONS("chlo.constant_like")
 def _constant_like(op: Op) -> Value:
-    return ops.broadcast_like(ops.constant(read_number(op.attrs["value"]), op.result.dtype), op.operands[0])
+    require(isinstance(value := op.attrs["value"], int | float), f"irt cannot read the number {value}")
+    return ops.broadcast_like(ops.constant(value, op.result.dtype), op.operands[0])

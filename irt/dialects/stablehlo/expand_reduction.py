@@ -9,7 +9,7 @@ import numpy as np
 
 from irt import ops
 from irt.dialects.stablehlo import bodies
-from irt.dialects.stablehlo.spelling import EXPANSIONS, read_number, read_padding
+from irt.dialects.stablehlo.spelling import EXPANSIONS, read_padding
 from irt.dialects.stablehlo.view_elementwise import require_arithmetic
 from irt.dialects.stablehlo.view_reduction import (
     extreme_and_position,
@@ -158,7 +158,7 @@ def _map(op: Op) -> Value:
 def _batch_norm(op: Op, x: Value, scale: Value, offset: Value, mean: Value, variance: Value) -> Value:
     axis = op.attrs["feature_index"]
     x = ops.move_axis(x, axis, 1) if x.rank > 1 else ops.expand_dims(x, 0)
-    normal = ops.batch_norm(x, mean, variance, scale, offset, epsilon=read_number(op.attrs["epsilon"]))
+    normal = ops.batch_norm(x, mean, variance, scale, offset, epsilon=float(op.attrs["epsilon"]))
     return ops.move_axis(normal, 1, axis) if op.result.rank > 1 else ops.squeeze(normal, 0)
 
 
@@ -183,7 +183,7 @@ def _batch_norm_training(op: Op) -> list[Value]:
 def _batch_norm_grad(op: Op) -> list[Value]:
     (x, *statistics, gradient), axes = op.operands, _batch_axes(op)
     scale, mean, variance = (ops.along(y, op.attrs["feature_index"], x.rank) for y in statistics)
-    factor = ops.rsqrt(variance + read_number(op.attrs["epsilon"]))
+    factor = ops.rsqrt(variance + float(op.attrs["epsilon"]))
     normal = (x - mean) * factor
     centred = gradient - ops.reduce_mean(gradient, axes) - normal * ops.reduce_mean(gradient * normal, axes)
     sums = (ops.squeeze(ops.reduce_sum(y, axes), axes) for y in (gradient * normal, gradient))

@@ -6,7 +6,7 @@ import math
 import operator
 
 from irt import ops
-from irt.dialects.stablehlo.spelling import VIEWS, read_number
+from irt.dialects.stablehlo.spelling import VIEWS
 from irt.errors import Decline, require
 from irt.ir import INDEX, Op, Value
 from irt.ops import Size
@@ -42,7 +42,7 @@ def _size(scalar: Value) -> Size:
     if (op := scalar.op) is None:
         raise Decline(_OUTSIDE)
     if op.name in ("arith.constant", "shape.const_size"):
-        return int(read_number(op.attrs["value"]))
+        return int(op.attrs["value"])
     if op.name in ("shape.size_to_index", "shape.index_to_size"):
         return _size(op.operands[0])
     if op.name in _ARITHMETIC:

@@ -76,11 +76,6 @@ def read_enum(attribute: Verbatim) -> str:
     return attribute.text.rstrip(">").split()[-1]
 
 
-def read_number(attribute: float | Verbatim) -> Any:
-    """3, from `3 : i32` or from 3."""
-    return attribute.number if isinstance(attribute, Verbatim) else attribute
-
-
 def enum(kind: str, case: str) -> Verbatim:
     return Verbatim(f"#stablehlo<{kind} {case}>")
 

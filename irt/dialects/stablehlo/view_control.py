@@ -13,7 +13,6 @@ from irt.dialects.stablehlo.spelling import (
     COMPOSITE_PREFIX,
     EXPANSIONS,
     VIEWS,
-    read_number,
 )
 from irt.dialects.stablehlo.view_dynamic import is_from_jax
 from irt.dialects.viewing import view_block
@@ -97,7 +96,7 @@ def _placement(op: Op) -> list[Value]:
 def _get_tuple_element(op: Op) -> Value:
     if (whole := op.operands[0].producer("stablehlo.tuple")) is None:
         raise Decline("its tuple comes from an argument, a loop or a custom call")
-    return whole.operands[int(read_number(op.attrs["index"]))]
+    return whole.operands[op.attrs["index"]]
 
 
 _REASONS = {

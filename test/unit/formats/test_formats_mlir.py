@@ -12,6 +12,7 @@ from irt.formats import dumps, load, loads, save
 from irt.ir import (
     DTYPES,
     F32,
+    I32,
     STRING,
     ArrayWeight,
     Block,
@@ -23,8 +24,10 @@ from irt.ir import (
     StateType,
     Symbol,
     TensorType,
+    TypedNumber,
     Verbatim,
     Weight,
+    attribute_key,
 )  # fmt: skip
 from irt.ir.mapped import MappedWeight
 from irt.mlir import bindings, export_module, import_module
@@ -124,7 +127,7 @@ def test_artifacts_need_no_iree(tmp_path):
 def test_attributes(route):
     attrs = {
         "t.plain": [True, -(2**63), -0.0, 0.1, 'é"\\\n\udcff', (), (1, -2), [], {"a b": Symbol("c d")}],
-        "t.verbatim": [Verbatim("1 : i32"), Verbatim("unit"), Verbatim("affine_map<(d0) -> (d0)>"), Verbatim("@a::@b")],
+        "t.verbatim": [Verbatim("unit"), Verbatim("affine_map<(d0) -> (d0)>"), Verbatim("@a::@b")],
     }
     module = loads(ADD)
     module.attrs = attrs
@@ -354,3 +357,18 @@ def test_stand_ins_are_never_folded(op):
     expected = text(import_module(stablehlo.deserialize_portable_artifact(context, artifact)))
     assert text(loads(artifact)) == expected
     assert text(ROUTES["bytecode"](loads(source))) == expected
+
+
+def test_numbers_of_any_type_are_python_numbers_that_keep_their_type():
+    module = loads("""func.func @main(%x: tensor<f32>) -> tensor<f32> {
+        %y = stablehlo.custom_call @mine(%x)
+            {eps = 1.0e-3 : f32, mhlo.backend_config = {count = -3 : i8, low = 0xFF80 : bf16}}
+            : (tensor<f32>) -> tensor<f32>
+        return %y : tensor<f32>
+    }""")
+    attrs = module.main.body.first.attrs
+    assert (attrs["eps"], attrs["mhlo.backend_config"]) == (0.001, {"count": -3, "low": -np.inf})
+    attrs["twice"] = TypedNumber.of(2 * attrs["eps"], F32)
+    for spelt in ("eps = 1.000000e-03 : f32", "-3 : i8", "0xFF80 : bf16", "twice = 2.000000e-03 : f32"):
+        assert spelt in str(module)
+    assert len({attribute_key(item) for item in (1, TypedNumber.of(1, I32), TypedNumber.of(1, F32))}) == 3
