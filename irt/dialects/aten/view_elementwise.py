@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from irt import ops
 from irt.dialects.aten.binding import Promoted, Scalar, as_tensor, aten, aten_view, promoted
+from irt.dialects.logarithm import log2
 from irt.errors import require
 from irt.ir import BOOL, TensorType, Value
 from irt.ops import Axis
@@ -93,7 +94,7 @@ _unary("ceil", _rounding(ops.ceil))
 _unary("trunc fix", _rounding(_truncated))
 _unary("reciprocal", lambda x: 1 / x)
 _unary("square", lambda x: x * x)
-_unary("log2", lambda x: ops.log(x) * (1 / math.log(2)))
+_unary("log2", log2)
 _unary("log10", lambda x: ops.log(x) * (1 / math.log(10)))
 _unary("exp2", lambda x: ops.power(2, x))
 _unary("frac", lambda x: x - _truncated(x))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from irt import ops
+from irt.dialects.logarithm import log2
 from irt.errors import Decline, require
 from irt.ir import BOOL, DTYPES, I8, I64, DType, Op, OpaqueType, TensorType, Type, Value, Weight
 
@@ -173,7 +174,7 @@ _MEANINGS: dict[str, Meaning] = {
     "math.isinf": lambda x: ops.equal(ops.abs(x), np.inf),
     "math.isnan": is_nan,
     "math.log10": lambda x: ops.log(x) / np.log(10).item(),
-    "math.log2": lambda x: ops.log(x) / np.log(2).item(),
+    "math.log2": log2,
     "math.trunc": lambda x: ops.where(ops.less(x, 0), ops.ceil(x), ops.floor(x)),
 }
 
@@ -213,6 +214,8 @@ def _compare_floats(predicate: int, x: Value, y: Value) -> Value:
 
 _COMPARISONS = {"arith.cmpi": _compare_integers, "arith.cmpf": _compare_floats}
 
+KEPT_WHOLE = frozenset(["math.log2"])
+"""Their meanings take several ops and still round otherwise, so they wait until the module leaves linalg."""
 NAMES = frozenset((*_MEANINGS, *_CASTS, *_COMPARISONS, "arith.constant"))
 
 

@@ -17,7 +17,8 @@ VIEWS = Table()
 EXPANSIONS = Table()
 
 
-@VIEWS(*arithmetic.NAMES)
+@VIEWS(*arithmetic.NAMES - arithmetic.KEPT_WHOLE)
+@EXPANSIONS(*arithmetic.KEPT_WHOLE)
 def _elementwise(op: Op) -> Value:
     require(isinstance(op.result.type, TensorType), "it computes a scalar that is not read as a tensor")
     return arithmetic.lift(op, [x if isinstance(x.type, TensorType) else as_tensor(x) for x in op.operands])

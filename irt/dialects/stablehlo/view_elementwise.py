@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
-
 from irt import ops
+from irt.dialects.logarithm import log2
 from irt.dialects.stablehlo.spelling import DIRECTIONS, ELEMENTWISE_NAMES, EXPANSIONS, VIEWS, read_enum
 from irt.dialects.stablehlo.view_shape import aligned, uniform
 from irt.errors import require
@@ -85,8 +84,7 @@ def _exp2(op: Op) -> Value:
 
 @EXPANSIONS("stablehlo.log2")
 def _log2(op: Op) -> Value:
-    """No view, since the quotient is not exact at the powers of 2."""
-    return ops.cast(ops.log(ops.widen(op.operands[0])) / math.log(2), op.result.dtype)
+    return log2(op.operands[0])
 
 
 @VIEWS("stablehlo.fma")

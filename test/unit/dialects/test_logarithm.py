@@ -1,0 +1,18 @@
+import numpy as np
+import pytest
+
+import irt
+
+
+@pytest.mark.parametrize("dialect", ["stablehlo", "math"])
+def test_log2_is_exact_at_the_powers_of_2(dialect):
+    module = irt.loads(f"""func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {{
+        %y = {dialect}.log2 %x : tensor<?xf32>
+        return %y : tensor<?xf32>
+    }}""")
+    assert f"{dialect}.log2" in str(irt.optimize(module, "cleanup"))
+    exponents, others = np.arange(-120, 120, dtype=np.float32), np.float32([0, 0.3, 3, 8191, np.inf])
+    (result,) = irt.run(module, {"arg0": np.concatenate([2**exponents, others])}, "numpy").values()
+    np.testing.assert_array_equal(result[: len(exponents)], exponents)
+    with np.errstate(divide="ignore"):
+        np.testing.assert_allclose(result[len(exponents) :], np.log2(others), rtol=3e-7)
