@@ -9,7 +9,7 @@ from irt.dialects.linalg import globals
 from irt.ir import Function, Module, Op, Replacement, Traits, Value, Weight, erase_dead, sizes_in
 from irt.rewrite.target import Limits
 
-_WITHOUT_EFFECT = ("linalg.", "tensor.", "arith.", "math.", "iree_linalg_ext.", "scf.")
+_WITHOUT_EFFECT = ("linalg.", "tensor.", "arith.", "math.", "iree_linalg_ext.", "tm_tensor.", "scf.")
 _SCAFFOLDING = ("arith.constant", "tensor.empty", "tensor.dim", "linalg.fill")
 _OF_STRUCTURED_OPS = {
     *("indexing_maps", "iterator_types", "operandSegmentSizes", "doc", "linalg.memoized_indexing_maps"),
@@ -28,7 +28,7 @@ class Linalg(Dialect):
     name = "linalg"
     namespaces = (
         *("linalg", "tensor", "arith", "math", "scf", "cf", "ml_program"),
-        *("util", "flow", "hal", "iree_linalg_ext", "iree_tensor_ext"),
+        *("util", "flow", "hal", "iree_linalg_ext", "iree_tensor_ext", "tm_tensor"),
     )
     lends_ops = True
     refines_sizes = False

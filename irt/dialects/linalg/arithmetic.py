@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -65,11 +66,23 @@ COMBINERS: dict[str, ops.Combiner] = {
     **dict.fromkeys(("arith.minimumf", "arith.minnumf", "arith.minsi", "arith.minui", "arith.andi"), "minimum"),
 }
 
-# In the order of MLIR's enums.
-ORDERINGS = ("less", "less_equal", "greater", "greater_equal")
-INTEGER_PREDICATES = ("equal", "not_equal", *ORDERINGS, *ORDERINGS)
-FLOAT_PREDICATES = {"equal": 1, "greater": 2, "greater_equal": 3, "less": 4, "less_equal": 5, "not_equal": 13}
-GREATER_OR_NAN, LESS_OR_NAN = 9, 11
+
+class CmpI:
+    """The predicates of `arith.cmpi`. S stands for signed, and U for unsigned."""
+
+    EQ, NE, SLT, SLE, SGT, SGE, ULT, ULE, UGT, UGE = range(10)
+
+
+class CmpF:
+    """The predicates of `arith.cmpf`. Of a NaN, those that start with O do not hold, and those with U do."""
+
+    FALSE, OEQ, OGT, OGE, OLT, OLE, ONE, ORD, UEQ, UGT, UGE, ULT, ULE, UNE, UNO, TRUE = range(16)
+
+
+COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+FLOAT_PREDICATES = dict(zip(COMPARISONS, (CmpF.OEQ, CmpF.UNE, CmpF.OLT, CmpF.OLE, CmpF.OGT, CmpF.OGE)))
+SIGNED_PREDICATES = dict(zip(COMPARISONS, (CmpI.EQ, CmpI.NE, CmpI.SLT, CmpI.SLE, CmpI.SGT, CmpI.SGE)))
+UNSIGNED_PREDICATES = dict(zip(COMPARISONS, (CmpI.EQ, CmpI.NE, CmpI.ULT, CmpI.ULE, CmpI.UGT, CmpI.UGE)))
 
 
 def declared_element_type(type: Type) -> DType:
@@ -173,7 +186,7 @@ _MEANINGS: dict[str, Meaning] = {
     "math.fpowi": _whole_power,
     "math.isinf": lambda x: ops.equal(ops.abs(x), np.inf),
     "math.isnan": is_nan,
-    "math.log10": lambda x: ops.log(x) / np.log(10).item(),
+    "math.log10": lambda x: ops.log(x) / math.log(10),
     "math.log2": log2,
     "math.trunc": lambda x: ops.where(ops.less(x, 0), ops.ceil(x), ops.floor(x)),
 }
@@ -190,19 +203,26 @@ _CASTS: dict[str, Callable[[Value, DType], Value]] = {
 }
 
 
+_INTEGER_COMPARISONS: dict[int, Meaning] = {
+    predicate: ops.DEFINITIONS[name] for name, predicate in (*SIGNED_PREDICATES.items(), *UNSIGNED_PREDICATES.items())
+}
+
+
 def _compare_integers(predicate: int, x: Value, y: Value) -> Value:
-    if predicate >= 2:
-        x, y = map(signed if predicate < 6 else unsigned, (x, y))
-    result: Value = ops.DEFINITIONS[INTEGER_PREDICATES[predicate]](_in_bytes(x), _in_bytes(y))
-    return result
+    if predicate not in (CmpI.EQ, CmpI.NE):
+        x, y = map(signed if predicate in SIGNED_PREDICATES.values() else unsigned, (x, y))
+    return _INTEGER_COMPARISONS[predicate](_in_bytes(x), _in_bytes(y))
 
 
 _FLOAT_COMPARISONS: dict[int, Meaning] = {
     **{predicate: ops.DEFINITIONS[name] for name, predicate in FLOAT_PREDICATES.items()},
-    6: lambda x, y: ops.less(x, y) | ops.greater(x, y),
-    14: lambda x, y: is_nan(x) | is_nan(y),
+    CmpF.ONE: lambda x, y: ops.less(x, y) | ops.greater(x, y),
+    CmpF.UNO: lambda x, y: is_nan(x) | is_nan(y),
 }
-_OPPOSITES = {7: 14, 8: 6, 9: 5, 10: 4, 11: 3, 12: 2}
+_OPPOSITES = {
+    CmpF.ORD: CmpF.UNO, CmpF.UEQ: CmpF.ONE, CmpF.UGT: CmpF.OLE,
+    CmpF.UGE: CmpF.OLT, CmpF.ULT: CmpF.OGE, CmpF.ULE: CmpF.OGT,
+}  # fmt: skip
 
 
 def _compare_floats(predicate: int, x: Value, y: Value) -> Value:
@@ -212,11 +232,11 @@ def _compare_floats(predicate: int, x: Value, y: Value) -> Value:
     return _FLOAT_COMPARISONS[predicate](x, y)
 
 
-_COMPARISONS = {"arith.cmpi": _compare_integers, "arith.cmpf": _compare_floats}
+_COMPARERS = {"arith.cmpi": _compare_integers, "arith.cmpf": _compare_floats}
 
 KEPT_WHOLE = frozenset(["math.log2"])
 """Their meanings take several ops and still round otherwise, so they wait until the module leaves linalg."""
-NAMES = frozenset((*_MEANINGS, *_CASTS, *_COMPARISONS, "arith.constant"))
+NAMES = frozenset((*_MEANINGS, *_CASTS, *_COMPARERS, "arith.constant"))
 
 
 def _constant(attribute: Any, dtype: DType) -> Value:
@@ -240,8 +260,8 @@ def lift(op: Op, operands: Sequence[Value]) -> Value:
     if op.name in _CASTS:
         require("roundingmode" not in op.attrs, "it has a rounding mode of its own")
         return _CASTS[op.name](operands[0], dtype)
-    if op.name in _COMPARISONS:
-        return _COMPARISONS[op.name](op.attrs["predicate"], *operands)
+    if op.name in _COMPARERS:
+        return _COMPARERS[op.name](op.attrs["predicate"], *operands)
     if op.name == "arith.constant":
         return _constant(op.attrs["value"], dtype)
     raise Decline(f"{op.name} has no elementwise meaning")

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from irt.dialects.linalg import arithmetic, emit
+from irt.dialects.linalg.arithmetic import CmpF
 from irt.errors import Decline
-from irt.ir import BOOL, DTYPES, I64, INDEX, Block, DType, Op, Operand, Value, attribute_key
+from irt.ir import BOOL, DTYPES, F32, I64, INDEX, Block, DType, Op, Operand, Value, attribute_key
 
 _ON_BITS = {"add": "bitwise_or", "maximum": "bitwise_or", "multiply": "bitwise_and", "minimum": "bitwise_and"}
 
@@ -50,7 +51,7 @@ class Body:
         """The vocabulary op `name` on operands of `dtype`."""
         values = [self.value(operand, dtype) for operand in operands]
         name = _ON_BITS.get(name, name) if dtype is BOOL else name
-        if name in arithmetic.FLOAT_PREDICATES:
+        if name in arithmetic.COMPARISONS:
             return self._compare(name, dtype, *values)
         if name in _SPELT_OUT and (result := _SPELT_OUT[name](self, dtype, *values)):
             return result
@@ -73,8 +74,15 @@ class Body:
     def _compare(self, name: str, dtype: DType, *values: Value) -> Value:
         if dtype.is_float:
             return self.op("arith.cmpf", BOOL, *values, predicate=arithmetic.FLOAT_PREDICATES[name])
-        shift = len(arithmetic.ORDERINGS) if name in arithmetic.ORDERINGS and dtype.kind != "int" else 0
-        return self.op("arith.cmpi", BOOL, *values, predicate=arithmetic.INTEGER_PREDICATES.index(name) + shift)
+        predicates = arithmetic.SIGNED_PREDICATES if dtype.kind == "int" else arithmetic.UNSIGNED_PREDICATES
+        return self.op("arith.cmpi", BOOL, *values, predicate=predicates[name])
+
+    def compare_or_nan(self, order: str, dtype: DType, x: Value, y: Value, number: Value) -> Value:
+        """Whether `x` is `less` or `greater` than `y`. That holds of a NaN too, unless the NaN is `number`."""
+        if not dtype.is_float:
+            return self.apply(order, dtype, x, y)
+        or_nan = self.op("arith.cmpf", BOOL, x, y, predicate=CmpF.UGT if order == "greater" else CmpF.ULT)
+        return self.apply("bitwise_and", BOOL, or_nan, self.apply("equal", dtype, number, number))
 
     def cast(self, x: Value, source: DType, target: DType) -> Value:
         sign = "si" if source.kind == "int" else "ui"
@@ -90,7 +98,7 @@ class Body:
             return self.op("arith.index_cast" if sign == "si" else "arith.index_castui", target, x)
         if source.is_float and target.is_float:
             if source.bits == target.bits:
-                return self.cast(self.cast(x, source, DTYPES["f32"]), DTYPES["f32"], target)
+                return self.cast(self.cast(x, source, F32), F32, target)
             return self.op("arith.extf" if source.bits < target.bits else "arith.truncf", target, x)
         if source.is_float:
             return self._saturated(x, source, target)
@@ -142,9 +150,8 @@ def _sign(body: Body, dtype: DType, x: Value) -> Value:
 
 
 def _sigmoid(body: Body, dtype: DType, x: Value) -> Value:
-    return body.apply(
-        "divide", dtype, 1, body.apply("add", dtype, body.apply("exp", dtype, body.apply("negative", dtype, x)), 1)
-    )
+    decay = body.apply("exp", dtype, body.apply("negative", dtype, x))
+    return body.apply("divide", dtype, 1, body.apply("add", dtype, decay, 1))
 
 
 _SPELT_OUT: dict[str, Callable[..., Value | None]] = {
@@ -160,7 +167,7 @@ _SPELT_OUT: dict[str, Callable[..., Value | None]] = {
 """Each gives None where the plain op will do."""
 
 NAMES = {
-    *(*arithmetic.FLOAT_OPS, *arithmetic.SIGNLESS_OPS, *arithmetic.FLOAT_PREDICATES, *_SPELT_OUT),
+    *(*arithmetic.FLOAT_OPS, *arithmetic.SIGNLESS_OPS, *arithmetic.COMPARISONS, *_SPELT_OUT),
     *(*arithmetic.COMPLEX_OPS, "where", "cast", "bitcast"),
 } - {"erfc"}  # IREE cannot compile math.erfc, so that is decomposed.
 

@@ -72,6 +72,16 @@ def _steps(strides: Sequence[int], dilation: Sequence[int]) -> dict[str, Verbati
     return {name: Verbatim(f"dense<{list(steps)}> : vector<{len(steps)}xi64>") for name, steps in listed.items()}
 
 
+def _conv_name(layout: ops.Layout, depthwise: bool) -> str | None:
+    """The named op for a convolution in `layout`, if linalg has one."""
+    if not 1 <= (rank := len(layout.input) - 2) <= 3 or layout.input != layout.output:
+        return None
+    space = "dhw"[-rank:]
+    kernel = _spelt(("c_" if depthwise else "fc") + space, layout.kernel).replace("_", "")
+    name = f"{'depthwise_' * depthwise}conv_{rank}d_{_spelt('nc' + space, layout.input)}_{kernel}"
+    return name if name in _CONVOLUTIONS else None
+
+
 @BUILDERS(ops.conv)
 def _conv(op: Op) -> Value:
     require(len(op.operands) == 2, "linalg's convolutions have no bias")
@@ -80,20 +90,14 @@ def _conv(op: Op) -> Value:
     first, last = ops.Layout.channels_first(x.rank), ops.Layout.channels_last(x.rank)
     outputs, inputs, *window = fixed(permuted(kernel.shape, layout.kernel))
     depthwise = groups == outputs > 1 and inputs == 1
-    space = "dhw"[-len(window) :]
-    if len(window) <= 3 and window:
-        kernel_name = _spelt("c_" + space if depthwise else "fc" + space, layout.kernel).replace("_", "")
-        name = f"{'depthwise_' * depthwise}conv_{len(window)}d_{_spelt('nc' + space, layout.input)}_{kernel_name}"
-    else:
-        name = ""
-    named = name in _CONVOLUTIONS and layout.input == layout.output and (depthwise or groups == 1)
-    if not named and layout not in (first, last):
+    name = _conv_name(layout, depthwise) if depthwise or groups == 1 else None
+    if not name and layout not in (first, last):
         return ops.conv_in_layout(op, last if layout.input == last.input else first)
 
     gaps = [gap - 1 for gap in attrs["input_dilation"]]
     amounts = (permuted((0, 0, *each), inverse_permutation(layout.input)) for each in (*zip(*attrs["padding"]), gaps))
     x = ops.pad(x, 0, *amounts) if window else x
-    if not named:
+    if not name:
         return _grouped_conv(op, x)
     if depthwise:
         kernel = ops.squeeze(kernel, layout.kernel[1])

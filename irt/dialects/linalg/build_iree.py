@@ -6,10 +6,10 @@ import math
 
 from irt import ops
 from irt.dialects.dialect import Table
-from irt.dialects.linalg import arithmetic, emit
+from irt.dialects.linalg import emit
 from irt.dialects.linalg.body import Body
 from irt.errors import require
-from irt.ir import BOOL, I32, Block, DType, Op, TensorType, Value
+from irt.ir import I32, Block, DType, Op, TensorType, Value
 from irt.shapes import without_axes
 
 BUILDERS = Table()
@@ -41,11 +41,7 @@ def _sort(op: Op) -> Value:
     body = Body()
     a, b, _, _ = map(body.argument, (dtype, dtype, I32, I32))
     a, b = (b, a) if op.attrs["descending"] else (a, b)
-    if dtype.is_float:
-        less_or_nan = body.op("arith.cmpf", BOOL, a, b, predicate=arithmetic.LESS_OR_NAN)
-        less = body.apply("bitwise_and", BOOL, less_or_nan, body.apply("equal", dtype, a, a))
-    else:
-        less = body.apply("less", dtype, a, b)
+    less = body.compare_or_nan("less", dtype, a, b, number=a)
     block, attrs = body.close(less, terminator=_YIELD), {"dimension": axis, "is_stable": True, **emit.segments(2, 2)}
     inputs = [x, ops.iota(x.shape, axis, I32)]
     outputs = [emit.empty(value.tensor) for value in inputs]

@@ -22,7 +22,7 @@ def scalar_type(dtype: DType) -> OpaqueType:
     return OpaqueType(signless(dtype).name)
 
 
-def signless_type(type: Type) -> Type:
+def _signless_type(type: Type) -> Type:
     return TensorType(type.shape, signless(type.dtype)) if isinstance(type, TensorType) else type
 
 
@@ -34,14 +34,14 @@ def retyped(x: Value, type: Type) -> Value:
 
 
 def without_sign(x: Value) -> Value:
-    return retyped(x, signless_type(x.type))
+    return retyped(x, _signless_type(x.type))
 
 
 def make_all(
     name: str, operands: Iterable[Value], types: Sequence[Type], body: Block | None = None, **attrs: Any
 ) -> list[Value]:
     regions = [body] if body else ()
-    op = Op(name, [*map(without_sign, operands)], map(signless_type, types), attrs, regions, traits=PURE)
+    op = Op(name, [*map(without_sign, operands)], map(_signless_type, types), attrs, regions, traits=PURE)
     return [retyped(result, type) for result, type in zip(op.results, types)]
 
 

@@ -1,16 +1,19 @@
-"""The layouts and kernels that IREE chooses. They stay as they are until the module leaves linalg."""
+"""The layouts and kernels that IREE and torch-mlir choose. They stay as they are until the module leaves linalg."""
 
 from __future__ import annotations
+
+import math
 
 from irt import ops
 from irt.dialects.dialect import Table
 from irt.dialects.linalg import arithmetic
 from irt.dialects.linalg.affine import read_map
+from irt.dialects.linalg.arithmetic import CmpF, CmpI
 from irt.dialects.linalg.axes import aligned, broadcastable
 from irt.dialects.linalg.scalars import OPERAND, as_tensor
 from irt.errors import Decline, require
 from irt.ir import BOOL, Op, Shape, Value
-from irt.shapes import inverse_permutation, permuted
+from irt.shapes import inverse_permutation, permuted, with_size
 
 EXPANSIONS = Table()
 
@@ -92,6 +95,13 @@ def _attention(op: Op) -> Value:
     return aligned(result, batch + row + columns, of_result)
 
 
+@EXPANSIONS("tm_tensor.attention")
+def _torch_attention(op: Op) -> Value:
+    query, key, value, *mask, _ = op.operands
+    require(isinstance(depth := query.shape[-1], int), "its heads have a dynamic size")
+    return ops.attention(query, key, value, *mask, scale=1 / math.sqrt(depth))
+
+
 def _combiner(op: Op) -> ops.Combiner | None:
     """What the body of a scan or scatter does with its two arguments; None if it keeps the first."""
     body = op.regions[0]
@@ -105,14 +115,20 @@ def _combiner(op: Op) -> ops.Combiner | None:
     return arithmetic.COMBINERS[step.name]
 
 
-@EXPANSIONS("iree_linalg_ext.scan")
+@EXPANSIONS("iree_linalg_ext.scan", "tm_tensor.scan")
 def _scan(op: Op) -> list[Value]:
-    require(op.attrs["inclusive"] and _combiner(op) == "add", "it is no cumulative sum")
-    x, axis = op.operands[0], op.attrs["dimension"]
-    return [ops.cumsum(x, axis), ops.squeeze(ops.reduce_sum(x, axis), axis)]
+    x, axis, combine = op.operands[0], op.attrs["dimension"], _combiner(op)
+    if combine is None or not op.attrs["inclusive"]:
+        raise Decline("it is no inclusive scan of a sum, product, maximum or minimum")
+    total = ops.squeeze(ops.REDUCTIONS[combine](x, axis), axis)
+    if combine == "add":
+        return [ops.cumsum(x, axis), total]
+    require(isinstance(length := x.shape[axis], int), "it is no sum, and its axis is dynamic")
+    window, padding = with_size([1] * x.rank, axis, length), with_size([(0, 0)] * x.rank, axis, (length - 1, 0))
+    return [ops.reduce_window(x, combine, window, padding=padding), total]
 
 
-@EXPANSIONS("iree_linalg_ext.scatter")
+@EXPANSIONS("iree_linalg_ext.scatter", "tm_tensor.scatter")
 def _scatter(op: Op) -> Value:
     require(len(op.operands) == 3, "it has a mask")
     (updates, indices, x), axes = op.operands, op.attrs["dimension_map"]
@@ -122,27 +138,34 @@ def _scatter(op: Op) -> Value:
     return ops.scatter_nd(x, indices, updates, _combiner(op))
 
 
-_ORDERS = {
-    "arith.cmpf": {False: (4, 5, 11, 12), True: (2, 3, 9, 10)},
-    "arith.cmpi": {False: (2, 3, 6, 7), True: (4, 5, 8, 9)},
+_DESCENDS = {
+    "arith.cmpf": {
+        **dict.fromkeys((CmpF.OLT, CmpF.OLE, CmpF.ULT, CmpF.ULE), False),
+        **dict.fromkeys((CmpF.OGT, CmpF.OGE, CmpF.UGT, CmpF.UGE), True),
+    },
+    "arith.cmpi": {
+        **dict.fromkeys((CmpI.SLT, CmpI.SLE, CmpI.ULT, CmpI.ULE), False),
+        **dict.fromkeys((CmpI.SGT, CmpI.SGE, CmpI.UGT, CmpI.UGE), True),
+    },
 }
-"""The predicates that put the greater operand first (True) or last."""
+"""Whether each predicate that is an order puts the greater operand first."""
 
 
-@EXPANSIONS("iree_linalg_ext.sort")
+@EXPANSIONS("iree_linalg_ext.sort", "tm_tensor.sort")
 def _sort(op: Op) -> list[Value]:
     keys, (result,) = op.regions[0].arguments[:2], op.regions[0].results
     both = result.producer("arith.andi")
-    compare = (both.operands[0] if both else result).producer(*_ORDERS)
+    compare = (both.operands[0] if both else result).producer(*_DESCENDS)
     if not compare or {*compare.operands} != {*keys}:
         raise Decline("it does not order by its first operand alone")
-    predicate, orders = compare.attrs["predicate"], _ORDERS[compare.name]
+    predicate, descends = compare.attrs["predicate"], _DESCENDS[compare.name]
     if both:
         guard = both.operands[1].producer("arith.cmpf")
-        is_number = guard and guard.operands == compare.operands[:1] * 2 and guard.attrs["predicate"] == 1
-        require(is_number and predicate == arithmetic.LESS_OR_NAN, "it does not order by its first operand alone")
-    require(predicate in orders[False] + orders[True], "its comparison is no order")
+        is_number = guard and guard.operands == compare.operands[:1] * 2 and guard.attrs["predicate"] == CmpF.OEQ
+        require(is_number and predicate == CmpF.ULT, "it does not order by its first operand alone")
+    require(predicate in descends, "its comparison is no order")
     inputs, axis = op.operands[: len(op.results)], op.attrs["dimension"]
-    key = arithmetic.unsigned(inputs[0]) if compare.name == "arith.cmpi" and predicate >= 6 else inputs[0]
-    order = ops.argsort(key, axis, descending=(predicate in orders[True]) == (compare.operands == keys))
+    is_unsigned = compare.name == "arith.cmpi" and predicate in arithmetic.UNSIGNED_PREDICATES.values()
+    key = arithmetic.unsigned(inputs[0]) if is_unsigned else inputs[0]
+    order = ops.argsort(key, axis, descending=descends[predicate] == (compare.operands == keys))
     return [ops.gather_along_axis(x, order, axis) for x in inputs]

@@ -14,9 +14,8 @@ from irt.dialects.dialect import Table
 from irt.dialects.linalg import body as scalar_ops
 from irt.dialects.linalg import emit
 from irt.dialects.linalg.affine import counters
-from irt.dialects.linalg.arithmetic import GREATER_OR_NAN, LESS_OR_NAN
 from irt.dialects.linalg.body import Body
-from irt.ir import BOOL, I32, INDEX, Op, TensorType, Value
+from irt.ir import I32, INDEX, Op, TensorType, Value
 from irt.shapes import Shape, inverse_permutation
 
 BUILDERS = Table()
@@ -238,12 +237,7 @@ def _position(op: Op, result: Value | None = None) -> Value:
     fusion, element, kept = _reducing(op, result, (axis,))
     body = fusion.body
     best, position = body.argument(dtype), body.argument(I32)
-    if dtype.is_float:
-        predicate = GREATER_OR_NAN if combine == "maximum" else LESS_OR_NAN
-        beats_or_nan = body.op("arith.cmpf", BOOL, element, best, predicate=predicate)
-        beats = body.apply("bitwise_and", BOOL, beats_or_nan, body.apply("equal", dtype, best, best))
-    else:
-        beats = body.apply("greater" if combine == "maximum" else "less", dtype, element, best)
+    beats = body.compare_or_nan("greater" if combine == "maximum" else "less", dtype, element, best, number=best)
     here = body.cast(fusion.counter(f"d{axis}"), INDEX, I32)
     results = [body.apply(combine, dtype, element, best), body.select(beats, I32, here, position)]
     starts = [

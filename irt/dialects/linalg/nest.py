@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from irt import ops
 from irt.dialects.linalg import arithmetic
 from irt.dialects.linalg.affine import Map, loops_of, plain_map, read_map, spell_map
+from irt.dialects.linalg.arithmetic import CmpI
 from irt.dialects.linalg.axes import Loops, aligned, broadcastable, looked_up
 from irt.dialects.linalg.scalars import as_tensor, without_index_type
 from irt.errors import Decline, require
@@ -15,8 +16,8 @@ from irt.ir import I64, Op, TensorType, Value
 from irt.shapes import Dim, all_fixed, at_most, inverse_permutation
 
 MEMOIZED_MAPS = "linalg.memoized_indexing_maps"
+_WITH_PLAIN_MAPS = ("linalg.map", "linalg.reduce", "linalg.broadcast", "linalg.fill", "linalg.copy")
 _IN_BODIES = {*arithmetic.NAMES, "linalg.index", "linalg.yield", "tensor.extract", "cf.assert"}
-_LESS, _AT_LEAST = 2, 5  # arith.cmpi's slt and sge.
 
 
 def _window_maps(op: Op, image: str, kernel: str | None) -> list[Map]:
@@ -41,7 +42,7 @@ def _maps(op: Op) -> list[Map]:
     ranks = [value.rank if isinstance(value.type, TensorType) else 0 for value in op.operands]
     if op.name == "linalg.transpose":
         return [plain_map(inverse_permutation(op.attrs["permutation"])), plain_map(range(ranks[1]))]
-    require(op.name[7:] in ("map", "reduce", "broadcast", "fill", "copy") or len({*ranks}) == 1, "it lists no maps")
+    require(op.name in _WITH_PLAIN_MAPS or len({*ranks}) == 1, "it lists no maps")
     every = range(max(ranks))
     fewer = [loop for loop in every if loop not in op.attrs.get("dimensions", every)]
     return [plain_map(every if rank == len(every) else fewer) for rank in ranks]
@@ -158,7 +159,7 @@ class Nest:
             index, test = _uncast(compare.operands[0]), (compare.attrs["predicate"], _number(compare.operands[1]))
             for extract in (step for step in self.body if step.name == "tensor.extract"):
                 for size, used in zip(extract.operands[0].shape, extract.operands[1:]):
-                    if _uncast(used) is index and test in ((_LESS, size), (_AT_LEAST, 0)):
+                    if _uncast(used) is index and test in ((CmpI.SLT, size), (CmpI.SGE, 0)):
                         return extract
         raise Decline("its body holds an assertion")
 

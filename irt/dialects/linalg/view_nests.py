@@ -9,7 +9,7 @@ import numpy as np
 
 from irt import ops
 from irt.dialects.linalg import arithmetic
-from irt.dialects.linalg.arithmetic import COMBINERS, GREATER_OR_NAN, LESS_OR_NAN
+from irt.dialects.linalg.arithmetic import COMBINERS, CmpF, CmpI
 from irt.dialects.linalg.axes import Loops
 from irt.dialects.linalg.nest import Nest
 from irt.dialects.linalg.scalars import without_index_type
@@ -19,12 +19,12 @@ from irt.ir import BOOL, Op, Value
 
 _ON_BITS = ("arith.ori", "arith.andi", "arith.maxui", "arith.minui")
 _FIRST_EXTREME = {
-    ("arith.maximumf", "arith.cmpf"): (ops.argmax, 2, GREATER_OR_NAN),
-    ("arith.minimumf", "arith.cmpf"): (ops.argmin, 4, LESS_OR_NAN),
-    ("arith.maxsi", "arith.cmpi"): (ops.argmax, 4, None),
-    ("arith.minsi", "arith.cmpi"): (ops.argmin, 2, None),
-    **{(name, "arith.cmpi"): (ops.argmax, 8, None) for name in ("arith.maxui", "arith.ori")},
-    **{(name, "arith.cmpi"): (ops.argmin, 6, None) for name in ("arith.minui", "arith.andi")},
+    ("arith.maximumf", "arith.cmpf"): (ops.argmax, CmpF.OGT, CmpF.UGT),
+    ("arith.minimumf", "arith.cmpf"): (ops.argmin, CmpF.OLT, CmpF.ULT),
+    ("arith.maxsi", "arith.cmpi"): (ops.argmax, CmpI.SGT, None),
+    ("arith.minsi", "arith.cmpi"): (ops.argmin, CmpI.SLT, None),
+    **{(name, "arith.cmpi"): (ops.argmax, CmpI.UGT, None) for name in ("arith.maxui", "arith.ori")},
+    **{(name, "arith.cmpi"): (ops.argmin, CmpI.ULT, None) for name in ("arith.minui", "arith.andi")},
 }
 """By combiner and comparison: the op, the predicate that finds a new extreme, and the one that also holds for NaN."""
 
@@ -136,9 +136,7 @@ def _position(nest: Nest, output: Value, yielded: Value, reduced: list[int], exa
     require((combiner.name, compare.name) in _FIRST_EXTREME and term is compare.operands[0], "it is no argmax")
     find, ordered, unordered = _FIRST_EXTREME[combiner.name, compare.name]
     if guard:
-        stops_at_nan = (
-            guard.operands == [best, best] and guard.attrs["predicate"] == arithmetic.FLOAT_PREDICATES["equal"]
-        )
+        stops_at_nan = guard.operands == [best, best] and guard.attrs["predicate"] == CmpF.OEQ
         require(stops_at_nan and compare.attrs["predicate"] == unordered, "it is no argmax")
     else:
         require(compare.attrs["predicate"] == ordered, "it does not find the first extreme")

@@ -72,12 +72,8 @@ def pooling(
     written = nest.written_loops(output)
     require({*nest.sizes} - {*written} == {*taps}, "it reduces along more than its windows")
     x, padding = _unpadded(x, list(windows), ops.neutral(combine, x.dtype))
-    window, strides, dilation = zip(
-        *(
-            (nest.sizes[w.tap], w.stride, w.dilation) if (w := windows.get(axis)) else (1, 1, 1)
-            for axis in range(x.rank)
-        )
-    )
+    steps = {axis: (nest.sizes[each.tap], each.stride, each.dilation) for axis, each in windows.items()}
+    window, strides, dilation = zip(*(steps.get(axis, (1, 1, 1)) for axis in range(x.rank)))
     return _cropped(nest, ops.reduce_window(x, combine, window, strides, padding, dilation), loops), loops
 
 

@@ -96,7 +96,7 @@ def _placement(op: Op) -> list[Value]:
 def _get_tuple_element(op: Op) -> Value:
     if (whole := op.operands[0].producer("stablehlo.tuple")) is None:
         raise Decline("its tuple comes from an argument, a loop or a custom call")
-    return whole.operands[op.attrs["index"]]
+    return whole.operands[int(op.attrs["index"])]
 
 
 _REASONS = {

@@ -57,6 +57,16 @@ def window(name, kernel, result, attrs="", start="0.0"):
     )
 
 
+def torch_scan(step):
+    return (
+        f"""{filled(0.0, "!v")} %out = arith.{step} %m, %m : !m
+        %r, %last = tm_tensor.scan dimension(1) inclusive(true) ins(%m : !m) outs(%out, %z : !m, !v) {{
+          ^bb0(%a: f32, %b: f32): %c = arith.{step} %a, %b : f32  tm_tensor.yield %c : f32
+        }} -> !m, !v""",
+        "!m",
+    )
+
+
 STRIDED = "{strides = dense<[2, 1]> : vector<2xi64>, dilations = dense<[1, 2]> : vector<2xi64>}"
 MULTIPLY_ADD = (
     "(%a: f32, %b: f32, %c: f32): %p = arith.mulf %a, %b : f32 %s = arith.addf %c, %p : f32 linalg.yield %s : f32"
@@ -180,6 +190,34 @@ CASES = {
         %r = linalg.unpack %c outer_dims_perm = [1, 0] inner_dims_pos = [1, 0] inner_tiles = [2, 3] into %o
           : tensor<2x2x2x3xf32> -> tensor<4x4xf32>""",
         "tensor<4x4xf32>",
+    ),
+    "torch's cumsum": ("cumsum", *torch_scan("addf")),
+    "torch's cumprod": ("reduce_window", *torch_scan("mulf")),
+    "torch's sort": (
+        "argsort",
+        """%keys = arith.negf %v : !v  %squares = arith.muli %i, %i : !i
+        %sorted, %r = tm_tensor.sort dimension(0) outs(%keys, %squares : !v, !i) {
+          ^bb0(%a: f32, %b: f32, %c: i32, %d: i32): %first = arith.cmpf oge, %a, %b : f32  tm_tensor.yield %first : i1
+        } -> !v, !i""",
+        "!i",
+    ),
+    "torch's scatter": (
+        "scatter_nd",
+        """%at = tensor.expand_shape %i [[0, 1]] output_shape [4, 1] : !i into tensor<4x1xi32>
+        %twice = arith.addf %v, %v : !v
+        %r = tm_tensor.scatter <{dimension_map = array<i64: 0>}> unique_indices(false)
+            ins(%v, %at : !v, tensor<4x1xi32>) outs(%twice : !v) {
+          ^bb0(%a: f32, %b: f32): %sum = arith.addf %a, %b : f32  tm_tensor.yield %sum : f32
+        } -> !v""",
+        "!v",
+    ),
+    "torch's attention": (
+        "attention",
+        """%q = tensor.collapse_shape %image [[0, 1], [2], [3]] : tensor<1x6x6x4xf32> into tensor<6x6x4xf32>
+        %z = tensor.empty() : tensor<6x6x4xf32>
+        %r = tm_tensor.attention ins(%q, %q, %q : tensor<6x6x4xf32>, tensor<6x6x4xf32>, tensor<6x6x4xf32>)
+          outs(%z : tensor<6x6x4xf32>) -> tensor<6x6x4xf32>""",
+        "tensor<6x6x4xf32>",
     ),
     "loop and branch": (
         "while_loop",
