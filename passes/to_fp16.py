@@ -61,6 +61,22 @@ def _carry_out(context: Context, plan: Plan) -> None:
             context.replace(op, fp16.computed_in(op, F32), "widen")
 
 
+def _hoist_casts(context: Context) -> None:
+    """A loop would cast what it reads from outside on every trip, as a scan would its whole input."""
+    for op in [op for op in context.module.ops() if op.name == "cast"]:
+        (x,) = op.operands
+        if F16 in (x.dtype, op.result.dtype):
+            while (loop := _loop_reading(op, x)) and loop.block and context.record(op, "hoist-cast"):
+                loop.block.take(op, before=loop)
+
+
+def _loop_reading(op: Op, x: Value) -> Op | None:
+    """The loop that `op` is directly in, if `x` comes from outside it."""
+    if not (block := op.block) or not (loop := block.owner) or loop.name != "while_loop":
+        return None
+    return None if x in block.arguments or (x.op and x.op.block is block) else loop
+
+
 @define_pass(Promise.LOSSY)
 def to_fp16(context: Context, *, keep: tuple[str, ...] = (), rms_norm: RmsNormForm = "doubled") -> None:
     """Compute in fp16 wherever bounds, the graph's constants and runs show that to be safe. The interface stays.
@@ -86,5 +102,6 @@ def to_fp16(context: Context, *, keep: tuple[str, ...] = (), rms_norm: RmsNormFo
     _report(context, plan)
     _carry_out(context, plan)
     context.settle()
+    _hoist_casts(context)
     context.run("cse")
     context.run("fold-constants")

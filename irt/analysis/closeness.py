@@ -10,12 +10,14 @@ from irt.ir import Array, DType
 
 LOSSY_TOLERANCE = 1e-2
 """The relative L2 error that a lossy pass may cause."""
+GROSS_ERROR = 0.1
+"""The relative L2 error that it may cause on contrived inputs, such as zeros."""
+FEW_ELEMENTS = 16
+"""Fewer numbers may all be small by chance."""
 _NOISE_FACTOR = 8
 """Two roundings of one computation stray by different amounts, but seldom by more than this ratio."""
 _FILL = -9e3
 _FILL_GAP = 8
-_FEWEST_BESIDE_FILLS = 16
-"""Fewer numbers may all be small by chance."""
 
 
 def tolerance(narrowest: DType) -> float:
@@ -67,7 +69,7 @@ def _fills(array: Array) -> Array:
     if array.dtype.kind != "f" or not (fills := np.asarray((array <= _FILL) & (array > -np.inf))).any():
         return np.zeros(array.shape, bool)
     others = _magnitudes(array[~fills])
-    return fills & (np.count_nonzero(others) >= _FEWEST_BESIDE_FILLS and others.max() < -_FILL / _FILL_GAP)
+    return fills & (np.count_nonzero(others) >= FEW_ELEMENTS and others.max() < -_FILL / _FILL_GAP)
 
 
 def scale_of(array: Array) -> float:

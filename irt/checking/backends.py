@@ -8,6 +8,7 @@ import numpy as np
 
 from irt import targets
 from irt.analysis.closeness import LOSSY_TOLERANCE, OutputError, as_wide, distance, is_inexact, relative_l2
+from irt.checking.standards import ROUNDING_SLACK
 from irt.errors import Error, UnsupportedError, UsageError
 from irt.formats.coreml.features import IMAGE
 from irt.inputs import Arrays, match_inputs, with_tensor_interface
@@ -15,9 +16,6 @@ from irt.ir import Array, Module
 from irt.rewrite.passes import Promise
 from irt.rewrite.report import Comparison
 from irt.samples import sample_inputs
-
-_ROUNDING_SLACK = 3
-"""A result may be this many times as far from the reference as NumPy is, when it rounds as the graph is written."""
 
 
 def check_backend(module: Module, backend: str, inputs: Arrays | None = None) -> Comparison:
@@ -60,6 +58,6 @@ def _judged(name: str, result: Array, exact: Array, rounded: Array) -> OutputErr
     row = OutputError(name, error, float(gaps.max(initial=0)), all_nan=bool(exact.size and (exact != exact).all()))
     if not is_inexact(exact):
         return replace(row, problem=f"{np.count_nonzero(gaps)} of {gaps.size} elements differ") if gaps.any() else row
-    allowed = max(LOSSY_TOLERANCE, _ROUNDING_SLACK * own if np.isfinite(own) else 0)
+    allowed = max(LOSSY_TOLERANCE, ROUNDING_SLACK * own if np.isfinite(own) else 0)
     problem = f"its relative L2 error is {error:.2g}, where {allowed:.2g} is allowed"
     return replace(row, problem=problem) if error > allowed else row

@@ -16,15 +16,13 @@ from irt.checking.subject import Subject
 from irt.errors import InputError
 from irt.inputs import Sample
 from irt.ir import Array
-from irt.samples import generate_inputs, long_sizes, sample_sizes, size_groups, typical_sizes
+from irt.samples import ever_longer_sizes, generate_inputs, long_sizes, sample_sizes, size_groups
 from irt.settings import Settings
 from irt.shapes import Assignment, Ints, fixed
 from irt.shapes.dims import variables_of
 
 _BUDGET = 0.5
 """About how many seconds the original may take on all made-up inputs together. A few are always tried."""
-_LEAST_LENGTHS = (64, 1024, 16384)
-"""For a model that needs a longer input than it declares."""
 _LONG_SYMBOLS = 3
 _FEW_INTEGERS = 8
 """An input of no more integers than this may be positions or lengths."""
@@ -159,7 +157,7 @@ class _Maker:
                 yield self._sizes_for(shapes)
         yield sample_sizes(self._function)
         if size_groups(self._function):
-            yield from (typical_sizes(self._function, length) for length in _LEAST_LENGTHS)
+            yield from ever_longer_sizes(self._function)
 
     def _sizes_for(self, shapes: Sequence[Ints]) -> Assignment:
         sizes = Assignment()

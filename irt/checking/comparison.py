@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from irt import formats
-from irt.analysis.closeness import OutputError, scale_of
+from irt.analysis.closeness import FEW_ELEMENTS, OutputError, scale_of
 from irt.checking.cases import Case, default_shapes, given_cases, made_up_cases, tamed
 from irt.checking.compressed import compare_compressed
 from irt.checking.decoding import check_decoder
@@ -31,8 +31,6 @@ from irt.settings import Check, Settings
 from irt.targets import BACKENDS
 from irt.targets.numpy import can_interpret
 
-_FEW_ELEMENTS = 16
-"""So few numbers may all cancel by chance, so they are measured by how large they are on other inputs too."""
 _MOST_EXCUSED = 0.5
 
 
@@ -139,11 +137,11 @@ def compare(
 def _trials(before: Subject, after: Subject, cases: Iterator[Case], standard: Standard) -> Iterator[Trial]:
     """The first case is ordinary. Outputs are kept for all cases only if some are so small as to need the others."""
     seen = [next(cases)]
-    if any(array.size < _FEW_ELEMENTS for array in seen[0].original):
+    if any(array.size < FEW_ELEMENTS for array in seen[0].original):
         seen += cases
     outputs = list(zip(*(case.original for case in seen if case.is_ordinary)))
     usual = [sorted(map(scale_of, arrays))[len(arrays) // 2] for arrays in outputs]
-    by_chance = [scale / 4 if arrays[0].size < _FEW_ELEMENTS else 0 for scale, arrays in zip(usual, outputs)]
+    by_chance = [scale / 4 if arrays[0].size < FEW_ELEMENTS else 0 for scale, arrays in zip(usual, outputs)]
     for case in itertools.chain(seen, cases):
         if case.is_ordinary:
             yield Trial(before, after, case, standard, by_chance)

@@ -9,11 +9,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from irt.analysis.closeness import beyond, differs, distance, is_inexact, relative_l2
-from irt.checking.standards import Standard
+from irt.checking.standards import ROUNDING_SLACK, Standard
 from irt.ir import Array
 
-_ROUNDING_SLACK = 3
-"""As written, a result may be this many times as far from the reference as the original is."""
 _STRAY = 10
 """No element may be this many times as far off as the whole output may."""
 
@@ -115,7 +113,7 @@ class Evidence:
         if (spoilt := counted & np.isinf(distance(self.found, self.reference))).any():
             return describe(spoilt, self.found, self.reference, "differ in being finite")
         error, own = self._error(self.found, counted), self._error(self.original, counted)
-        allowed = max(self.standard.tolerance, _ROUNDING_SLACK * own)
+        allowed = max(self.standard.tolerance, ROUNDING_SLACK * own)
         return f"its relative L2 error is {error:.3g}, where {allowed:.3g} is allowed" if error > allowed else None
 
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from irt.analysis.closeness import LOSSY_TOLERANCE, tolerance
+from irt.analysis.closeness import GROSS_ERROR, LOSSY_TOLERANCE, tolerance
 from irt.ir import F16, F32, DType
 from irt.rewrite.passes import Promise
 
-_GROSS = 0.1
-"""The error that a lossy pass may cause on contrived inputs."""
+ROUNDING_SLACK = 3
+"""A result may be this many times as far from the reference as rounding puts the original."""
 _ON_LONG_INPUTS = 2 * LOSSY_TOLERANCE
-"""That on ordinary values at long sizes, where rounding adds up."""
+"""The error that a lossy pass may cause on ordinary values at long sizes, where rounding adds up."""
 _BETWEEN_BACKENDS = 1e-3
 """Other backends sum in other orders, and have their own approximations of functions such as `tanh`."""
 
@@ -46,7 +46,7 @@ class Standard:
         return min(self.tolerance, max(LOSSY_TOLERANCE, 4 * self.rounding.epsilon))
 
     def on_contrived_inputs(self, has_typical_values: bool) -> Standard:
-        lossy = max(self.tolerance, _ON_LONG_INPUTS) if has_typical_values else _GROSS
+        lossy = max(self.tolerance, _ON_LONG_INPUTS) if has_typical_values else GROSS_ERROR
         return replace(self, is_contrived=True, tolerance=self.tolerance if self.by_element else lossy)
 
     def between_backends(self) -> Standard:

@@ -18,8 +18,8 @@ from irt.formats.coreml.features import SHAPES
 from irt.inputs import held_tensor
 from irt.ir import F16, NAME, Array, DType, Function, Module, Op, Shape, TensorType
 from irt.manager import written
-from irt.shapes import Assignment, Ints, all_fixed, estimate, fixed
-from irt.targets.numpy import Evaluate, Interpreter, can_interpret, evaluate_wide
+from irt.shapes import Assignment, Ints, all_fixed, fixed
+from irt.targets.numpy import Evaluate, Interpreter, can_interpret, evaluate_wide, run_seconds
 from irt.toolkit import outputs_of
 
 
@@ -51,14 +51,9 @@ class Subject:
         return Subject(module, expanded(module).function(self.function.name))
 
     def seconds(self, turns: int) -> float:
-        """A guess at the time of a run with so many `turns`. The clock would make the verdict differ between runs."""
-        outer, inner, regions = 1e-4, 0.0, 0
-        for op in self.function.body.walk():
-            elements = sum(estimate(x.size) for x in op.results if isinstance(x.type, TensorType))
-            cost = 2e-5 + 2e-9 * elements + 2e-11 * ops.flops(op)
-            outer, inner = (outer + cost, inner) if op.block is self.function.body else (outer, inner + cost)
-            regions += len(op.regions)
-        return outer + inner * turns / (regions or 1)
+        """A guess at the time of a run with so many `turns`."""
+        once, each_trip = run_seconds(self.function)
+        return once + each_trip * turns / (sum(len(op.regions) for op in self.function.body.walk()) or 1)
 
     def admits(self, shapes: Sequence[Ints]) -> bool:
         """Whether inputs of these shapes are within what the function declares."""

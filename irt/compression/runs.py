@@ -12,12 +12,11 @@ import numpy as np
 from irt import ops
 from irt.errors import InputError
 from irt.fp16.runs import FEW_TRIPS, Runner, origin
-from irt.fp16.survey import run_seconds
 from irt.ir import Array, Function, Module, Op, TensorType
 from irt.ir.halves import convert
 from irt.ops.evaluation import at_least_f32
 from irt.shapes import Assignment, estimate, fixed
-from irt.targets.numpy import Interpreter
+from irt.targets.numpy import Interpreter, run_seconds
 
 _USUAL_TRIPS = 32
 

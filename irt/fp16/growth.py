@@ -6,7 +6,7 @@ A sum over 64 tokens says little of one over 100,000. But if it is 8 times the s
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from irt.fp16.graphs import float_operands, ops_behind, terms_summed
 from irt.fp16.runs import Runner, Trial, origin
 from irt.ir import Array, Function, Op, Value, is_float
 from irt.ir.weights import magnitude
-from irt.samples import generate_inputs, typical_sizes
+from irt.samples import fits_in_memory, generate_inputs, typical_sizes
 from irt.settings import Settings
 from irt.shapes import Assignment, Dim, bounds_of, estimate
 from irt.shapes.dims import variables_of
@@ -41,11 +41,13 @@ def grown_peaks(runner: Runner, function: Function, settings: Settings) -> dict[
     """For each value that grows with a flexible length, how large it is expected to be at the greatest."""
     sums = {op: terms_summed(op) for op in function.body.walk() if _is_flexible_sum(op)}
     for length in _SHORT_LENGTHS if sums else ():
+        short_sizes, long_sizes = (_sizes(function, sums.values(), each) for each in (length, length * _STRETCH))
+        if length != _SHORT_LENGTHS[0] and not fits_in_memory(function, long_sizes):
+            break
         with suppress(InputError):
-            short = _run(runner, function, settings, list(sums.values()), length)
+            short = _run(runner, function, settings, short_sizes)
             if all(map(short.count, sums.values())):
-                long = _run(runner, function, settings, list(sums.values()), length * _STRETCH)
-                return _extrapolated(function, sums, short, long)
+                return _extrapolated(function, sums, short, _run(runner, function, settings, long_sizes))
     return {}
 
 
@@ -57,12 +59,17 @@ def _is_flexible_sum(op: Op) -> bool:
     return op.name != "attention" and not any(step.name == "softmax" for step in weighting)
 
 
-def _run(runner: Runner, function: Function, settings: Settings, counts: Sequence[Dim], length: int) -> _Run:
-    """On positive inputs, since real data seldom cancels, and with each size in `counts` at `length`."""
-    run = _Run(typical_sizes(function, length), {})
-    for variable in variables_of(counts).intersection(run.sizes):
-        least = variable.low * length // _SHORT_LENGTHS[0]
-        run.sizes[variable] = int(min(max(length, least), variable.high))
+def _sizes(function: Function, counts: Iterable[Dim], length: int) -> Assignment:
+    """Sizes with the variables of `counts` at `length`, or at a like multiple of their least."""
+    sizes = typical_sizes(function, length)
+    for variable in variables_of(counts).intersection(sizes):
+        sizes[variable] = variable.nearest(max(length, variable.low * length // _SHORT_LENGTHS[0]))
+    return sizes
+
+
+def _run(runner: Runner, function: Function, settings: Settings, sizes: Assignment) -> _Run:
+    """On positive inputs, since real data seldom cancels."""
+    run = _Run(sizes, {})
 
     def observe(step: Op, operands: Sequence[Array], results: list[Array]) -> list[Array]:
         for x, array in zip(step.results, results):

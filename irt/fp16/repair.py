@@ -11,7 +11,7 @@ import numpy as np
 
 from irt import ops
 from irt.analysis import Ranges
-from irt.analysis.closeness import LOSSY_TOLERANCE
+from irt.analysis.closeness import FEW_ELEMENTS, GROSS_ERROR, LOSSY_TOLERANCE
 from irt.errors import InputError
 from irt.fp16.blame import Trace, culprits, error_of, leading_to, spoilt_users
 from irt.fp16.needs import Need
@@ -21,8 +21,6 @@ from irt.fp16.survey import greatest_score
 from irt.ir import F16, Array, Module, Op
 from irt.ir.weights import magnitude
 
-_GROSS = 0.1
-"""The error that contrived inputs may cause."""
 _WORTH_A_PRODUCT = 1.6e-2
 """A lesser error is not worth taking products off the Neural Engine."""
 _LIGHT_ROUNDS = 3
@@ -31,6 +29,7 @@ _REACHES = (1, 1, 2, 8, 32)
 _RARE_TIES, _COMMON_TIES = 0.02, 0.15
 """The share of decisions that may fall the other way: at first, and once only a wide product would mend them."""
 _MARGIN = 4
+"""An op is widened if it comes within this factor of overflowing."""
 
 
 @dataclass
@@ -66,10 +65,9 @@ class _Repair:
         """For an output of a few numbers, which may cancel by chance: how large it is in any ordinary trial."""
         for trial in (trial for trial in trials if trial.is_ordinary):
             for position, array in enumerate(trial.outputs):
-                if array.size < 16 and array.dtype.kind == "f":
-                    self._scales[trial.function, position] = max(
-                        self._scales[trial.function, position], magnitude(array)
-                    )
+                if array.size < FEW_ELEMENTS and array.dtype.kind == "f":
+                    output = trial.function, position
+                    self._scales[output] = max(self._scales[output], magnitude(array))
 
     def _widen(self, op: Op | None, need: Need, reason: str) -> bool:
         if op is None or op not in self._narrow or op in self._fixed:
@@ -108,10 +106,9 @@ class _Repair:
 
     def mend(self, trial: Trial) -> float:
         """Widen ops until the outputs of `trial` are right, as far as that is worth it. Gives the error left."""
-        tolerance = LOSSY_TOLERANCE if trial.is_ordinary else _GROSS
-        has_reference = all(
-            np.isfinite(array).any() for array in trial.outputs if array.dtype.kind == "f" and array.size
-        )
+        tolerance = LOSSY_TOLERANCE if trial.is_ordinary else GROSS_ERROR
+        floats = (array for array in trial.outputs if array.dtype.kind == "f" and array.size)
+        has_reference = all(np.isfinite(array).any() for array in floats)
         if has_reference and (error := max(self._errors(trial), default=0)) <= tolerance:
             return error
         function = self._runner.copy.function(trial.function)
@@ -132,7 +129,8 @@ class _Repair:
         if all(magnitude(array) < COARSE for array in trial.inputs if array.dtype.kind == "f"):
             for reach in _REACHES[:2]:  # Silence is contrived, but must not give NaN.
                 errors = self._try(trial, trace, errors, LARGEST, reach)
-        if max(errors, default=0) > max(tolerance, min(max(first, default=0), 1) / 2):
+        is_halved = max(errors, default=0) <= min(max(first, default=0), 1) / 2
+        if max(errors, default=0) > tolerance and not is_halved:  # The wide ops have not earned their cost.
             self._narrow.update(self.widened.keys() - earlier.keys())
             self.widened, errors = earlier, first
         return max(errors, default=0)

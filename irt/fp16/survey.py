@@ -10,30 +10,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from irt import ops
+from irt.analysis.closeness import FEW_ELEMENTS
 from irt.errors import Error, InputError, UnknownWeightError, UnsupportedError
 from irt.fp16.graphs import is_steep
 from irt.fp16.growth import grown_peaks
 from irt.fp16.runs import FEW_TRIPS, Runner, Trial, origin, sketch
-from irt.inputs import assign_samples, match_inputs, require_known_weights
+from irt.inputs import Sample, assign_samples, match_inputs, require_known_weights
 from irt.ir import Array, Function, Module, Op, TensorType, Value, is_float
 from irt.ir.weights import magnitude
 from irt.rewrite.driver import Context
-from irt.samples import generate_inputs, takes_weights, typical_sizes
+from irt.samples import ever_longer_sizes, generate_inputs, sample_sizes, size_groups, takes_weights
 from irt.settings import Settings
-from irt.shapes import estimate
+from irt.shapes import Assignment, estimate
+from irt.targets.numpy import run_seconds
 
 _ORDINARY = ("normal", "positive")
 _STYLES = ("normal", "silent", "large", "normal", "zero", "tiny", "positive", "huge", "tied", "normal")
 """How inputs are made up, with what tells most first."""
 _BUDGET = 0.3
 """About how many seconds the runs on made-up inputs may take together. One is always made."""
-_LENGTHS = (64, 1024, 16384)
-"""What a free length is made to be: the first at which the model runs."""
-_MOST_ELEMENTS = 1 << 23
 _LOOP_BUDGET = 1.0
 """About how many seconds the loops may take in the first trial, which shows what they accumulate."""
-_FEW_OUTPUTS = 16
+_USUAL_TRIPS = 32
 _QUERIES_SEEN = 16
 
 
@@ -119,27 +117,10 @@ def survey_module(module: Module, settings: Settings) -> Survey:
         runner = Runner(module)
     except UnknownWeightError:
         return found
-    functions = runner.copy.entry_points
-    given = assign_samples(functions, settings.samples)
-    for function in functions:
-        own = [Trial(function.name, each.name, list(each.values()), True) for each in given[function.name]]
-        for trial in own[:1]:
-            trial.max_trips = _many_trips(function)
+    given = assign_samples(runner.copy.entry_points, settings.samples)
+    for function in runner.copy.entry_points:
         try:
-            for trial in own:
-                if cause := found._attempt(runner, trial):
-                    raise InputError(f"the model cannot run on it: {cause}", trial.name)
-            # A lone number cannot vary, so it is taken at its word.
-            telling = sum(_has_variety(trial.inputs) or all(x.size == 1 for x in trial.inputs) for trial in own)
-            for length in _lengths(function):
-                causes = [
-                    found._attempt(runner, trial) for trial in _further_trials(function, settings, telling, length)
-                ]
-                if not causes or not all(causes):
-                    break
-                found.obstacle = f"it cannot run on made-up inputs: {causes[0]}"
-            if _flexible_inputs(function) and not takes_weights(function):
-                found.grown |= grown_peaks(runner, function, settings)
+            _survey_function(found, runner, function, given[function.name], settings)
         except UnsupportedError as error:
             found.obstacle = error.cause.splitlines()[-1].strip()
     if {trial.function for trial in found.trials if trial.is_ordinary} == given.keys():
@@ -147,27 +128,32 @@ def survey_module(module: Module, settings: Settings) -> Survey:
     return found
 
 
-def _flexible_inputs(function: Function) -> list[Value]:
-    return [x for x in function.inputs if isinstance(x.type, TensorType) and not x.type.is_static]
+def _survey_function(
+    found: Survey, runner: Runner, function: Function, samples: Sequence[Sample], settings: Settings
+) -> None:
+    telling = 0
+    for sample, trips in zip(samples, _trip_limits(function)):
+        trial = Trial(function.name, sample.name, list(sample.values()), is_ordinary=True, max_trips=trips)
+        if cause := found._attempt(runner, trial):
+            raise InputError(f"the model cannot run on it: {cause}", trial.name)
+        # A lone number cannot vary, so it is taken at its word.
+        telling += _has_variety(trial.inputs) or all(x.size == 1 for x in trial.inputs)
+    is_flexible = bool(size_groups(function))
+    # Sizes may have to be equal though nothing in the graph says so, as they are in the last resort.
+    for sizes in itertools.chain(ever_longer_sizes(function), [sample_sizes(function)] if is_flexible else []):
+        causes = [found._attempt(runner, trial) for trial in _further_trials(function, settings, telling, sizes)]
+        if not causes or None in causes:
+            break
+        found.obstacle = f"it cannot run on made-up inputs: {causes[0]}"
+    if is_flexible and not takes_weights(function):
+        found.grown |= grown_peaks(runner, function, settings)
 
 
-def _lengths(function: Function) -> Iterator[int]:
-    """Those of `_LENGTHS` that are worth a try. What suits audio would fill the memory as both sides of an image."""
-    yield _LENGTHS[0]
-    flexible = _flexible_inputs(function)
-    for length in _LENGTHS[1:] if flexible else ():
-        sizes = typical_sizes(function, length)
-        if all(estimate(sizes.resolve(x.size)) <= _MOST_ELEMENTS for x in flexible):
-            yield length
-
-
-def _further_trials(function: Function, settings: Settings, given: int, length: int) -> Iterator[Trial]:
+def _further_trials(function: Function, settings: Settings, given: int, sizes: Assignment) -> Iterator[Trial]:
     """The examples, and as many made-up inputs as are cheap. Beside the user's samples, all count as contrived."""
-    # A logarithm makes much of the rare element that comes close to 0.
-    has_logarithm = any(op.name == "log" for op in function.body.walk())
     once, each_trip = run_seconds(function)
-    count = max(int(_BUDGET / (once + 32 * each_trip)), _least_trials(function)) - given
-    trips = itertools.chain([_many_trips(function)] * (not given), itertools.repeat(FEW_TRIPS))
+    count = max(int(_BUDGET / (once + _USUAL_TRIPS * each_trip)), _least_trials(function)) - given
+    trips = itertools.repeat(FEW_TRIPS) if given else _trip_limits(function)
     if settings.examples and function == function.module.main:
         try:
             arrays = list(match_inputs(function, settings.examples).values())
@@ -178,9 +164,10 @@ def _further_trials(function: Function, settings: Settings, given: int, length: 
             yield Trial(function.name, "the examples", arrays, True, next(trips))
     if takes_weights(function):  # Made-up weights say nothing of the real ones.
         return
-    has_floats, sizes = any(map(is_float, function.inputs)), typical_sizes(function, length)
+    has_floats = any(map(is_float, function.inputs))
     styles = [style for style in _STYLES if has_floats or style in ("normal", "zero")]
-    styles += ["normal"] * len(_STYLES) * has_logarithm
+    if any(op.name == "log" for op in function.body.walk()):  # It makes much of the rare element that is close to 0.
+        styles += ["normal"] * len(_STYLES)
     for seed, style in enumerate(styles[: max(count, 0) if function.inputs else 1]):
         arrays = list(generate_inputs(function, settings, seed, style, sizes=sizes).values())
         yield Trial(function.name, "made-up inputs", arrays, style in _ORDINARY and not given, next(trips))
@@ -193,25 +180,14 @@ def _has_variety(arrays: Sequence[Array]) -> bool:
 
 def _least_trials(function: Function) -> int:
     """A few numbers may be right by chance. A steep op has to meet silence and large inputs."""
-    if any(isinstance(x.type, TensorType) and estimate(x.size) < _FEW_OUTPUTS for x in function.outputs):
+    if any(isinstance(x.type, TensorType) and estimate(x.size) < FEW_ELEMENTS for x in function.outputs):
         return 4
     if not any(map(is_steep, function.body.walk())):
         return 1
     return 3 if any(map(is_float, function.inputs)) else 2
 
 
-def _many_trips(function: Function) -> int:
-    return max(int(_LOOP_BUDGET / (run_seconds(function)[1] or 1)), FEW_TRIPS)
-
-
-def run_seconds(function: Function) -> tuple[float, float]:
-    """Guesses at the time of a run outside its loops, and of one trip of each. The clock would make results vary."""
-    outside, inside = 1e-4, 0.0
-    for op in function.body.walk():
-        elements = sum(estimate(x.size) for x in op.results if isinstance(x.type, TensorType))
-        seconds = 3e-5 + 1e-9 * elements + 2e-11 * ops.flops(op)
-        if op.block is function.body:
-            outside += seconds
-        else:
-            inside += seconds
-    return outside, inside
+def _trip_limits(function: Function) -> Iterator[int]:
+    """How far each trial in turn follows a loop."""
+    yield max(int(_LOOP_BUDGET / (run_seconds(function)[1] or 1)), FEW_TRIPS)
+    yield from itertools.repeat(FEW_TRIPS)

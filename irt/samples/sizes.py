@@ -18,6 +18,8 @@ _FREE_SIZE = 4
 _LONG = (140_001, 20_011, 4_099, 1_031, 257, 67, 17, 9)
 """At the first, a sum of halves overflows fp16. At the third, fp16 skips positions and fp32 their squares."""
 _LONGEST_LOOP = 257
+_LENGTHS = (64, 1024, 16384)
+_MOST_ELEMENTS = 1 << 25
 _CHEAP_ELEMENTS = 1 << 21
 
 
@@ -50,10 +52,25 @@ def typical_sizes(function: Function, length: int) -> Assignment:
         return sample_sizes(function)
     lengths = variables_of(size for shape in declared for size in (shape[1:] or shape))
     sizes = Assignment()
-    for variable in variables_of(itertools.chain(*declared)):
-        wish = max(variable.default or 0, length) if variable in lengths else 2
-        sizes[variable] = variable.nearest(wish)
+    for group in size_groups(function):
+        for variable in group:
+            wish = 2 if lengths.isdisjoint(group) else max(variable.default or 0, length)
+            sizes[variable] = variable.nearest(wish)
     return sizes
+
+
+def ever_longer_sizes(function: Function) -> Iterator[Assignment]:
+    """`typical_sizes` to try in turn, since a model may need a longer input than it declares."""
+    first, *others = (typical_sizes(function, length) for length in _LENGTHS)
+    yield first
+    yield from (sizes for sizes in others if sizes != first and fits_in_memory(function, sizes))
+
+
+def fits_in_memory(function: Function, sizes: Assignment) -> bool:
+    """A length that suits audio would fill the memory as both sides of an image, or of attention's scores."""
+    values = itertools.chain(function.inputs, *(op.results for op in _steps(function.body)))
+    elements = {x.size for x in values if isinstance(x.type, TensorType) and not x.type.is_static}
+    return all(estimate(sizes.resolve(size)) <= _MOST_ELEMENTS for size in elements)
 
 
 def size_groups(function: Function) -> list[list[Variable]]:

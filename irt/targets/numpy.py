@@ -12,9 +12,9 @@ import numpy as np
 from irt import ops
 from irt.dialects import expanded, unsupported, why_not_expanded
 from irt.errors import Error, InputError
-from irt.ir import Array, Block, DType, Function, Module, Op, StateType, Value
+from irt.ir import Array, Block, DType, Function, Module, Op, StateType, TensorType, Value
 from irt.ops.evaluation import follow_control_flow, learn_sizes, sizes_of_run
-from irt.shapes import Assignment
+from irt.shapes import Assignment, estimate
 from irt.targets.executable import Executable
 from irt.targets.loop_shortcuts import LoopShortcuts
 from irt.targets.running import Backend
@@ -144,6 +144,19 @@ class Interpreter(Executable):
 
 def can_interpret(function: Function) -> bool:
     return all(map(_can_run, function.body.walk(opaque=False)))
+
+
+def run_seconds(function: Function) -> tuple[float, float]:
+    """Guesses at the time of a run outside its loops, and of one trip of each. The clock would make results vary."""
+    outside, inside = 1e-4, 0.0
+    for op in function.body.walk():
+        elements = sum(estimate(x.size) for x in op.results if isinstance(x.type, TensorType))
+        seconds = 3e-5 + 1e-9 * elements + 2e-11 * ops.flops(op)
+        if op.block is function.body:
+            outside += seconds
+        else:
+            inside += seconds
+    return outside, inside
 
 
 def _finished(steps: Steps) -> list[Array]:

@@ -109,6 +109,23 @@ def test_a_product_that_does_not_grow_with_the_length_stays_in_fp16():
     assert types_of_products(irt.optimize(at_any_length(pooled), "coreml")) == {"f16"}
 
 
+def test_a_model_is_measured_whose_batch_must_equal_a_length():
+    text = "main(x: <[a]x[b]x8xf32>, y: <[m]x[n]x8xf32>):\n  return (x + transpose(y, (1, 0, 2))) @ random(<8x8xf32>)"
+    irt.optimize(irt.loads(text), "to-fp16", report=(report := irt.Report()))
+    assert not report.notes
+
+
+def test_the_input_of_a_scan_is_cast_once():
+    def function(rows):
+        return jax.lax.scan(lambda state, row: (jax.numpy.tanh(row @ W + state @ W2 @ W2.T),) * 2, W[:2], rows)[1]
+
+    rows = normal(5, 2, 8)
+    result = irt.optimize(exported(function, [rows]), "coreml")
+    (cast,) = result.main.inputs[0].users
+    assert (cast.name, cast.block) == ("mil.cast", result.main.body)
+    assert error_of(result, [rows], function(rows)) < 1e-2
+
+
 def test_a_value_that_one_op_reads_twice_is_not_computed_twice_to_rescale_it():
     function, arrays, _ = CASES["pixels_as_bytes"]
     assert [op.name for op in irt.optimize(exported(function, arrays), "coreml").ops()].count("mil.linear") == 1
