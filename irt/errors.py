@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from irt.location import Location
 
@@ -71,6 +71,13 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
         return UsageError(f"unknown {kind} '{name}'; did you mean '{nearest}'?")
     advice = f"choose from {', '.join(choices)}" if choices else "there is none"
     return UsageError(f"unknown {kind} '{name}'; {advice}")
+
+
+def require_known(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    """Raise `unknown_name` for the first of `names` that is not `known`."""
+    for name in names:
+        if name not in known:
+            raise unknown_name(kind, name, known)
 
 
 def describe(error: Exception) -> str:
