@@ -148,13 +148,13 @@ def toolkit_page():
 
 
 def limits_page():
-    """The page's own text, with the table of limits after the notice."""
+    """The page's own text, with the entries of the table of limits after the notice."""
     text = (DOCS / "coreml-limits.md").read_text().partition(NOTICE)[0]
-    cells = ((f"`{each.name}`", each.construct, each.failure, each.remedy, each.source) for each in LIMITS.values())
-    rows = [f"| {' | '.join(row)} |" for row in cells]
-    return "\n".join(
-        [text + NOTICE, "", "| Limit | Construct | Result | Remedy | Source |", "|---" * 5 + "|", *rows, ""]
+    entries = (
+        f"### {each.name}\n\n{each.construct} {each.failure}\n\n- Remedy: {each.remedy}\n- Source: {each.source}."
+        for each in LIMITS.values()
     )
+    return "\n\n".join([text + NOTICE, *entries]) + "\n"
 
 
 PAGES = {
