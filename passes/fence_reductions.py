@@ -24,7 +24,7 @@ def fence_reductions(context: Context) -> None:
         if len(readers) == 1 and (reduction := readers.pop()):
             if op.name == "conv":
                 fenced[reduction] = None
-            elif (op.traits.elementwise or op.traits.movement) and op.name != "where":
+            elif (op.traits.elementwise or op.traits.movement or op.traits.contraction) and op.name != "where":
                 kernels[op] = reduction
         if _is_reduction(op) and op.result.dtype.is_float:
             kernels[op] = op

@@ -1,8 +1,10 @@
 from irt import Context, Op, Promise, Value, define_pass, ops
+from irt.errors import unknown_name
 from irt.ir import Weight
 
 _MAX_ELEMENTS_ON_THE_WAY = 1 << 28
 _MAX_SHARERS = 64
+_MAX_TABLE_BYTES = 1 << 24
 _FREE_OPERATIONS = 1 << 28
 _OPERATIONS_PER_STORED_ELEMENT = 4096
 """So two weights may be multiplied, but a few lines with no data in them cannot keep the pass busy for hours."""
@@ -11,8 +13,8 @@ _OPERATIONS_PER_STORED_ELEMENT = 4096
 class _Folder:
     """Folds in one sweep. A result too large to store stays *computable*, so that a slice of it can still be folded."""
 
-    def __init__(self, context: Context, growth: int) -> None:
-        self.context, self.growth = context, growth
+    def __init__(self, context: Context, growth: int, tables: tuple[str, ...]) -> None:
+        self.context, self.growth, self.tables = context, growth, tables
         self.computable: dict[Value, Weight] = {}
         self.stored_bytes: dict[Value, float] = {}
         """The weights that only this value needs."""
@@ -33,7 +35,7 @@ class _Folder:
             freed = sum(self._share(x, op) for x in set(op.operands))
             added = weight.type.nbytes - freed
             if not is_formula:
-                if added > self.growth:
+                if added > self.growth and not (op.name in self.tables and added <= _MAX_TABLE_BYTES):
                     self.declined[op] = f"storing the result of {op.name} would add {added:,.0f} bytes"
                 elif self.context.replace(op, constant := ops.constant(ops.computed_if_small(weight))):
                     return self._note_stored(constant)
@@ -64,13 +66,16 @@ class _Folder:
 
 
 @define_pass(Promise.EXACT)
-def fold_constants(context: Context, *, growth: int = 4096) -> None:
+def fold_constants(context: Context, *, growth: int = 4096, tables: tuple[str, ...] = ()) -> None:
     """Compute the ops whose operands are all known, unless that makes the file more than `growth` bytes larger.
 
     So broadcasts stay broadcasts, a tied weight stays one weight, and a narrow or compressed one stays as it is. A
-    fold may take 2^28 operations, and 4,096 more for each stored element that it reads.
+    fold may take 2^28 operations, and 4,096 more for each stored element that it reads. The results of the ops that
+    `tables` lists, such as `sin`, may add up to 16 MiB each.
     """
-    folder = _Folder(context, growth)
+    for name in set(tables).difference(ops.DEFINITIONS):
+        raise unknown_name("op", name, ops.DEFINITIONS)
+    folder = _Folder(context, growth, tables)
     for op in list(context.module.ops()):
         if op.block:
             folder.visit(op)

@@ -76,6 +76,21 @@ def test_any_conv_of_pixels(seed):
     assert [op.operands[0].shape[-1] for op in steps if op.name == "conv"] == [1]
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_any_transposed_conv_to_few_channels(seed):
+    random = np.random.default_rng(seed)
+    rank = 1 + seed % 3
+    space, window, hops = (random.integers(low, 6, rank).tolist() for low in (4, 1, 2))
+    padding = random.integers(-1, 7, (rank, 2)).tolist()
+
+    def model(x, kernel):
+        return lax.conv_general_dilated(x, kernel, [1] * rank, padding, hops)
+
+    assert "conv" not in names(
+        rewritten("channels-last,overlap-add", model, normal(2, 3, *space), normal(2, 3, *window))
+    )
+
+
 @pytest.mark.parametrize(("shape", "padding"), [((1, 14, 15, 64), "SAME"), ((4, 10, 7, 64), "VALID")])
 def test_winograd_needs_finite_values(shape, padding):
     def model(x):

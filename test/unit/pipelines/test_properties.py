@@ -46,7 +46,7 @@ IDLE = {
     "they have no calls, loops or states": "forward-loop-invariants inline mil-states states-to-outputs unroll-loops",
     "they have no recurrent layers": "unroll-recurrent",
     "they have one function": "share-between-functions",
-    "they are real, and no signals": "frames-to-conv iree-complex lower-complex",
+    "they are real, and no signals": "frames-to-conv iree-complex lower-complex overlap-add",
     "they have only Core ML's types, and only finite values": "narrow-types simplify-guards split-integers",
     "they have no quantised types, labels or masks made of positions": "fold-positions lower-quantized mil-classify",
     "a tie would have two right answers": "drop-sorts gathered-maximum stabilise-ties",
