@@ -42,6 +42,23 @@ def coreai_torch(source: str, output: str) -> None:
     TorchConverter().add_exported_program(program).to_coreai().save_asset(Path(output))
 
 
+def k_means(source: str, output: str, bits: str, group: str, scales: bool = False) -> None:
+    """Palettise the weights that only linear layers and convolutions read."""
+    import coremltools as ct
+    import coremltools.optimize.coreml as optimize
+
+    model = ct.models.MLModel(source, skip_model_load=True)
+    options = {"granularity": "per_grouped_channel", "group_size": int(group), "enable_per_channel_scale": scales}
+    config = optimize.OpPalettizerConfig(mode="kmeans", nbits=int(bits), **options)
+    weights = optimize.get_weights_metadata(model).items()
+    layers = {name: config for name, each in weights if {op.op_type for op in each.child_ops} <= {"linear", "conv"}}
+    optimize.palettize_weights(model, optimize.OptimizationConfig(op_name_configs=layers)).save(output)
+
+
+def scaled_k_means(source: str, output: str, bits: str, group: str) -> None:
+    k_means(source, output, bits, group, scales=True)
+
+
 def jaxlib(source: str, output: str) -> None:
     """Read and write a portable artifact."""
     from jaxlib.mlir import ir
