@@ -31,9 +31,9 @@ def is_inexact(array: Array) -> bool:
 
 def as_wide(array: Array) -> Array:
     """Floats in 64 bits; anything else as it is."""
-    return (
-        array.astype(np.result_type(np.float64, 1j if array.dtype.kind == "c" else 1)) if is_inexact(array) else array
-    )
+    if not is_inexact(array):
+        return array
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
 
 
 def differs(a: Array, b: Array) -> Array:

@@ -11,9 +11,9 @@ from irt.analysis.closeness import as_wide, differs, is_inexact
 from irt.ir import Array, Value, is_float
 from irt.shapes import estimate
 
-MOST_ERROR = 0.5
+_MOST_ERROR = 0.5
 """Compression may move an output by this share of how much it varies, or change this share of its integers."""
-MOST_DIVERGENCE = 1.0
+_MOST_DIVERGENCE = 1.0
 """For a vocabulary, in nats. With it, the perplexity nearly triples."""
 _FEWEST_WORDS = 256
 _FEWEST_TO_CENTRE = 16
@@ -90,11 +90,11 @@ class Loss:
         if self.error == math.inf:
             return "it differs in its shape, or in being finite"
         if self.integers:
-            return f"{self.of_variation:.0%} of its elements differ" if self.of_variation > MOST_ERROR else None
-        if self.elements >= _FEWEST_WORDS * self.rows > 0 and self.divergence > MOST_DIVERGENCE * self.rows:
-            return f"its KL divergence is {self.divergence / self.rows:.2g}, where {MOST_DIVERGENCE:g} is allowed"
-        if self.of_variation > MOST_ERROR:
-            return f"its error is {self.of_variation:.2g} of its variation, where {MOST_ERROR:g} is allowed"
+            return f"{self.of_variation:.0%} of its elements differ" if self.of_variation > _MOST_ERROR else None
+        if self.elements >= _FEWEST_WORDS * self.rows > 0 and self.divergence > _MOST_DIVERGENCE * self.rows:
+            return f"its KL divergence is {self.divergence / self.rows:.2g}, where {_MOST_DIVERGENCE:g} is allowed"
+        if self.of_variation > _MOST_ERROR:
+            return f"its error is {self.of_variation:.2g} of its variation, where {_MOST_ERROR:g} is allowed"
         return None
 
     def __str__(self) -> str:

@@ -24,11 +24,17 @@ class Traits:
     """It reduces `axes` of its operand to size 1."""
     movement: bool = False
     """It copies elements and computes nothing."""
+    rearranges: bool = False
+    """It gives its operand other axes and keeps each element once, as a reshape or a transpose does."""
     selects: bool = False
     """Each element of its first result is an element of an operand, as with `maximum` and every movement."""
     linear: bool = False
     """It only copies, adds and negates the elements of its operands, apart from positions and conditions."""
     comparison: bool = False
+    bitwise: bool = False
+    """Each bit of the result depends on that bit of the operands."""
+    locates: bool = False
+    """It gives positions or a length, whose size has nothing to do with that of the elements."""
     contraction: bool = False
     """It sums products, as a matmul does, and so is where the time goes."""
     rising: bool = False

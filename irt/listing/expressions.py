@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import itertools
 import math
-import operator
 import re
 from collections import ChainMap
 from collections.abc import Callable, Sequence
@@ -29,6 +28,7 @@ from irt.ir import (
 )
 from irt.listing.printing import implied_type
 from irt.ops.definition import expect
+from irt.ops.elementwise import ON_NUMBERS
 from irt.shapes import Dim, SymDim, dims, fixed, symbolic
 
 _SIZE = r"\d+|\[[^\]]+\]"
@@ -46,10 +46,7 @@ _OPERATORS: dict[type[ast.AST], str] = {
     ast.BitOr: "bitwise_or", ast.BitXor: "bitwise_xor", ast.Lt: "less", ast.LtE: "less_equal", ast.Gt: "greater",
     ast.GtE: "greater_equal", ast.Eq: "equal", ast.NotEq: "not_equal",
 }  # fmt: skip
-_ON_NUMBERS: dict[str, Callable[..., Any]] = dims.FUNCTIONS | {
-    "add": operator.add, "subtract": operator.sub, "multiply": operator.mul, "divide": operator.truediv,
-    "negative": operator.neg, "power": math.pow,
-}  # fmt: skip
+_ON_NUMBERS = dims.FUNCTIONS | ON_NUMBERS | {"power": math.pow}  # An exact power could take any time.
 _NUMBERS = {"inf": math.inf, "nan": math.nan, "infj": complex(0, math.inf), "nanj": complex(0, math.nan)}
 _HELPERS = ("Layout", "along", "expand_dims", "full", "iota", "move_axis", "size_of", "slice_axis", "squeeze")
 

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from irt.ir import BOOL, Op, Value
+from irt.ir import BOOL, DEFINITIONS, Op, Value
 from irt.ops.bounds import UNBOUNDED, Range, RangeLookup, RangeRule, corners, hull, magnitudes, monotonic, with_rounding
 from irt.shapes import bounds_of, permuted
 
@@ -52,9 +52,8 @@ def subtract(op: Op, ranges: RangeLookup) -> Range:
     if op.result.dtype is BOOL:
         return UNBOUNDED
     found = at_corners(operator.sub)(op, ranges)
-    return (
-        Range(found.low, min(found.high, 0)) if _reduction_of(op.operands[0], op.operands[1], "reduce_max") else found
-    )
+    x, y = op.operands
+    return Range(found.low, min(found.high, 0)) if _reduction_of(x, y, "reduce_max") else found
 
 
 def multiply(op: Op, ranges: RangeLookup) -> Range:
@@ -170,12 +169,13 @@ def where(op: Op, ranges: RangeLookup) -> Range:
     low, high = ranges[condition]
     if low == high:
         return ranges[branches[0 if low else 1]]
-    test = condition.producer(*_TRUE_OF)
-    if not (test and test.operands[0].dtype.is_integer and test.operands[1].scalar is not None):
+    test = condition.op
+    if not (test and is_ordering(test) and test.operands[0].dtype.is_integer and test.operands[1].scalar is not None):
         return hull(*(ranges[x] for x in branches))
     # As in `where(x < 0, x + n, x)`: in each branch, the condition says more about `x`.
-    x, limit = test.operands
-    parts = [Range(max(ranges[x].low, a), min(ranges[x].high, b)) for a, b in _TRUE_OF[test.name](limit.scalar)]
+    x, limit = test.operands[0], test.operands[1].scalar
+    gaps = (differences(test, outcome) for outcome in (True, False))
+    parts = [Range(max(ranges[x].low, limit + least), min(ranges[x].high, limit + most)) for least, most in gaps]
     return hull(*(_branch(each, x, part, ranges) for each, part in zip(branches, parts) if part.low <= part.high))
 
 
@@ -190,9 +190,12 @@ def _branch(branch: Value, x: Value, part: Range, ranges: RangeLookup) -> Range:
     return ranges[branch]
 
 
-_TRUE_OF: dict[str, Callable[[int], tuple[Range, Range]]] = {
-    "less": lambda limit: (Range(-math.inf, limit - 1), Range(limit, math.inf)),
-    "less_equal": lambda limit: (Range(-math.inf, limit), Range(limit + 1, math.inf)),
-    "greater": lambda limit: (Range(limit + 1, math.inf), Range(-math.inf, limit)),
-    "greater_equal": lambda limit: (Range(limit, math.inf), Range(-math.inf, limit - 1)),
-}
+def is_ordering(op: Op) -> bool:
+    """Whether `op` is `<`, `<=`, `>` or `>=`."""
+    return op.traits.comparison and not op.traits.commutative
+
+
+def differences(comparison: Op, outcome: bool) -> Range:
+    """What `a - b` may be for integers `a` and `b` on which `comparison` has that `outcome`."""
+    below, at, above = (DEFINITIONS[comparison.name].on_sizes(gap, 0) == outcome for gap in (-1, 0, 1))
+    return Range(-math.inf if below else 0 if at else 1, math.inf if above else 0 if at else -1)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from irt.ir import DEFINITIONS, DType, Op, Value
+from irt.ir import DEFINITIONS, I32, DType, Op, Value
 from irt.shapes import Dim, bounds_of
 
 
@@ -99,6 +99,10 @@ def sum_of(term: Range, count: Dim, dtype: DType, at_least: Dim | None = None) -
     counts = Range(bounds_of(count if at_least is None else at_least)[0], bounds_of(count)[1])
     exact = corners(lambda end, n: end * n if end and n else 0, term, counts)
     return with_rounding(exact, dtype, counts.high)
+
+
+def positions_below(size: Dim) -> Range:
+    return Range(0, max(min(bounds_of(size)[1], I32.limits[1]) - 1, 0))
 
 
 def of_data(op: Op, ranges: RangeLookup) -> Range:

@@ -38,7 +38,9 @@ def _as_broadcast(x: Value, rank: int) -> Value:
     """The one spelling of an operand that broadcasts: a reduction keeps its leading axes, and all else drops them."""
     x = without_leading_ones(x)
     # A scalar, such as a global norm, scales tensors of any rank, and so stays one unless it meets a vector.
-    return (x.rank < rank and (x.rank or rank == 1) and with_reduced_axes(x, padded_to(x.shape, rank))) or x
+    if x.rank >= rank or (x.rank == 0 and rank > 1):
+        return x
+    return with_reduced_axes(x, padded_to(x.shape, rank)) or x
 
 
 def create_elementwise(definition: Definition[..., Value], operands: list[Value], result: DType, **attrs: Any) -> Value:

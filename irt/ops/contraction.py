@@ -86,8 +86,8 @@ def matmul(a: Value, b: Value, transpose_a: bool = False, transpose_b: bool = Fa
     if a.rank == 1:
         return squeeze(matmul(expand_dims(a, 0), b, False, transpose_b), -2)
     (a, transpose_a), (b, transpose_b) = _absorb_swap(a, transpose_a), _absorb_swap(b, transpose_b)
-    rows, depth = a.shape[:-3:-1] if transpose_a else a.shape[-2:]
-    other_depth, columns = b.shape[:-3:-1] if transpose_b else b.shape[-2:]
+    rows, depth = a.shape[-2:][::-1] if transpose_a else a.shape[-2:]
+    other_depth, columns = b.shape[-2:][::-1] if transpose_b else b.shape[-2:]
     expect(may_equal(depth, other_depth), f"cannot multiply {a.shape} by {b.shape}")
     a, b = stretched_together([a, b], tail=2)
     if depth != other_depth:
@@ -301,10 +301,8 @@ def conv(
     layout, ones = layout or Layout.channels_first(x.rank), (1,) * (x.rank - 2)
     strides, dilation, input_dilation = tuple(strides or ones), tuple(dilation or ones), tuple(input_dilation or ones)
     padding = tuple([(low, high) for low, high in padding or [(0, 0)] * len(ones)])
-    (batch, channels, *space), (outputs, inputs, *window) = (
-        permuted(x.shape, layout.input),
-        permuted(kernel.shape, layout.kernel),
-    )
+    batch, channels, *space = permuted(x.shape, layout.input)
+    outputs, inputs, *window = permuted(kernel.shape, layout.kernel)
     expect(may_equal(channels, inputs * groups) and outputs % groups == 0, "the kernel does not fit the channels")
     expect(bias is None or bias.type == TensorType((outputs,), x.dtype), "the bias needs one element for each output")
     spread = [dims.maximum((size - 1) * gap + 1, 0) for size, gap in zip(space, input_dilation)]
@@ -327,9 +325,8 @@ def conv_in_layout(op: Op, layout: Layout) -> Value:
     x, kernel, *bias = op.operands
     x = transpose(transpose(x, old.input), inverse_permutation(layout.input))
     kernel = transpose(transpose(kernel, old.kernel), inverse_permutation(layout.kernel))
-    return transpose(
-        transpose(rebuild(op, x, kernel, *bias, layout=layout), layout.output), inverse_permutation(old.output)
-    )
+    result = rebuild(op, x, kernel, *bias, layout=layout)
+    return transpose(transpose(result, layout.output), inverse_permutation(old.output))
 
 
 @conv.decomposes

@@ -28,7 +28,8 @@ def convolve(
     space = fixed(map(window_count, x.shape[2:], window, strides, [(0, 0)] * len(window), dilation))
     result = np.zeros((len(x), *kernel.shape[:2], *space), x.dtype)
     if result.size and kernel.size:
-        (_by_taps if kernel.shape[1:3] == (1, 1) or not space else _by_patches)(x, kernel, strides, dilation, result)
+        fill = _by_taps if kernel.shape[1:3] == (1, 1) or not space else _by_patches
+        fill(x, kernel, strides, dilation, result)
     return result.reshape(len(x), groups * kernel.shape[1], *space)
 
 

@@ -15,16 +15,15 @@ from irt.ops import arithmetic_bounds as rules
 from irt.ops import kernels
 from irt.ops.bounds import UNBOUNDED, Range, RangeRule, always, magnitudes, monotonic
 from irt.ops.broadcasting import binary, create_elementwise, of_one_type, unary, unbroadcast
-from irt.ops.definition import (
-    ELEMENTWISE,
-    Definition,
-    ErrorFlow,
-    expect,
-    fused,
-    primitive,
-)
+from irt.ops.definition import ELEMENTWISE, Definition, ErrorFlow, expect, fused, primitive
 from irt.ops.shape import broadcast_to
 from irt.shapes import Dim, broadcast_shapes, dims, may_equal
+
+ON_NUMBERS: dict[str, Callable[..., Any]] = {
+    "add": operator.add, "subtract": operator.sub, "multiply": operator.mul, "divide": operator.truediv,
+    "negative": operator.neg, "power": operator.pow,
+}  # fmt: skip
+"""What the ops behind Python's operators come to in a pattern or a listing, where every operand is a plain number."""
 
 
 def lowest(dtype: DType) -> Any:
@@ -38,10 +37,11 @@ def highest(dtype: DType) -> Any:
 
 
 _SUM = replace(ELEMENTWISE, keeps_low_bits=True, rising=True, linear=True)
-_BITWISE = replace(ELEMENTWISE, keeps_low_bits=True)
+_MODULAR = replace(ELEMENTWISE, keeps_low_bits=True)
+_BITWISE = replace(_MODULAR, bitwise=True)
 _CHOICE = replace(ELEMENTWISE, selects=True, rising=True, commutative=True)
 _COMPARISON = replace(ELEMENTWISE, comparison=True)
-RISING = replace(ELEMENTWISE, rising=True)
+_RISING = replace(ELEMENTWISE, rising=True)
 
 
 def _commutative(traits: Traits) -> Traits:
@@ -57,7 +57,7 @@ subtract = binary(
     bounds=rules.subtract, error_flow=ErrorFlow.SUMMED, on_sizes=operator.sub,
 )  # fmt: skip
 multiply = binary(
-    "multiply", np.multiply, _commutative(_BITWISE), neutral=lambda _: 1,
+    "multiply", np.multiply, _commutative(_MODULAR), neutral=lambda _: 1,
     bounds=rules.multiply, error_flow=ErrorFlow.RELATIVE, on_sizes=operator.mul,
 )  # fmt: skip
 divide = binary(
@@ -76,18 +76,15 @@ maximum = binary(
     "maximum", np.maximum, _CHOICE, doc="NaN wins.", neutral=lowest, bounds=rules.at_corners(max), on_sizes=dims.maximum
 )
 minimum = binary(
-    "minimum",
-    np.minimum,
-    _CHOICE,
-    doc="NaN wins.",
-    neutral=highest,
-    bounds=rules.at_corners(min),
-    on_sizes=dims.minimum,
-)
+    "minimum", np.minimum, _CHOICE, doc="NaN wins.", neutral=highest,
+    bounds=rules.at_corners(min), on_sizes=dims.minimum,
+)  # fmt: skip
 
 
 def _both(a: Dim | bool | None, b: Dim | bool | None) -> bool | None:
-    return False if a is False or b is False else True if a is b is True else None
+    if a is False or b is False:
+        return False
+    return True if a is True and b is True else None
 
 
 bitwise_and = binary(
@@ -139,7 +136,7 @@ is_finite = unary(
 )  # fmt: skip
 
 negative = unary(
-    "negative", np.negative, replace(_BITWISE, linear=True), on_sizes=operator.neg,
+    "negative", np.negative, replace(_MODULAR, linear=True), on_sizes=operator.neg,
     bounds=lambda op, ranges: Range(*(-end for end in reversed(ranges[op.operands[0]]))), error_flow=ErrorFlow.COPIED,
 )  # fmt: skip
 
@@ -165,10 +162,12 @@ def _rising(
     doc: str = "",
 ) -> Definition[[Value], Value]:
     """A function that never falls, is defined everywhere, and has all its values between `low` and `high`."""
-    return unary(name, kernel, RISING, doc=doc, bounds=monotonic(Range(low, high)), error_flow=error_flow)
+    return unary(name, kernel, _RISING, doc=doc, bounds=monotonic(Range(low, high)), error_flow=error_flow)
 
 
-def _partial(name: str, kernel: Callable[..., Any], error_flow: ErrorFlow, image: Range) -> Definition[[Value], Value]:
+def _monotonic(
+    name: str, kernel: Callable[..., Any], error_flow: ErrorFlow, image: Range
+) -> Definition[[Value], Value]:
     """A monotonic function that falls, or gives NaN for some numbers."""
     return unary(name, kernel, bounds=monotonic(image), error_flow=error_flow)
 
@@ -183,27 +182,27 @@ round_even = _rising(
 round_away = _rising(
     "round_away", kernels.round_away, ErrorFlow.DISCRETE, doc="To the nearest integer; a tie goes away from zero."
 )
-sqrt = _partial("sqrt", np.sqrt, ErrorFlow.RELATIVE, _POSITIVE)
+sqrt = _monotonic("sqrt", np.sqrt, ErrorFlow.RELATIVE, _POSITIVE)
 rsqrt = unary("rsqrt", lambda x: 1 / np.sqrt(x), bounds=rules.rsqrt, error_flow=ErrorFlow.RELATIVE)
 cbrt = _rising("cbrt", np.cbrt, ErrorFlow.RELATIVE)
 exp = _rising("exp", np.exp, ErrorFlow.AMPLIFIED, 0)
 expm1 = _rising("expm1", np.expm1, ErrorFlow.AMPLIFIED, -1)
-log = _partial("log", np.log, ErrorFlow.AMPLIFIED, UNBOUNDED)
-log1p = _partial("log1p", np.log1p, ErrorFlow.AMPLIFIED, UNBOUNDED)
+log = _monotonic("log", np.log, ErrorFlow.AMPLIFIED, UNBOUNDED)
+log1p = _monotonic("log1p", np.log1p, ErrorFlow.AMPLIFIED, UNBOUNDED)
 sin = unary("sin", np.sin, bounds=always(-1, 1), error_flow=ErrorFlow.PERIODIC)
 cos = unary("cos", np.cos, bounds=always(-1, 1), error_flow=ErrorFlow.PERIODIC)
 tan = unary("tan", np.tan, error_flow=ErrorFlow.PERIODIC)
-asin = _partial("asin", np.arcsin, ErrorFlow.AMPLIFIED, Range(-_RIGHT_ANGLE, _RIGHT_ANGLE))
-acos = _partial("acos", np.arccos, ErrorFlow.AMPLIFIED, Range(0, 2 * _RIGHT_ANGLE))
+asin = _monotonic("asin", np.arcsin, ErrorFlow.AMPLIFIED, Range(-_RIGHT_ANGLE, _RIGHT_ANGLE))
+acos = _monotonic("acos", np.arccos, ErrorFlow.AMPLIFIED, Range(0, 2 * _RIGHT_ANGLE))
 atan = _rising("atan", np.arctan, ErrorFlow.RELATIVE, -_RIGHT_ANGLE, _RIGHT_ANGLE)
 sinh = _rising("sinh", np.sinh, ErrorFlow.AMPLIFIED)
 cosh = unary("cosh", np.cosh, bounds=monotonic(Range(1, math.inf), even=True), error_flow=ErrorFlow.AMPLIFIED)
 tanh = _rising("tanh", np.tanh, ErrorFlow.RELATIVE, -1, 1)
 asinh = _rising("asinh", np.arcsinh, ErrorFlow.RELATIVE)
-acosh = _partial("acosh", np.arccosh, ErrorFlow.AMPLIFIED, _POSITIVE)
-atanh = _partial("atanh", np.arctanh, ErrorFlow.AMPLIFIED, UNBOUNDED)
+acosh = _monotonic("acosh", np.arccosh, ErrorFlow.AMPLIFIED, _POSITIVE)
+atanh = _monotonic("atanh", np.arctanh, ErrorFlow.AMPLIFIED, UNBOUNDED)
 erf = _rising("erf", kernels.special("erf"), ErrorFlow.RELATIVE, -1, 1)
-erfc = _partial("erfc", kernels.special("erfc"), ErrorFlow.AMPLIFIED, Range(0, 2))
+erfc = _monotonic("erfc", kernels.special("erfc"), ErrorFlow.AMPLIFIED, Range(0, 2))
 sigmoid = _rising("sigmoid", kernels.sigmoid, ErrorFlow.AMPLIFIED, 0, 1)
 
 
@@ -222,7 +221,7 @@ def _chosen(condition: bool | None, x: Dim | None, y: Dim | None) -> Dim | None:
     return None if condition is None and x != y else x if condition else y
 
 
-@primitive(np.where, replace(_BITWISE, selects=True, linear=True), bounds=rules.where, on_sizes=_chosen)
+@primitive(np.where, replace(_MODULAR, selects=True, linear=True), bounds=rules.where, on_sizes=_chosen)
 def where(condition: Value, x: Operand, y: Operand) -> Value:
     """`x` where `condition` holds, else `y`."""
     expect(condition.dtype is BOOL, "the condition must be boolean")
@@ -260,7 +259,7 @@ def cast(x: Value, dtype: DType) -> Value:
     return create_elementwise(cast, [x], dtype, dtype=dtype)
 
 
-@primitive(kernels.bitcast, _BITWISE, error_flow=ErrorFlow.DISCRETE)
+@primitive(kernels.bitcast, _MODULAR, error_flow=ErrorFlow.DISCRETE)
 def bitcast(x: Value, dtype: DType, source: DType | None = None) -> Value:
     """The bits of `x` read as `dtype`, which is as wide. `source` records the type that they come from."""
     expect(x.dtype.bits == dtype.bits, f"{x.dtype} and {dtype} differ in width")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from irt.ir import DEFINITIONS, Op, TensorType
+from irt.ir import DEFINITIONS, Op, is_float
 from irt.ops.definition import ErrorFlow
 from irt.shapes import estimate
 
@@ -12,10 +12,6 @@ from irt.shapes import estimate
 def _steps(op: Op) -> list[Op]:
     steps = DEFINITIONS[op.name].traced(op).block.walk()
     return [step for step in steps if step.traits.pure]
-
-
-def _has_floats(op: Op) -> bool:
-    return any(isinstance(x.type, TensorType) and x.dtype.is_float for x in (*op.operands, *op.results))
 
 
 def error_flow(op: Op) -> ErrorFlow:
@@ -27,9 +23,9 @@ def error_flow(op: Op) -> ErrorFlow:
     definition = DEFINITIONS[op.name]
     if definition.kernel is None and (definition.error_flow is None or len(op.results) > 1):
         return max(map(error_flow, _steps(op)), default=ErrorFlow.COPIED)
-    stated = definition.error_flow
-    found: ErrorFlow = stated(op) if callable(stated) else ErrorFlow.DISCRETE if stated is None else stated
-    return found
+    if (stated := definition.error_flow) is None:
+        return ErrorFlow.DISCRETE
+    return ErrorFlow(stated(op) if callable(stated) else stated)
 
 
 def flops(op: Op) -> int:
@@ -37,7 +33,8 @@ def flops(op: Op) -> int:
 
     A symbolic size counts as its `estimate`.
     """
-    return _count(op, flops) if _has_floats(op) and not (op.traits.movement or op.traits.weight) else 0
+    has_floats = any(map(is_float, (*op.operands, *op.results)))
+    return _count(op, flops) if has_floats and not (op.traits.movement or op.traits.weight) else 0
 
 
 def operations(op: Op) -> int:

@@ -90,7 +90,7 @@ class _Folded(DerivedWeight):
 
     @cached_property
     def magnitude(self) -> float:
-        return self.sources[0].magnitude if self._op.name in ("reshape", "transpose") else super().magnitude
+        return self.sources[0].magnitude if self._op.traits.rearranges else super().magnitude
 
     def slicer(self, axis: int) -> Slicer:
         through = _SLICERS.get(self._op.name)

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 import numpy as np
 
 from irt.errors import InputError
-from irt.ir import BOOL, I32, Array, Op, TensorType, Value
+from irt.ir import BOOL, DEFINITIONS, I32, Array, Op, TensorType, Value
 from irt.ops.bounds import UNBOUNDED, Range, RangeLookup, hull
 from irt.ops.definition import MOVEMENT, PURE, ErrorFlow, constant, expect, fused, primitive, stretch
 from irt.ops.elementwise import cast, equal, less, maximum, minimum, where
@@ -142,8 +142,8 @@ def _scatter_nd(x: Array, indices: Array, updates: Array, combine: Combiner | No
 
 
 def _scatter_bounds(op: Op, ranges: RangeLookup) -> Range:
-    x, _, updates = op.operands
-    return UNBOUNDED if op.attrs["combine"] in ("add", "multiply") else hull(ranges[x], ranges[updates])
+    (x, _, updates), combine = op.operands, op.attrs["combine"]
+    return hull(ranges[x], ranges[updates]) if combine is None or DEFINITIONS[combine].traits.selects else UNBOUNDED
 
 
 @primitive(_scatter_nd, axes=_nd_axes, bounds=_scatter_bounds, error_flow=ErrorFlow.AMPLIFIED)
@@ -201,10 +201,8 @@ def dynamic_slice(x: Value, *starts: Start, sizes: Annotated[Sequence[Dim], PerA
     _check_starts(x, starts, sizes)
     known = [0 if size == whole else as_dim(start) for start, size, whole in zip(starts, sizes, x.shape)]
     if None not in known:
-        spans = zip(known, sizes, x.shape)
-        firsts = [
-            0 if not start else dims.minimum(dims.maximum(start, 0), whole - size) for start, size, whole in spans
-        ]
+        lasts = (whole - size for size, whole in zip(sizes, x.shape))
+        firsts = [dims.minimum(dims.maximum(start, 0), last) if start else 0 for start, last in zip(known, lasts)]
         return slice(x, firsts, [first + size for first, size in zip(firsts, sizes)])
     return dynamic_slice.create([x, *starts], TensorType(tuple(sizes), x.dtype), sizes=tuple(sizes))
 

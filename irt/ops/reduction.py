@@ -12,13 +12,13 @@ from typing import Annotated, Any, Literal, TypeAlias
 import numpy as np
 
 from irt.ir import DEFINITIONS, I32, Array, DType, Op, TensorType, Value
-from irt.ops.bounds import UNBOUNDED, Range, RangeLookup, hull, sum_of
+from irt.ops.bounds import UNBOUNDED, Range, RangeLookup, hull, positions_below, sum_of
 from irt.ops.definition import PURE, REDUCTION, Definition, ErrorFlow, Facts, expect, full, fused, primitive
 from irt.ops.elementwise import cast, highest, lowest, widen
 from irt.ops.parameters import Axes, Axis, PerAxis
 from irt.ops.shape import pad_array
 from irt.ops.signatures import AxisKind, along_axes
-from irt.shapes import Dim, Ints, at_most, bounds_of, fixed, normal_axes, normal_axis, permuted, window_count, with_size
+from irt.shapes import Dim, Ints, at_most, fixed, normal_axes, normal_axis, permuted, window_count, with_size
 
 Combiner: TypeAlias = Literal["add", "multiply", "maximum", "minimum"]
 """The name of the elementwise op that combines. On booleans, `maximum` is *or* and `minimum` is *and*."""
@@ -26,12 +26,9 @@ Padding: TypeAlias = Sequence[tuple[int, int]]
 """The amounts before and after each axis."""
 
 
-_ERROR_FLOWS: dict[Combiner, ErrorFlow] = {
-    "add": ErrorFlow.SUMMED,
-    "multiply": ErrorFlow.AMPLIFIED,
-    "maximum": ErrorFlow.COPIED,
-    "minimum": ErrorFlow.COPIED,
-}
+def _error_flow(combine: Combiner) -> ErrorFlow:
+    """That of one step, except that the errors of a long product build up."""
+    return ErrorFlow.AMPLIFIED if combine == "multiply" else ErrorFlow(DEFINITIONS[combine].error_flow)
 
 
 def neutral(combine: Combiner, dtype: DType) -> Any:
@@ -55,7 +52,7 @@ def _reduction(name: str, combine: Combiner) -> Definition[[Value, Axes], Value]
     construct.__doc__ = f"The elements along `axes`, combined by `{combine}`."
     pairwise = DEFINITIONS[combine].traits
     traits = replace(REDUCTION, selects=pairwise.selects, keeps_low_bits=pairwise.keeps_low_bits)
-    facts = Facts(axes=along_axes(AxisKind.REDUCED), bounds=bounds, error_flow=_ERROR_FLOWS[combine], combiner=combine)
+    facts = Facts(axes=along_axes(AxisKind.REDUCED), bounds=bounds, error_flow=_error_flow(combine), combiner=combine)
     definition = Definition(name, construct, traits, kernel, **facts)
     return definition
 
@@ -97,9 +94,12 @@ def reduce_mean(x: Value, axes: Axes) -> Value:
     return cast(total / math.prod(permuted(x.shape, normal_axes(axes, x.rank))), x.dtype)
 
 
-def position_bounds(op: Op, ranges: RangeLookup) -> Range:
-    """The range of a position along the op's `axis`."""
-    return Range(0, max(min(bounds_of(op.operands[0].shape[op.attrs["axis"]])[1], I32.limits[1]) - 1, 0))
+def _position_bounds(op: Op, ranges: RangeLookup) -> Range:
+    return positions_below(op.operands[0].shape[op.attrs["axis"]])
+
+
+_LOCATES = replace(PURE, locates=True)
+_POSITION = Facts(bounds=_position_bounds, error_flow=ErrorFlow.DISCRETE)
 
 
 def _position(name: str, kernel: Callable[..., Any], what: str) -> Definition[[Value, Axis], Value]:
@@ -108,8 +108,8 @@ def _position(name: str, kernel: Callable[..., Any], what: str) -> Definition[[V
         return definition.create([x], TensorType(with_size(x.shape, axis, 1), I32), axis=axis)
 
     construct.__doc__ = f"The int32 position of the first {what} element along `axis`, which is kept. NaN wins."
-    facts = Facts(axes=along_axes(AxisKind.REDUCED), bounds=position_bounds, error_flow=ErrorFlow.DISCRETE)
-    definition = Definition(name, construct, PURE, lambda x, axis: kernel(x, axis, keepdims=True), **facts)
+    facts = _POSITION | Facts(axes=along_axes(AxisKind.REDUCED))
+    definition = Definition(name, construct, _LOCATES, lambda x, axis: kernel(x, axis, keepdims=True), **facts)
     return definition
 
 
@@ -123,7 +123,7 @@ def _argsort(x: Array, axis: int, descending: bool) -> Any:
     return np.flip(x.shape[axis] - 1 - np.argsort(np.flip(x, axis), axis, kind="stable"), axis)
 
 
-@primitive(_argsort, axes=along_axes(AxisKind.SCANNED), bounds=position_bounds, error_flow=ErrorFlow.DISCRETE)
+@primitive(_argsort, _LOCATES, **_POSITION | Facts(axes=along_axes(AxisKind.SCANNED)))
 def argsort(x: Value, axis: Axis, descending: bool = False) -> Value:
     """The int32 positions that sort `axis`. Equal elements keep their order, and NaN is the greatest."""
     return argsort.create([x], TensorType(x.shape, I32), axis=normal_axis(axis, x.rank), descending=descending)
@@ -177,7 +177,7 @@ def _window_bounds(op: Op, ranges: RangeLookup) -> Range:
     axes=along_axes(AxisKind.WINDOWED),
     bounds=_window_bounds,
     flops=lambda op: op.result.size * math.prod(op.attrs["window"]),
-    error_flow=lambda op: _ERROR_FLOWS[op.attrs["combine"]],
+    error_flow=lambda op: _error_flow(op.attrs["combine"]),
 )
 def reduce_window(
     x: Value,

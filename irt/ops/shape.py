@@ -5,13 +5,14 @@ from __future__ import annotations
 import builtins
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
 
 from irt.errors import InvalidOp, require
-from irt.ir import DYNAMIC, I32, Array, DType, Op, Operand, TensorType, Value
-from irt.ops.bounds import Range
+from irt.ir import DYNAMIC, Array, DType, Op, Operand, TensorType, Value
+from irt.ops.bounds import positions_below
 from irt.ops.definition import MOVEMENT, ErrorFlow, constant, expect, fused, primitive, rebuild, stretch
 from irt.ops.parameters import WHOLE, Axes, Axis, PerAxis, ResultShape
 from irt.ops.signatures import AxisKind, AxisSignature, Factor, along_axes, broadcasting, signature_of
@@ -20,7 +21,6 @@ from irt.shapes import (
     Ints,
     Shape,
     at_most,
-    bounds_of,
     common_shape,
     dims,
     may_equal,
@@ -35,6 +35,8 @@ from irt.shapes import (
     without_ones,
 )
 
+_REARRANGEMENT = replace(MOVEMENT, rearranges=True)
+
 
 def _reshape_axes(op: Op) -> AxisSignature:
     (x,), mixed = op.operands, list[Factor]()
@@ -47,7 +49,7 @@ def _reshape_axes(op: Op) -> AxisSignature:
     return signature_of([source], range(op.result.rank), windowed=mixed)
 
 
-@primitive(lambda x, shape: x.reshape(shape), MOVEMENT, axes=_reshape_axes)
+@primitive(lambda x, shape: x.reshape(shape), _REARRANGEMENT, axes=_reshape_axes)
 def reshape(x: Value, shape: ResultShape) -> Value:
     """The same elements in the same order. One size may be -1: what the others leave."""
     shape, source = tuple(shape), x.tensor
@@ -101,18 +103,19 @@ def with_reduced_axes(x: Value, shape: Shape, depth: int = 6) -> Value | None:
         return None
     operands = {}
     for operand in dict.fromkeys(op.operands):
-        if (
-            kept := operand if operand.rank == 0 and operand.weight else with_reduced_axes(operand, shape, depth - 1)
-        ) is None:
+        is_number = operand.rank == 0 and operand.weight
+        if not (kept := operand if is_number else with_reduced_axes(operand, shape, depth - 1)):
             return None
         operands[operand] = kept
     result = rebuild(op, *[operands[operand] for operand in op.operands])
     return result if result.shape == shape else None
 
 
-@primitive(
-    lambda x, perm: x.transpose(perm), MOVEMENT, axes=lambda op: signature_of([range(op.result.rank)], op.attrs["perm"])
-)
+def _transpose_axes(op: Op) -> AxisSignature:
+    return signature_of([range(op.result.rank)], op.attrs["perm"])
+
+
+@primitive(lambda x, perm: x.transpose(perm), _REARRANGEMENT, axes=_transpose_axes)
 def transpose(x: Value, perm: Sequence[int]) -> Value:
     """Axis `i` of the result is axis `perm[i]` of `x`."""
     perm = tuple([normal_axis(axis, x.rank) for axis in perm])
@@ -320,7 +323,7 @@ def tile(x: Value, repeats: Annotated[Sequence[Dim], PerAxis(1)]) -> Value:
 @primitive(
     lambda size, dtype: np.arange(size),
     axes=lambda op: signature_of([], "n", scanned="n"),
-    bounds=lambda op, ranges: Range(0, max(min(bounds_of(op.attrs["size"])[1], I32.limits[1]) - 1, 0)),
+    bounds=lambda op, ranges: positions_below(op.attrs["size"]),
     error_flow=ErrorFlow.COPIED,
 )
 def arange(size: Dim, dtype: DType) -> Value:

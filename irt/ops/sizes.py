@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from irt.errors import Decline, require
 from irt.ir import BOOL, DEFINITIONS, DYNAMIC, I32, Array, DType, Op, TensorType, Value
 from irt.ops.bounds import Range
-from irt.ops.definition import EFFECT, ErrorFlow, constant, primitive, rebuild, size_value
+from irt.ops.definition import EFFECT, PURE, ErrorFlow, constant, primitive, rebuild, size_value
 from irt.ops.elementwise import cast
 from irt.ops.shape import arange, broadcast_to, concat, reshape, slice_axis
 from irt.ops.signatures import unrelated
@@ -32,6 +33,7 @@ def size_of(x: Value, axis: int) -> Value:
 
 @primitive(
     lambda x, axis: x.shape[axis],
+    replace(PURE, locates=True),
     axes=unrelated,
     bounds=lambda op, ranges: Range(0, I32.limits[1]),
     error_flow=ErrorFlow.COPIED,
@@ -124,8 +126,9 @@ def _symbolic_elements(x: Value) -> Array:
 
 def _followed(x: Value) -> list[Value]:
     """The operands that the elements of `x` are worked out from."""
-    follows = (op := x.op) and (op.traits.movement or op.traits.elementwise) and _holds_sizes(x)
-    return op.operands if op and follows and all(map(_holds_sizes, op.operands)) else []
+    if (op := x.op) and (op.traits.movement or op.traits.elementwise) and all(map(_holds_sizes, (x, *op.operands))):
+        return op.operands
+    return []
 
 
 def _reads_a_shape(x: Value) -> bool:
@@ -163,8 +166,10 @@ def _step(op: Op, known: dict[Value, Array]) -> Array:
         return _boxed(None)
 
     def apply(*sizes: Any) -> Any:
+        if None in sizes and definition.name not in _NEED_NOT_KNOW_ALL:
+            return None
         try:
-            size = definition.on_sizes(*sizes, **op.attrs) if None not in sizes or definition.name in _LAZY else None
+            size = definition.on_sizes(*sizes, **op.attrs)
             return size if size is None or _is_held(size, op.result.dtype) else None
         except Decline:
             return None
@@ -183,7 +188,7 @@ def _is_held(size: Dim, dtype: DType) -> bool:
     return at_most(low, size) and (dtype.bits >= 32 or at_most(size, high))
 
 
-_LAZY = ("where", "bitwise_and")
+_NEED_NOT_KNOW_ALL = ("where", "bitwise_and")
 """Their result may be known though an operand is not."""
 
 
@@ -191,11 +196,8 @@ def _as_floor_division(op: Op) -> list[Value] | None:
     """`a` and `b`, if `op` is JAX's `a // b`: `a / b`, less 1 if the signs differ and something is left over."""
     if op.name != "where" or not (quotient := op.operands[2].producer("divide")):
         return None
-    (a, b), lowered, test = (
-        quotient.operands,
-        op.operands[1].producer("subtract"),
-        op.operands[0].producer("bitwise_and"),
-    )
+    a, b = quotient.operands
+    test, lowered = op.operands[0].producer("bitwise_and"), op.operands[1].producer("subtract")
     if not (lowered and test and lowered.operands[0] is quotient.result and lowered.operands[1].scalar == 1):
         return None
 

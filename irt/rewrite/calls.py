@@ -17,6 +17,10 @@ MAX_INLINED_OPS = 5_000_000
 _FEW_OPS = 100
 
 
+def _callee(call: Op) -> str:
+    return str(call.attrs["callee"].name)
+
+
 def _references(op: Op) -> Iterator[str]:
     for nested in op.walk():
         for attribute in nested.attrs.values():
@@ -46,7 +50,7 @@ def inline_calls(module: Module, allow: Callable[[Op, Function], bool]) -> list[
     """Inline each call that `allow` agrees to, callees first. Returns the ops whose operands changed."""
     functions = {function.name: function for function in module.functions}
     calls = {
-        name: [op for op in function.body.walk() if op.name in CALL_OPS and op.attrs["callee"].name in functions]
+        name: [op for op in function.body.walk() if op.name in CALL_OPS and _callee(op) in functions]
         for name, function in functions.items()
     }
     if not any(calls.values()):
@@ -54,14 +58,13 @@ def inline_calls(module: Module, allow: Callable[[Op, Function], bool]) -> list[
     references = Counter(name for op in module.body for name in _references(op))
     sizes: dict[str, int] = {}
     for name in (order := _callees_first(calls)):
-        sizes[name] = sum(sizes[call.attrs["callee"].name] for call in calls[name]) + sum(
-            1 for _ in functions[name].body
-        )
+        own = sum(1 for _ in functions[name].body)
+        sizes[name] = own + sum(sizes[_callee(call)] for call in calls[name])
         if sizes[name] > MAX_INLINED_OPS:
             raise InputError(f"inlining would give more than {MAX_INLINED_OPS:,} ops", functions[name].op.location)
     changed: list[Op] = []
     main = module.main
-    called = {call.attrs["callee"].name for sites in calls.values() for call in sites}
+    called = {_callee(call) for sites in calls.values() for call in sites}
     symbolic = called if module.viewed and any(has_symbolic_sizes(each.body) for each in functions.values()) else set()
     consumed = {name for name in called - symbolic if references[name] == 1 and not functions[name].is_public}
     consumed.discard(main.name)
@@ -70,7 +73,7 @@ def inline_calls(module: Module, allow: Callable[[Op, Function], bool]) -> list[
     pending = [call for name in reversed(order) if name not in deferred for call in reversed(calls[name])]
     while pending:
         call = pending.pop()
-        callee = functions[name := call.attrs["callee"].name]
+        callee = functions[name := _callee(call)]
         if allow(call, callee):
             if name in symbolic:
                 replace_with_sizes(call, insert_copy(callee.body, call.operands, before=call))
@@ -86,12 +89,12 @@ def inline_calls(module: Module, allow: Callable[[Op, Function], bool]) -> list[
 def _callees_first(calls: dict[str, list[Op]]) -> list[str]:
     """The order to inline in. A recursive call is taken out of `calls`, and so stays a call."""
     while True:
-        graph = {name: [call.attrs["callee"].name for call in sites] for name, sites in calls.items()}
+        graph = {name: [_callee(call) for call in sites] for name, sites in calls.items()}
         try:
             return list(graphlib.TopologicalSorter(graph).static_order())
         except graphlib.CycleError as error:
             callee, caller = error.args[1][:2]
-            calls[caller] = [call for call in calls[caller] if call.attrs["callee"].name != callee]
+            calls[caller] = [call for call in calls[caller] if _callee(call) != callee]
 
 
 def _inline(call: Op, callee: Function, consume: bool) -> list[Op]:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from irt import ops
 from irt.errors import Decline, InvalidOp
 from irt.ir import Op, Value, attribute_key
+from irt.ops.elementwise import ON_NUMBERS
 from irt.ops.placeholders import Call, Placeholder
-from irt.rewrite.pattern import ANY, Behind, Both, Capture, Const, Either, Near, Scalar, parts
+from irt.rewrite.pattern import ANY, Behind, Bind, Capture, Const, Either, Near, Scalar, parts
 
 Bindings: TypeAlias = dict[Any, Any]
 """What each `Capture` stands for, and, as keys of their own, the ops that the match covers."""
@@ -26,14 +26,6 @@ _SPELT_OUT: dict[str, Callable[[Value], Value]] = {
     "sigmoid": lambda x: 1 / (1 + ops.exp(-x)),
 }
 """What a pattern's op also matches, since MIL or JAX has no other way to write it."""
-_ON_NUMBERS: dict[str, Callable[..., Any]] = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": operator.truediv,
-    "power": operator.pow,
-    "negative": operator.neg,
-}
 
 
 class Matcher:
@@ -56,7 +48,7 @@ class Matcher:
                 source = passed[count - 1].operands[0]
                 yield from self.match(pattern.pattern, source, bound | dict.fromkeys(passed[:count]))
             yield from self.match(pattern.pattern, value, bound)
-        elif isinstance(pattern, Both):
+        elif isinstance(pattern, Bind):
             for inner in self.match(pattern.pattern, value, bound):
                 yield from self.match(pattern.capture, value, inner)
         elif isinstance(pattern, Capture):
@@ -103,9 +95,8 @@ class Matcher:
             wanted = bound.setdefault(wanted, found)
             same = wanted == found
         elif isinstance(wanted, Near | float) and isinstance(found, float):
-            same = found == getattr(wanted, "number", wanted) or _is_number(
-                ops.constant(found, op.results[0].dtype), wanted
-            )
+            is_exact = found == getattr(wanted, "number", wanted)
+            same = is_exact or _is_number(ops.constant(found, op.result.dtype), wanted)
         else:
             same = wanted == found or (found is op.attrs[key] and _builds_the_same(op, key, wanted))
         return same or self._miss(bound, lambda: f"{op.name} has {key} {found}, not {wanted}")
@@ -153,22 +144,22 @@ def _passed(pattern: Behind, value: Value) -> list[Op]:
     return passed
 
 
-def may_match(pattern: Any, value: Value) -> bool:
+def could_match(pattern: Any, value: Value) -> bool:
     """Whether the ops are the right ones, whatever the captures: a test that costs a fraction of matching."""
     kind, op = type(pattern), value.op
     if kind is Call:
         if op is None or op.name != pattern.definition.name or len(op.operands) != len(pattern.operands):
-            return pattern.definition.name in _SPELT_OUT and may_match(_spelt_out(pattern), value)
-        return all(map(may_match, pattern.operands, op.operands)) or (
-            op.traits.commutative and all(map(may_match, pattern.operands, op.operands[::-1]))
+            return pattern.definition.name in _SPELT_OUT and could_match(_spelt_out(pattern), value)
+        return all(map(could_match, pattern.operands, op.operands)) or (
+            op.traits.commutative and all(map(could_match, pattern.operands, op.operands[::-1]))
         )
     if kind is Either:
-        return any(map(may_match, pattern.options, itertools.repeat(value)))
+        return any(map(could_match, pattern.options, itertools.repeat(value)))
     if kind is Behind and op and pattern.passes(op):
         sources = [value, *(step.operands[0] for step in _passed(pattern, value))]
-        return any(may_match(pattern.pattern, source) for source in sources)
-    if kind is Behind or kind is Both:
-        return may_match(pattern.pattern, value)
+        return any(could_match(pattern.pattern, source) for source in sources)
+    if kind is Behind or kind is Bind:
+        return could_match(pattern.pattern, value)
     return kind is Capture or pattern is ANY or value.weight is not None
 
 
@@ -233,7 +224,7 @@ def root_names(pattern: Any) -> set[str]:
     """The ops that a match can end in."""
     if isinstance(pattern, Either):
         return set().union(*map(root_names, pattern.options))
-    if isinstance(pattern, Both):
+    if isinstance(pattern, Bind):
         return root_names(pattern.pattern)
     if isinstance(pattern, Call):
         name = pattern.definition.name
@@ -249,7 +240,7 @@ def instantiate(expression: Any, bound: Bindings) -> Any:
             attrs = {key: instantiate(attribute, bound) for key, attribute in expression.attrs.items()}
             build: Callable[..., Any] = expression.definition
             if all(isinstance(operand, int | float) for operand in operands):
-                build = _ON_NUMBERS.get(expression.definition.name, build)
+                build = ON_NUMBERS.get(expression.definition.name, build)
             try:
                 bound[expression] = build(*operands, **attrs)
             except ArithmeticError as error:

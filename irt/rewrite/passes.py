@@ -8,7 +8,7 @@ import inspect
 import types
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Union, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from irt.errors import UsageError, unknown_name
 
@@ -78,17 +78,16 @@ class Configurable:
         return options
 
 
+_TRUTH_VALUES = {"true": True, "false": False, "1": True, "0": False}
+
+
 def _parse(text: str, kind: Any, what: str) -> Any:
     if get_origin(kind) in (Union, types.UnionType):
         return _parse(text, get_args(kind)[0], what)
     if get_origin(kind) is tuple:
         return tuple(_parse(item, get_args(kind)[0], what) for item in text.split(",") if item)
     if kind is bool or get_origin(kind) is Literal:
-        choices = (
-            {"true": True, "false": False, "1": True, "0": False}
-            if kind is bool
-            else {str(c): c for c in get_args(kind)}
-        )
+        choices = _TRUTH_VALUES if kind is bool else {str(choice): choice for choice in get_args(kind)}
         if text not in choices:
             raise unknown_name(f"value of {what}:", text, choices)
         return choices[text]
@@ -123,7 +122,7 @@ class Pass(Configurable):
 
 @dataclass(frozen=True, eq=False)
 class Pipeline(Configurable):
-    pass
+    """A function of the settings that gives passes and pipelines."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +135,14 @@ DEFINED: dict[str, Defined] = {}
 """Every pass, pipeline and guard whose module has been run, by name."""
 
 
+_D = TypeVar("_D", Pass, Pipeline, Guard)
+
+
+def _registered(defined: _D) -> _D:
+    DEFINED[defined.name] = defined
+    return defined
+
+
 def define_pass(
     promise: Promise, *, form: Form = "viewed", dialect: str | None = None, defines_interface: bool = False
 ) -> Callable[[Callable[..., object]], Pass]:
@@ -143,23 +150,14 @@ def define_pass(
     if not isinstance(promise, Promise):
         raise UsageError("a pass must declare what it promises, as in @define_pass(Promise.EXACT)")
 
-    def define(function: Callable[..., object]) -> Pass:
-        defined = Pass(function, promise, form, dialect, defines_interface)
-        DEFINED[defined.name] = defined
-        return defined
-
-    return define
+    return lambda function: _registered(Pass(function, promise, form, dialect, defines_interface))
 
 
 def define_pipeline(function: Callable[..., Iterable[str]]) -> Pipeline:
     """Make a pipeline of a function that takes the `Settings` and gives passes and pipelines, written as for `-p`."""
-    defined = Pipeline(function)
-    DEFINED[defined.name] = defined
-    return defined
+    return _registered(Pipeline(function))
 
 
 def define_guard(function: Callable[[Context, Op, list[Value]], None]) -> Guard:
     """Make a guard of a function that takes the context, an op and what is to replace its results, and may decline."""
-    defined = Guard(function)
-    DEFINED[defined.name] = defined
-    return defined
+    return _registered(Guard(function))

@@ -47,7 +47,7 @@ class Either(Placeholder):
         self.options = options
 
 
-class Both(Placeholder):
+class Bind(Placeholder):
     __slots__ = ("capture", "pattern")
 
     def __init__(self, capture: Value, pattern: Value) -> None:
@@ -86,7 +86,7 @@ def parts(pattern: object, seen: set[Placeholder] | None = None) -> Iterator[Pla
                 inner = *pattern.operands, *pattern.attrs.values()
             case Either():
                 inner = pattern.options
-            case Both():
+            case Bind():
                 inner = pattern.capture, pattern.pattern
             case Behind():
                 inner = (pattern.pattern,)
@@ -101,7 +101,7 @@ def either(*options: Operand) -> Value:
 
 def bind(capture: Value, pattern: Value) -> Value:
     """Matches `pattern`, and gives the value that matched it to `capture`."""
-    return Both(capture, pattern)
+    return Bind(capture, pattern)
 
 
 def near(number: float, tolerance: float = 1e-5) -> Value:

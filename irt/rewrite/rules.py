@@ -13,7 +13,7 @@ from irt.ir import Op, Replacement, Value, sizes_in
 from irt.ir.definition import check_op_name
 from irt.ops import Definition
 from irt.ops.placeholders import Call
-from irt.rewrite.matcher import Bindings, Matcher, instantiate, may_match, root_names
+from irt.rewrite.matcher import Bindings, Matcher, could_match, instantiate, root_names
 from irt.rewrite.pattern import Capture, Rewrite, parts
 from irt.shapes import all_fixed
 
@@ -104,7 +104,7 @@ class PatternRule(Rule):
         return root_names(self.rewrite.pattern)
 
     def apply(self, op: Op, context: Context) -> Replacement | None:
-        if not (context.explains or may_match(self.rewrite.pattern, op.result)):
+        if not (context.explains or could_match(self.rewrite.pattern, op.result)):
             return None
         matcher, declined = Matcher(), None
         for bound in matcher.match(self.rewrite.pattern, op.result, {}):

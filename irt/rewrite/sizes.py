@@ -7,6 +7,7 @@ other ops imply is solved here and put into every type, after which the ops are 
 from __future__ import annotations
 
 import functools
+import math
 from collections import ChainMap
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from typing import NamedTuple
 from irt import ops
 from irt.errors import InvalidOp
 from irt.ir import FUNCTION_OPS, Block, Function, Op, TensorType, Value, erase_dead, sizes_in, substitute
+from irt.ops.arithmetic_bounds import differences, is_ordering
 from irt.shapes import Assignment, Dim, Variable, all_fixed, dims, ordered_variables, symbolic
 from irt.shapes.dims import Atom, variables_of
 from irt.shapes.equations import Solver
@@ -44,16 +46,15 @@ def has_symbolic_sizes(block: Block) -> bool:
     return False
 
 
-def with_sizes_of(value: Value, like: Value) -> Value:
+def _with_sizes_of(value: Value, like: Value) -> Value:
     """`value` with the shape of `like`, which it is known to have."""
-    return (
-        ops.assume_shape(value, like.shape) if isinstance(like.type, TensorType) and like.type != value.type else value
-    )
+    differs = isinstance(like.type, TensorType) and like.type != value.type
+    return ops.assume_shape(value, like.shape) if differs else value
 
 
 def replace_with_sizes(op: Op, values: Sequence[Value]) -> None:
     """Put `values`, such as `insert_copy` gives, in the place of `op`, though their sizes may have other names."""
-    values = list(map(with_sizes_of, values, op.results))
+    values = list(map(_with_sizes_of, values, op.results))
     substitute(op, values, [value.op for value in values])
 
 
@@ -70,7 +71,7 @@ def insert_copy(block: Block, arguments: Sequence[Value], before: Op) -> list[Va
         Op("holder", regions=[copy]).map_sizes(
             lambda size: dims.substitute(size, {old: renamed(old) for old in variables_of([size]) - outer})
         )
-    mapping = dict(zip(copy.arguments, map(with_sizes_of, arguments, copy.arguments)))
+    mapping = dict(zip(copy.arguments, map(_with_sizes_of, arguments, copy.arguments)))
     before.block.place([value.op for value in mapping.values()], before=before)
     for op in copy:
         if not op.is_terminator:
@@ -152,7 +153,7 @@ class _Facts:
         """The `bind_size` ops that name nothing new."""
         self._read(body, oldest=0)
 
-    def _meet(self, sizes: list[Dim]) -> bool:
+    def _meet(self, sizes: Sequence[Dim]) -> bool:
         """Give the variables of `sizes` their ages, and tell whether one was new."""
         known = len(self._ages)
         for size in sizes:
@@ -172,7 +173,7 @@ class _Facts:
                 self._bound = self._bound.parents
             if not op.traits.vocabulary:  # Its result types are as fixed as those of an interface.
                 self._arguments.update(variables_of(op.sizes()).difference(self._ages))
-            is_new = self._meet([*op.sizes()])
+            is_new = self._meet(op.sizes())
             if op.name == "bind_size" and not is_new:
                 self.needless.append(op)
             for a, b in self._equalities(op, first_inner):
@@ -230,6 +231,6 @@ class _Facts:
             return
         if test.name == "equal":
             self.solver.equate(a, b, oldest)
-        margins = {"greater_equal": a - b, "greater": a - b - 1, "less_equal": b - a, "less": b - a - 1}
-        if test.name in margins:
-            self.solver.at_least_zero(margins[test.name], oldest)
+        elif is_ordering(test):
+            low, high = differences(test, outcome=True)
+            self.solver.at_least_zero(a - b - low if math.isfinite(low) else high - (a - b), oldest)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from irt.errors import InputError
 from irt.shapes.dims import Dim, SymDim, Variable, substitute
-from irt.shapes.equations import solve_for_variable
+from irt.shapes.equations import as_line
 
 
 class Assignment(dict[Variable, int]):
@@ -21,9 +21,9 @@ class Assignment(dict[Variable, int]):
         for size, found in zip(sizes, actual):
             if not isinstance(size, SymDim):
                 continue
-            if (unknown := solve_for_variable(self.resolve(size), {})) and isinstance(unknown[2], int):
-                variable, factor, rest = unknown[0], unknown[1], unknown[2]
-                self[variable] = (found - rest) // factor
+            if line := as_line(self.resolve(size)):
+                variable, factor, offset = line
+                self[variable] = (found - offset) // factor
                 if not variable.low <= self[variable] <= variable.high:
                     low, high = size.bounds
                     raise InputError(f"the size {size} is {found}, but must lie between {low} and {high}")

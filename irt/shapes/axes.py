@@ -141,7 +141,7 @@ def _run_ends(a: Shape, i: int, b: Shape, j: int) -> tuple[int, int]:
     right: Dim = 1
     while left != right or left == 1:
         grows_left = dims.exact_quotient(right, left) is not None
-        if i == len(a) if grows_left else j == len(b):
+        if (grows_left and i == len(a)) or (not grows_left and j == len(b)):
             return len(a), len(b)
         if grows_left:
             left, i = left * a[i], i + 1

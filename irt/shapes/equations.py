@@ -42,6 +42,14 @@ def solve_for_variable(size: Dim, known: Mapping[Variable, object]) -> tuple[Var
     return parts and (variable, *parts)
 
 
+def as_line(size: Dim) -> tuple[Variable, int, int] | None:
+    """`size` as `factor * variable + offset`, if it is that simple."""
+    match solve_for_variable(size, {}):
+        case variable, factor, int(offset):
+            return variable, factor, offset
+    return None
+
+
 class Solver:
     """Turns facts into a substitution that has fewer atoms, or tighter bounds.
 
@@ -79,10 +87,12 @@ class Solver:
 
     def at_least_zero(self, size: Dim, oldest: int = 0) -> None:
         """Learn that `size >= 0`, if that bounds one variable."""
-        found = solve_for_variable(self.resolve(size), {})
-        if found and isinstance(found[2], int) and self._ages[found[0]] >= oldest:
-            variable, factor, rest = found[0], found[1], found[2]
-            self._tighten(variable, *((-(rest // factor), math.inf) if factor > 0 else (0, rest // -factor)))
+        if not (line := as_line(self.resolve(size))):
+            return
+        variable, factor, offset = line
+        if self._ages[variable] >= oldest:
+            low, high = (-(offset // factor), math.inf) if factor > 0 else (0, offset // -factor)
+            self._tighten(variable, low, high)
 
     def _age(self, size: Dim) -> int:
         return max(self._ages[variable] for variable in variables_of([size]))
@@ -130,13 +140,13 @@ def _remainders(zero: SymDim) -> Iterator[tuple[Variable, int, int]]:
     for atom in zero.atoms:
         if not (isinstance(atom, Applied) and atom.function in ("mod", "floordiv") and isinstance(atom.b, int)):
             continue
-        found = solve_for_variable(atom.a, {})
-        if not (found and found[1] == 1 and isinstance(offset := found[2], int)):
+        if not (line := as_line(atom.a)):
             continue
+        variable, factor, offset = line
         left_over = from_atom(atom) if atom.function == "mod" else atom.a - atom.b * from_atom(atom)
-        scale = zero.terms.get((atom,) if atom.function == "mod" else (found[0],), 0)
-        if scale and isinstance(constant := zero - scale * left_over, int) and not constant % scale:
-            yield found[0], atom.b, (-constant // scale - offset) % atom.b
+        scale = zero.terms.get((atom,) if atom.function == "mod" else (variable,), 0)
+        if factor == 1 and scale and isinstance(constant := zero - scale * left_over, int) and not constant % scale:
+            yield variable, atom.b, (-constant // scale - offset) % atom.b
 
 
 def _without_common_factor(zero: Dim) -> Dim:

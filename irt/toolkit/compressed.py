@@ -107,7 +107,7 @@ def flip_weight(x: Value, axes: Sequence[int]) -> Value:
     return _with_parts(op, lambda part, _: flip_weight(part, axes))
 
 
-def _runs(count: int, sizes: Ints) -> Ints | None:
+def _blocks_by_axis(count: int, sizes: Ints) -> Ints | None:
     """The blocks along each axis, if axes of `sizes` are cut into `count` runs of neighbouring elements."""
     counts = []
     for size in sizes:
@@ -122,8 +122,8 @@ def _reshaped_counts(counts: Ints, old: Ints, new: Ints) -> Ints:
     reshaped: list[int] = []
     for before, after in reshape_groups(old, new):
         own = permuted(counts, before)
-        found = _runs(math.prod(own), permuted(new, after))
-        if found is None or _runs(math.prod(own), permuted(old, before)) != own:
+        found = _blocks_by_axis(math.prod(own), permuted(new, after))
+        if found is None or _blocks_by_axis(math.prod(own), permuted(old, before)) != own:
             raise Decline(f"the blocks of a weight of {old} are no blocks in the shape {new}")
         reshaped += found
     return tuple(reshaped)

@@ -124,7 +124,7 @@ def _agrees(curve: Curve, candidate: Candidate, grid: Array, values: Array) -> A
     return np.asarray((values == expected) | ((np.abs(values - expected) <= allowed) & np.isfinite(expected)))
 
 
-def _is(curve: Curve, candidate: Candidate) -> bool:
+def _equals(curve: Curve, candidate: Candidate) -> bool:
     """Compare over the whole range of f32, and ever more closely wherever a spike or a jump could hide."""
     if not (_agrees(curve, candidate, _PROBES, curve.probes) | ~np.isfinite(curve.probes)).all():
         return False
@@ -212,7 +212,7 @@ class _Recogniser:
             is_polynomial = all(ops.DEFINITIONS[name].traits.keeps_low_bits for name in curve.names)
             candidates = () if is_polynomial else self._candidates(curve)
             with np.errstate(all="ignore"):
-                self._verdicts[curve] = next((each for each in candidates if _is(curve, each)), None)
+                self._verdicts[curve] = next((each for each in candidates if _equals(curve, each)), None)
         return self._verdicts[curve]
 
 

@@ -67,7 +67,7 @@ def choose_layouts(
         return permutable(op) and not op.traits.movement
 
     for _ in range(_MAX_ROUNDS):
-        merge_repeats(context, lambda op: op.name in ("transpose", "reshape"))
+        merge_repeats(context, lambda op: op.traits.rearranges)
         context.apply(into_matmul, into_formula)
         # A region that does not gain as a whole may gain without what is concatenated to it, such as a cache.
         if not (_one_round(context, permutable, in_layout) or _one_round(context, keeps_size, in_layout)):

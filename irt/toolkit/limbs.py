@@ -101,7 +101,7 @@ class LimbArithmetic:
         definition, result = ops.DEFINITIONS[op.name], op.result
         if op.name in ("cast", "bitcast"):
             return [self._retyped(op, operands[0])]
-        if op.name in ("constant", "arange"):
+        if not op.operands:
             require(ops.is_known(result), "its elements are not known")
             return [self.split(result)]
         data = [self.split(x) for at, x in enumerate(operands) if _is_data(op, at)]
@@ -149,9 +149,8 @@ class LimbArithmetic:
             case "abs":
                 return self._negated(x.digits, self._is_negative(x))
             case "sign":
-                return self._negated(
-                    [ops.cast(self._is_nonzero(x), I32), *_zeros(len(x.digits) - 1)], self._is_negative(x)
-                )
+                magnitude = [ops.cast(self._is_nonzero(x), I32), *_zeros(len(x.digits) - 1)]
+                return self._negated(magnitude, self._is_negative(x))
             case "bitwise_not":
                 return [BASE - 1 - digit for digit in x.digits]
             case "multiply":
@@ -264,9 +263,8 @@ class LimbArithmetic:
             quotient, rest = self._long_division(top, bottom)
         quotient = self._negated(quotient, ops.not_equal(x_negative, y_negative))
         rest = self._negated(rest, x_negative)
-        return [ops.where(valid, q, BASE - 1) for q in quotient], [
-            ops.where(valid, *pair) for pair in zip(rest, x.digits)
-        ]
+        quotient = [ops.where(valid, digit, BASE - 1) for digit in quotient]
+        return quotient, [ops.where(valid, *pair) for pair in zip(rest, x.digits)]
 
     def _short_division(self, xs: Digits, divisor: Value, step: int) -> tuple[Digits, Digits]:
         """Brings down `step` bits at a time, beside a remainder that is a plain value."""
@@ -319,10 +317,9 @@ class LimbArithmetic:
     def _extreme(self, reduce: Callable[..., Value], x: Limbs, axes: object) -> tuple[Digits, Value]:
         """The greatest or least element along `axes`, and where it is."""
         best, is_best = list[Value](), ops.constant(True)
+        loser = -BASE if reduce is ops.reduce_max else BASE
         for digit in reversed(self._as_number(x)):
-            candidates = ops.where(
-                is_best, ops.broadcast_to(digit, x.shape), -BASE if reduce is ops.reduce_max else BASE
-            )
+            candidates = ops.where(is_best, ops.broadcast_to(digit, x.shape), loser)
             best.insert(0, reduce(candidates, axes))
             is_best = ops.equal(candidates, best[0])
         return [*best[:-1], self._divmod(best[-1], BASE)[1]], is_best
@@ -395,12 +392,14 @@ def _is_data(op: Op, index: int) -> bool:
 def _moves_digits(op: Op) -> bool:
     """Whether each limb of the result follows from the same limb of the operands."""
     is_write = op.name == "scatter_nd" and op.attrs["combine"] is None
-    is_bitwise = op.name in ("bitwise_and", "bitwise_xor") or (op.name == "bitwise_or" and not _is_rotation(op))
+    is_bitwise = op.traits.bitwise and op.name != "bitwise_not" and not _is_rotation(op)
     return op.traits.movement or is_write or is_bitwise or op.name == "where"
 
 
 def _is_rotation(op: Op) -> bool:
     """Whether `op` joins two shifts that leave no bit in common, so that a sum does, which costs far less."""
+    if op.name != "bitwise_or":
+        return False
     left, right = op.operands[0].producer("shift_left"), op.operands[1].producer("shift_right_logical")
     if not (left and right):
         return False

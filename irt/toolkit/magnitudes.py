@@ -27,8 +27,6 @@ _MODEST_FACTOR = 16
 """A million ids may be multiplied by this."""
 _VAST_FACTOR = 1 << 16
 """Beyond this, not even 256 may."""
-_READ_LOW_BITS = ("mod", "fmod", "bitwise_and", "bitwise_or", "bitwise_xor")
-_GIVE_POSITIONS = ("argmax", "argmin", "argsort", "measure")
 
 _Edges = Mapping[Value, list[Value]]
 
@@ -68,7 +66,7 @@ def _is_product(op: Op) -> bool:
 
 
 def _is_sum(op: Op) -> bool:
-    return op.name in ("add", "subtract", "negative", "cumsum") or ops.combiner_of(op) == "add"
+    return (op.traits.linear and not op.traits.selects) or ops.combiner_of(op) == "add"
 
 
 def _is_in_loop(op: Op) -> bool:
@@ -112,7 +110,7 @@ class Magnitudes:
         pairs = list(handovers(op))
         if op.traits.pure and is_integer(op.result):
             self._ops.append(op)
-            data = [x for x in op.operands if x not in position_operands(op)] if op.name not in _GIVE_POSITIONS else []
+            data = [] if op.traits.locates else [x for x in op.operands if x not in position_operands(op)]
             pairs = [(data, [op.result])]
             if op.name == "measure" or self._of_sizes.issuperset(op.operands):
                 self._of_sizes.add(op.result)
@@ -174,9 +172,8 @@ class Magnitudes:
 
     def first_excess(self) -> Op | None:
         """An op that int32 would not do for."""
-        return min(
-            (*self._exact, *(op for x in self._promised for op in x.users)), key=lambda op: op.serial, default=None
-        )
+        readers = (op for x in self._promised for op in x.users)
+        return min((*self._exact, *readers), key=lambda op: op.serial, default=None)
 
     @functools.cached_property
     def _exact(self) -> set[Op]:
@@ -201,18 +198,18 @@ class Magnitudes:
             op = x.op
             if not (op and op.traits.pure and x in summed):
                 return False
-            is_along_axes = op.name in ("reduce_sum", "cumsum") and at_most(term_count(op), MAX_TERMS)
-            return is_along_axes or op.traits.movement or op.name in ("add", "subtract", "negative", "cast", "where")
+            if op.name in ("reduce_sum", "cumsum"):
+                return at_most(term_count(op), MAX_TERMS)
+            return op.traits.linear or op.name == "cast"
 
         return self._reach((x for op in self._exact for x in op.operands if _reads(op, x)), self._sources, is_summand)
 
     @functools.cached_property
     def _hashed(self) -> set[Value]:
         """The values whose lowest bits matter as much as their highest."""
-        read = (
-            op.operands[: 1 if self._is_remainder(op.result) else 2] for op in self._ops if op.name in _READ_LOW_BITS
-        )
-        return self._reach((x for operands in read for x in operands), self._sources)
+        dividends = [op.operands[0] for op in self._ops if self._is_remainder(op.result)]
+        masked = [x for op in self._ops if op.traits.bitwise and len(op.operands) > 1 for x in op.operands]
+        return self._reach(dividends + masked, self._sources)
 
     @functools.cached_property
     def _multiplied(self) -> set[Value]:
@@ -250,12 +247,8 @@ class Magnitudes:
             return False
         if is_lacked and result not in self._of_sizes:
             return True
-        if (
-            self.is_small(op.operands[-1])
-            and op.operands[-1].is_weight
-            and op.traits.elementwise
-            and factor > _VAST_FACTOR
-        ):
+        last = op.operands[-1]
+        if op.traits.elementwise and last.is_weight and self.is_small(last) and factor > _VAST_FACTOR:
             return True
         return result in self._hashed and (factor > _MODEST_FACTOR or other in self._multiplied)
 

@@ -17,7 +17,7 @@ _MAX_MOVES = 12
 
 def is_move(op: Op) -> bool:
     """Whether `op` is a reshape, a transpose or a cast between floats."""
-    return op.name in ("reshape", "transpose") or is_float_cast(op)
+    return op.traits.rearranges or is_float_cast(op)
 
 
 def source_of(x: Value, *others: str, casts: bool = True) -> tuple[Value, list[Op]]:

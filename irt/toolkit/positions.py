@@ -142,7 +142,7 @@ def _on_diagonal(x: Value, length: Dim, position: Dim, depth: int = 12) -> Dim |
     if op.name == "arange":
         return position
     operands = [_on_diagonal(each, length, position, depth - 1) for each in op.operands]
-    if op.name in ("reshape", "transpose", "broadcast_to"):
+    if op.traits.rearranges or op.name == "broadcast_to":
         return operands[0]
     if (on_sizes := ops.DEFINITIONS[op.name].on_sizes) and None not in operands:
         with suppress(Decline):

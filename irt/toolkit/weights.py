@@ -40,8 +40,8 @@ def fold_to_constant(x: Value) -> Value:
 
 def is_own_weight(x: Value) -> bool:
     """Whether `x` is a known constant, perhaps rearranged, that nothing else reads: changing it stores nothing more."""
-    while len(x.users) <= 1 and (op := x.producer("reshape", "transpose")):
-        x = op.operands[0]
+    while len(x.users) <= 1 and x.op and x.op.traits.rearranges:
+        x = x.op.operands[0]
     return x.weight is not None and x.weight.known and (len(x.users) <= 1 or x.weight.is_small)
 
 
@@ -66,12 +66,8 @@ def fold_moves(value: Value) -> Value:
     while (op := source.op) and len(op.operands) == 1 and (op.traits.movement or op.name == "cast"):
         steps.append(op)
         source = op.operands[0]
-    if (
-        not steps
-        or not value.tensor.is_static
-        or any(step.sizes() for step in steps)
-        or (weight := source.weight) is None
-    ):
+    weight = source.weight
+    if not (steps and weight and value.tensor.is_static) or any(step.sizes() for step in steps):
         return value
     if isinstance(weight, UnknownWeight):
         recipe = hashlib.sha256(repr([(step.name, step.attrs) for step in steps]).encode()).hexdigest()[:16]
