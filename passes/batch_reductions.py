@@ -89,7 +89,7 @@ def _batched(chains: list[_Chain]) -> Value:
 def _is_partitioned(module: Module) -> bool:
     """Only StableHLO has shardings. Files from before `num_partitions` tell it by those of the arguments."""
     if count := module.attrs.get("mhlo.num_partitions"):
-        return str(count).split()[0] != "1"
+        return bool(count != 1)
     arguments = (attrs for function in module.functions for attrs in function.input_attrs)
     return any("sdy.sharding" in attrs or "devices=" in attrs.get("mhlo.sharding", "") for attrs in arguments)
 

@@ -92,6 +92,14 @@ def _lower_ranks(function: Function, context: Context) -> None:
     )
 
 
+def _give_scalars_an_axis(function: Function, context: Context) -> None:
+    for position, value in enumerate(function.inputs):
+        if isinstance(value.type, TensorType) and not value.rank:
+            context.touch(
+                function.retype_input(position, TensorType((1,), value.dtype), partial(ops.reshape, shape=()))
+            )
+
+
 def _check_types(function: Function, context: Context) -> None:
     """Note each input and output that a package passes in another type, and refuse those that it cannot pass."""
     opset, reasons = form.opset(function), []
@@ -117,7 +125,7 @@ def _check_types(function: Function, context: Context) -> None:
 def mil_interface(context: Context) -> None:
     """Fit the functions of a model from another dialect to Core ML: their names, attributes and ranks.
 
-    A complex input or output becomes a real one with a last axis of 2.
+    A complex input or output becomes a real one with a last axis of 2, and a scalar input gets the shape `[1]`.
     """
     module = context.module
     if not module.converted:
@@ -134,4 +142,5 @@ def mil_interface(context: Context) -> None:
             _rename(function)
             _pass_complex_as_pairs(function, context)
             _lower_ranks(function, context)
+            _give_scalars_an_axis(function, context)
             _check_types(function, context)
