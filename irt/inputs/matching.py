@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from irt.errors import InputError, UnsupportedError
+from irt.errors import InputError, UnsupportedError, UsageError
 from irt.formats.arrays import read_arrays
 from irt.ir import (
     STATE,
@@ -32,15 +32,24 @@ Arrays: TypeAlias = Mapping[str, Any] | str | os.PathLike[str]
 
 
 def named_weights(arrays: Arrays) -> dict[str, Weight]:
-    if not isinstance(arrays, Mapping):
+    if isinstance(arrays, str | os.PathLike):
         return read_arrays(arrays)
+    if not isinstance(arrays, Mapping):
+        raise UsageError(f"arrays are given by name, in a dict or a file, and not as a {type(arrays).__name__}")
     named = {}
     for name, array in arrays.items():
         try:
-            named[name] = array if isinstance(array, Weight) else ArrayWeight(array)
+            named[name] = array if isinstance(array, Weight) else ArrayWeight(_untracked(array))
         except (KeyError, ValueError):
             raise InputError(f"'{name}' is not an array of numbers") from None
     return named
+
+
+def _untracked(array: Any) -> Any:
+    """NumPy takes no tensor of PyTorch that has a gradient, is on another device or is in bf16."""
+    if not hasattr(array, "requires_grad"):
+        return array
+    return (array.float() if str(array.dtype) == "torch.bfloat16" else array).numpy(force=True)
 
 
 def held_tensor(value: Value, name: str) -> TensorType:
