@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from irt.api.optimizing import Options, given_options, optimize
@@ -33,11 +34,12 @@ def to_coreml(
     `torch.export`. Any other keyword is one of the `Options`, or else an example for a PyTorch module.
     """
     if is_torch(model, "Module"):
-        from irt.interop import from_torch
+        from irt.interop import torch_export
 
         keywords = {name: options.pop(name) for name in list(options) if _is_example(name, options[name], model)}
-        shapes = given_options(cast(Options, options)).get("input_shapes", {})
-        model = from_torch.export(model, examples, keywords, dynamic_shapes, shapes)
+        model = torch_export.export(model, examples, keywords, dynamic_shapes, given_options(cast(Options, options)))
+    elif callable(model) and any(is_torch(example, "Tensor") for example in examples):
+        raise UsageError("PyTorch exports only an nn.Module; give one whose forward calls this function")
     elif dynamic_shapes is not None:
         raise UsageError("dynamic_shapes is for a PyTorch module; input_shapes lets the sizes of any model vary")
     elif callable(model) and not is_torch(model, "ExportedProgram"):
@@ -45,7 +47,7 @@ def to_coreml(
 
         options.setdefault("examples", held_examples(examples))
         model = export(model, examples, given_options(cast(Options, options)))
-    elif examples:
+    elif examples and not isinstance(model, Mapping):  # That is a state dict, which gets an error of its own.
         raise UsageError("a model that is exported already takes no examples")
     if path is not None and options.get("check") is True:
         options["check"] = Check(format="mlpackage")
@@ -56,9 +58,9 @@ def to_coreml(
 
 
 def _is_example(name: str, item: Any, model: Any) -> bool:
-    from irt.interop import from_torch
+    from irt.interop import torch_export
 
-    is_taken = from_torch.takes(model)(name)
+    is_taken = torch_export.takes(model)(name)
     if is_torch(item, "Tensor") or (is_taken and name not in Options.__annotations__):
         return True
     return is_taken is None and not difflib.get_close_matches(name, Options.__annotations__, 1, cutoff=0.8)

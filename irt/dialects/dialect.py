@@ -16,7 +16,7 @@ from irt.ops import Definition
 from irt.plugins import Registry
 from irt.rewrite.target import Limits
 from irt.settings import Settings
-from irt.shapes import Shape, symbolic
+from irt.shapes import Ints, Shape, symbolic
 
 Translation: TypeAlias = Callable[[Op], Replacement]
 """Gives floating ops that compute what the op does, or raises `Decline`."""
@@ -125,6 +125,9 @@ class Dialect:
             named_sizes(name, sizes_in(x.type), attrs.get(self.shape_ranges))
             for name, x, attrs in zip(function.input_names, function.inputs, function.input_attrs)
         ]
+
+    def require_shape(self, function: Function, position: int, shape: Ints) -> None:
+        """Raise an error if an input cannot have this shape, for a reason that its bounds do not tell."""
 
     def constant(self, weight: Weight) -> Op:
         """An op that gives `weight`."""

@@ -72,6 +72,9 @@ def give_shapes(function: Function, given: Mapping[str, Shapes]) -> None:
     listed: dict[str, Any] = {name: shapes for name, shapes in read.items() if len(shapes) > 1}
     ranged = {name: shapes[0] for name, shapes in read.items() if any(isinstance(x, RangeDim) for x in shapes[0])}
     single: dict[str, Any] = {name: shapes[0] for name, shapes in read.items() if name not in listed | ranged}
+    for name, shapes in listed.items():
+        for shape in shapes:
+            DIALECTS[function.module.dialect].require_shape(function, function.input_index(name), shape)
     fix_shapes(function, _with_followers(function, single))
     for name, sizes in ranged.items():
         _narrow(function, name, sizes)
@@ -109,6 +112,7 @@ def fix_shapes(function: Function, shapes: Mapping[str, Sequence[int]]) -> None:
         position = function.input_index(name)
         value, attrs = function.inputs[position], function.input_attrs[position]
         _require_allowed(name, tuple(shape), TensorType(allowed[position], held_tensor(value, name).dtype), attrs)
+        DIALECTS[module.dialect].require_shape(function, position, tuple(shape))
         if module.viewed:
             sizes.learn(allowed[position], shape)
         else:

@@ -41,6 +41,8 @@ def is_torch(thing: Any, kind: str) -> bool:
 
 
 def adopt(thing: Any) -> Adopted:
+    if isinstance(thing, Adopted):
+        return thing
     if isinstance(thing, Module):
         return Adopted(thing.copy())
     if isinstance(thing, str) and "\n" in thing:
@@ -55,6 +57,8 @@ def adopt(thing: Any) -> Adopted:
         raise UsageError(
             "a PyTorch module needs examples; give torch.export.export(model, examples), or see irt.to_coreml"
         )
+    if isinstance(thing, Mapping) and any(is_torch(item, "Tensor") for item in thing.values()):
+        raise UsageError("a state dict has weights but no graph; load it into its nn.Module, and convert that")
     kinds = _kinds(thing)
     if kinds & {("jax", "Exported"), ("jax", "Lowered")}:
         from irt.interop import from_jax

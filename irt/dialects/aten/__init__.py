@@ -7,7 +7,7 @@ from functools import cached_property
 from irt.dialects.aten import form
 from irt.dialects.dialect import Dialect, Table
 from irt.ir import Function, Module, Op, Traits, Weight, erase_dead
-from irt.shapes import Shape
+from irt.shapes import Ints, Shape
 
 
 class Aten(Dialect):
@@ -25,6 +25,11 @@ class Aten(Dialect):
         from irt.dialects.aten.sizes import input_sizes
 
         return input_sizes(function, super().input_sizes(function))
+
+    def require_shape(self, function: Function, position: int, shape: Ints) -> None:
+        from irt.dialects.aten.guards import require_shape
+
+        require_shape(function, position, shape)
 
     def constant(self, weight: Weight) -> Op:
         return Op(form.CONSTANT, (), [weight.type], {"value": weight})
@@ -47,6 +52,7 @@ class Aten(Dialect):
             described = function.input_attrs
             function.op.attrs["arg_attrs"] = [{k: v for k, v in each.items() if k != form.SIZES} for each in described]
             function.op.attrs.pop(form.SYMBOLS, None)
+            function.op.attrs.pop(form.GUARDS, None)
 
 
 DIALECT = Aten()

@@ -37,13 +37,14 @@ Promoted: TypeAlias = Annotated[Value, "in the result's element type"]
 Axes: TypeAlias = Annotated[Ints, "of self"]
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONAL = frozenset(("dtype", "out_dtype", "out_int32", "half_to_float", form.OVERLOAD))
+TRAINING_MODE = "the model was exported in training mode; call .eval() on it first"
+_OPTIONAL = frozenset(("dtype", "out_dtype", "out_int32", "half_to_float", form.OVERLOAD, form.IN_PLACE))
 """The arguments that a view need not take, since the result's type or the other arguments tell them."""
 _CATEGORIES = {"bool": 0, "uint": 1, "int": 1, "float": 2, "complex": 3}
 
 
 class Aliasing(Enum):
-    """When the results of an op share memory with its first argument."""
+    """When the results of an op share memory with its first argument, or each with its own tensor of that list."""
 
     NEVER, ALWAYS = "never", "always"
     IF_UNCHANGED = "if its type and its strides stay as they are"
@@ -55,7 +56,10 @@ class Meaning:
     """What an ATen op computes. Calling it with the op gives its results in the vocabulary."""
 
     function: Callable[..., Any]
-    aliasing: Aliasing
+    aliasing: Aliasing | Callable[[Op], Aliasing]
+
+    def aliasing_of(self, op: Op) -> Aliasing:
+        return self.aliasing if isinstance(self.aliasing, Aliasing) else self.aliasing(op)
 
     @functools.cached_property
     def kinds(self) -> dict[str, Any]:
@@ -77,7 +81,7 @@ class Meaning:
         return list(map(as_stated, values, types))
 
     def apply(self, given: dict[str, Any], result: TensorType, count: int) -> list[Value]:
-        kinds = self.kinds
+        kinds, is_in_place = self.kinds, form.IN_PLACE in given
         if "self" in given and "self" not in kinds and "input" in kinds:  # Schemas of one op differ in this name.
             given = {"input" if name == "self" else name: item for name, item in given.items()}
         if unknown := given.keys() - kinds.keys() - _OPTIONAL:
@@ -88,7 +92,9 @@ class Meaning:
             given["dim"] = _axes(given.get("dim", self._parameters["dim"].default), kinds["dim"], given["self"].rank)
         if missing := self._required - given.keys():
             raise Decline(f"irt knows it only with the argument '{min(missing)}'")
-        dtype = _working_type(result.dtype, [item for name, item in given.items() if kinds[name] == Promoted])
+        dtype = _working_type(
+            result.dtype, [item for name, item in given.items() if kinds[name] == Promoted], is_in_place
+        )
         bound = {name: _converted(item, kinds[name], dtype, name) for name, item in given.items()}
         stated = {name: item for name, item in (("result", result), ("count", count)) if name in kinds}
         return ops.as_values(self.function(**stated | bound))
@@ -97,7 +103,7 @@ class Meaning:
 MEANINGS: dict[str, Meaning] = {}
 
 
-def define_torch_op(*names: str, aliasing: Aliasing = Aliasing.NEVER) -> Callable[[F], F]:
+def define_torch_op(*names: str, aliasing: Aliasing | Callable[[Op], Aliasing] = Aliasing.NEVER) -> Callable[[F], F]:
     """Give PyTorch's ops of these names, such as `"library::op"`, the meaning of the decorated function.
 
     It takes the op's arguments by their names in its schema, and computes the results with `irt.ops`.
@@ -139,8 +145,10 @@ def _converted(item: Any, kind: Any, dtype: DType, name: str) -> Any:
     return ops.to_dim(item) if kind == Dim else item
 
 
-def _working_type(dtype: DType, operands: list[Any]) -> DType:
+def _working_type(dtype: DType, operands: list[Any], is_in_place: bool) -> DType:
     """Beside a narrow float, PyTorch keeps a Python number in 32 bits. That matters if it is out of range."""
+    if is_in_place:
+        dtype = functools.reduce(_wider, [x.dtype for x in operands if isinstance(x, Value) and x.rank], dtype)
     if dtype.is_float and dtype.bits < 32:
         sizes = (abs(x) for x in operands if isinstance(x, int | float) and x and np.isfinite(float(x)))
         if any(not dtype.smallest_normal <= size <= dtype.limits[1] for size in sizes):

@@ -37,6 +37,7 @@ def decomposed(op: Op) -> list[Value]:
     import torch
 
     (namespace, _, name), given = op.name.removeprefix("aten.").rpartition("."), form.arguments(op)
+    given.pop(form.IN_PLACE, None)
     try:
         target = getattr(getattr(getattr(torch.ops, namespace or "aten"), name), given.pop(form.OVERLOAD) or "default")
     except (AttributeError, KeyError):

@@ -20,13 +20,18 @@ from irt.ir import DTYPES, Block, DType, Op, Type, Value, Verbatim
 
 CONSTANT, READ_STATE, WRITE_STATE = "aten.constant", "aten.read_state", "aten.write_state"
 WRITE_THROUGH = "aten.write_through"
-"""A tensor after a write to a view of it. It has the arguments of the op that made the view, and four more: that op's
-name as `view`, the `position` of the view among its `results`, which is their number, and the `update`."""
+"""A tensor after a write to a view of it. It has the arguments of the op that made the view, and five more: that op's
+name as `view`, the `position` of the view among its `results`, which is their number, the operand that is the `parent`,
+and the `update`."""
 OVERLOAD = "overload"
 SIZES = "aten.sizes"
 """The attribute of a flexible input that holds the formula for each of its sizes."""
 SYMBOLS = "aten.symbols"
 """The attribute of a function that holds the least, the greatest and the usual value of each symbol, or -1 for none."""
+GUARDS = "aten.guards"
+"""The attribute of a function that holds the conditions on its symbols."""
+IN_PLACE = "in_place"
+"""Marks an op whose result has the element type of the tensor that it overwrote, which its operands may exceed."""
 PLACEMENT = frozenset(("device", "layout", "memory_format", "pin_memory", "non_blocking", "requires_grad"))
 """The arguments that are left out, since they have no bearing on any value."""
 
@@ -75,9 +80,9 @@ def create(name: str, given: Mapping[str, Any], types: Iterable[Type]) -> Op:
     return Op(name, operands, types, attrs, regions)
 
 
-def arguments(op: Op) -> dict[str, Any]:
+def arguments(op: Op, operands: Sequence[Value] | None = None) -> dict[str, Any]:
     """The arguments of `op` by name. A run-time number is a Python number or a size wherever that can be told."""
-    return {name: _argument(item, op.operands, op.regions) for name, item in op.attrs.items()}
+    return {name: _argument(item, operands or op.operands, op.regions) for name, item in op.attrs.items()}
 
 
 def _argument(item: Any, operands: Sequence[Value], regions: Sequence[Block]) -> Any:

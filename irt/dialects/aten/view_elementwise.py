@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 
 from irt import ops
-from irt.dialects.aten.binding import Promoted, Scalar, as_tensor, aten, aten_view, promoted
+from irt.dialects.aten.binding import TRAINING_MODE, Aliasing, Promoted, Scalar, as_tensor, aten, aten_view, promoted
 from irt.dialects.logarithm import log2
 from irt.errors import require
 from irt.ir import BOOL, TensorType, Value
@@ -33,6 +33,10 @@ def _comparison(names: str, compare: Binary) -> None:
     aten(*names.split())(lambda self, other: compare(*promoted(self, other)))
 
 
+def _logical(name: str, combine: Binary) -> None:
+    aten(name)(lambda self, other: combine(as_tensor(self, BOOL), as_tensor(other, BOOL)))
+
+
 def _rounding(step: Unary) -> Unary:
     return lambda x: step(x) if x.dtype.is_float else x
 
@@ -41,7 +45,7 @@ def _truncated(x: Value) -> Value:
     return ops.where(ops.less(x, 0), ops.ceil(x), ops.floor(x))
 
 
-def is_nan(x: Value) -> Value:
+def _is_nan(x: Value) -> Value:
     return ops.not_equal(x, x)
 
 
@@ -63,31 +67,14 @@ def _hard_sigmoid(x: Value) -> Value:
     return ops.hard_sigmoid(x, 1 / 6, 0.5)
 
 
-for _name in [
-    "sqrt",
-    "rsqrt",
-    "exp",
-    "expm1",
-    "log",
-    "log1p",
-    "sin",
-    "cos",
-    "tan",
-    "sinh",
-    "cosh",
-    "tanh",
-    "erf",
-    "erfc",
-    "sigmoid",
-    "relu",
-    "silu",
-]:
+for _name in "sqrt rsqrt exp expm1 log log1p erf erfc sigmoid relu silu".split():  # noqa: SIM905
     _unary(_name, getattr(ops, _name))
 for _name in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]:
+    _unary(_name, getattr(ops, _name))
     _unary(f"a{_name} arc{_name}", getattr(ops, f"a{_name}"))
 _unary("neg negative", ops.negative)
 _unary("bitwise_not", ops.bitwise_not)
-_unary("logical_not", ops.bitwise_not)
+_unary("logical_not", lambda x: ops.bitwise_not(as_tensor(x, BOOL)), promotes=False)
 _unary("sign", _sign)
 _unary("floor", _rounding(ops.floor))
 _unary("ceil", _rounding(ops.ceil))
@@ -110,9 +97,9 @@ _unary("log_sigmoid", lambda x: -ops.softplus(-x))
 _unary("selu", lambda x: ops.elu(x, 1.6732632423543772) * 1.0507009873554805)
 _unary("abs absolute", lambda x: x if x.dtype.kind == "uint" else ops.abs(x), promotes=False)
 _unary("angle", lambda x: ops.atan2(ops.imag(x), ops.real(x)) if x.dtype.is_complex else _angle(x), promotes=False)
-_unary("isnan", is_nan, promotes=False)
+_unary("isnan", _is_nan, promotes=False)
 _unary("isinf", _is_infinite, promotes=False)
-_unary("isfinite", lambda x: ops.bitwise_not(_is_infinite(x) | is_nan(x)), promotes=False)
+_unary("isfinite", lambda x: ops.bitwise_not(_is_infinite(x) | _is_nan(x)), promotes=False)
 
 _binary("mul multiply", lambda x, y: x & y if x.dtype is BOOL else x * y)
 _binary("true_divide", ops.divide)
@@ -122,12 +109,12 @@ _binary("atan2 arctan2", ops.atan2)
 _binary("hypot", lambda x, y: ops.abs(ops.complex(x, y)))
 _binary("logaddexp", lambda x, y: ops.where(ops.equal(x, y), x + math.log(2), _log_of_sum(x, y)))
 _binary("maximum", ops.maximum)
-_binary("fmax", lambda x, y: ops.where(is_nan(x), y, ops.where(is_nan(y), x, ops.maximum(x, y))))
-_binary("fmin", lambda x, y: ops.where(is_nan(x), y, ops.where(is_nan(y), x, ops.minimum(x, y))))
+_binary("fmax", lambda x, y: ops.where(_is_nan(x), y, ops.where(_is_nan(y), x, ops.maximum(x, y))))
+_binary("fmin", lambda x, y: ops.where(_is_nan(x), y, ops.where(_is_nan(y), x, ops.minimum(x, y))))
 _binary("minimum", ops.minimum)
-_binary("bitwise_and logical_and __and__", ops.bitwise_and)
-_binary("bitwise_or logical_or __or__", ops.bitwise_or)
-_binary("bitwise_xor logical_xor __xor__", ops.bitwise_xor)
+for _name in ("and", "or", "xor"):
+    _binary(f"bitwise_{_name} __{_name}__", getattr(ops, f"bitwise_{_name}"))
+    _logical(f"logical_{_name}", getattr(ops, f"bitwise_{_name}"))
 _binary("bitwise_left_shift __lshift__", ops.shift_left)
 _binary(
     "bitwise_right_shift __rshift__",
@@ -146,15 +133,20 @@ aten_view("imag")(lambda self: ops.imag(self))
 aten_view("conj", "_conj")(lambda self: ops.conj(self))
 aten_view("view_as_real")(lambda self: ops.to_pairs(self))
 aten_view("view_as_complex")(lambda self: ops.from_pairs(self))
-aten("conj_physical", "_conj_physical")(lambda self: ops.conj(self))
+aten("_conj_physical")(lambda self: ops.conj(self))
 aten("prims::convert_element_type")(lambda a: a)
 aten("complex")(lambda real, imag: ops.complex(real, imag))
 aten("polar")(lambda abs, angle: ops.complex(abs * ops.cos(angle), abs * ops.sin(angle)))
 
 
+@aten("conj_physical", aliasing=lambda op: Aliasing.NEVER if op.result.dtype.is_complex else Aliasing.ALWAYS)
+def conjugate(self: Value) -> Value:
+    return ops.conj(self)
+
+
 def _angle(x: Value) -> Value:
     require(x.dtype.is_float, "irt knows it only for floats and complex numbers")
-    return ops.where(ops.less(x, 0), math.pi, ops.where(is_nan(x), x, 0))
+    return ops.where(ops.less(x, 0), math.pi, ops.where(_is_nan(x), x, 0))
 
 
 @aten("add")
@@ -261,7 +253,7 @@ def nan_to_number(
     low, high = self.dtype.limits
     x = ops.where(ops.equal(self, math.inf), high if posinf is None else posinf, self)
     x = ops.where(ops.equal(self, -math.inf), low if neginf is None else neginf, x)
-    return ops.where(is_nan(self), nan or 0, x)
+    return ops.where(_is_nan(self), nan or 0, x)
 
 
 @aten("gelu")
@@ -272,6 +264,12 @@ def gelu(self: Value, approximate: str = "none") -> Value:
 @aten("leaky_relu")
 def leaky_relu(self: Value, negative_slope: float = 0.01) -> Value:
     return ops.leaky_relu(self, float(negative_slope))
+
+
+@aten("rrelu")
+def randomized_leaky_relu(self: Value, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False) -> Value:
+    require(not training, TRAINING_MODE)
+    return leaky_relu(self, (lower + upper) / 2)
 
 
 @aten("prelu")

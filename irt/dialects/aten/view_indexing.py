@@ -9,7 +9,8 @@ from typing import Any
 
 from irt import ops
 from irt.dialects.aten.binding import Promoted, Scalar, as_tensor, aten, promoted
-from irt.dialects.aten.view_shape import flatten, move_axes, select, stack
+from irt.dialects.aten.view_shape import flatten, move_axes
+from irt.dialects.aten.view_slicing import select, stack
 from irt.errors import require
 from irt.ir import BOOL, DYNAMIC, I32, I64, TensorType, Value
 from irt.ops import Axis, Bounds, Combiner

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from irt import ops
-from irt.dialects.aten.binding import Promoted, aten, aten_view
-from irt.dialects.aten.view_products import TRAINING_MODE
-from irt.dialects.aten.view_shape import select, stack, transpose
+from irt.dialects.aten.binding import TRAINING_MODE, Promoted, aten, aten_view
+from irt.dialects.aten.view_shape import transpose
+from irt.dialects.aten.view_slicing import select, stack
 from irt.errors import require
 from irt.ir import BOOL, Value
 from irt.shapes import Dim, Shape

@@ -7,14 +7,13 @@ import string
 from typing import Any
 
 from irt import ops
-from irt.dialects.aten.binding import Promoted, Scalar, as_tensor, aten
+from irt.dialects.aten.binding import TRAINING_MODE, Aliasing, Promoted, Scalar, as_tensor, aten
 from irt.dialects.aten.view_indexing import repeat_interleave, search_sorted
-from irt.dialects.aten.view_shape import diagonal, flatten
+from irt.dialects.aten.view_shape import flatten
+from irt.dialects.aten.view_slicing import diagonal
 from irt.errors import require
-from irt.ir import BOOL, F32, I32, Value
+from irt.ir import BOOL, F32, I32, Op, Value
 from irt.shapes import SymDim, exact_quotient
-
-TRAINING_MODE = "the model was exported in training mode; call .eval() on it first"
 
 
 @aten("matmul", "mm", "bmm", "mv", "dot")
@@ -46,7 +45,13 @@ def add_products(self: Promoted, batch1: Promoted, batch2: Promoted, beta: Scala
     return add_product(self, batch1, batch2, beta, alpha)
 
 
-@aten("einsum")
+def _aliasing_of_einsum(op: Op) -> Aliasing:
+    """With one factor and nothing to sum, it only permutes axes and takes diagonals."""
+    terms, result = _spelt_out(op.attrs["equation"], list(op.operands))
+    return Aliasing.ALWAYS if len(terms) == 1 and {*terms[0]} <= {*result} else Aliasing.NEVER
+
+
+@aten("einsum", aliasing=_aliasing_of_einsum)
 def einsum(equation: str, tensors: list[Promoted], path: Any = None) -> Value:
     """The factors are multiplied from the left, and each letter is summed as soon as no later one has it."""
     terms, result = _spelt_out(equation, tensors)

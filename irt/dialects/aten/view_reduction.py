@@ -7,12 +7,13 @@ from collections.abc import Callable
 from typing import Any
 
 from irt import ops
-from irt.dialects.aten.binding import Axes, Promoted, as_tensor, aten, promoted
-from irt.dialects.aten.view_shape import broadcast_together, flatten, slice_of
+from irt.dialects.aten.binding import Aliasing, Axes, Promoted, as_tensor, aten, promoted
+from irt.dialects.aten.view_shape import broadcast_together, flatten
+from irt.dialects.aten.view_slicing import narrow, slice_of
 from irt.errors import require
 from irt.ir import BOOL, I32, TensorType, Value
 from irt.ops import Axis, Combiner
-from irt.shapes import Dim, dims, permuted, with_size
+from irt.shapes import Dim, dims, padded_to, permuted, with_size
 
 Reduction = Callable[[Value, Any], Value]
 
@@ -69,6 +70,12 @@ _truth("any", ops.reduce_max)
 _truth("all", ops.reduce_min)
 _extreme("max", ops.maximum, ops.reduce_max, ops.argmax)
 _extreme("min", ops.minimum, ops.reduce_min, ops.argmin)
+
+
+@aten("sum_to_size", aliasing=Aliasing.IF_UNCHANGED)
+def sum_to_size(self: Promoted, size: list[Dim]) -> Value:
+    axes = [axis for axis, (old, new) in enumerate(zip(self.shape, padded_to(tuple(size), self.rank))) if old != new]
+    return ops.reshape(ops.reduce_sum(_orderable(self), axes), size)
 
 
 @aten("var_mean", "var")
@@ -217,6 +224,21 @@ def top_k(self: Value, k: Dim, dim: Axis = -1, largest: bool = True, sorted: boo
     if isinstance(k, int):
         return ops.top_k(self, k, dim, largest)
     return [ops.slice_axis(x, dim, 0, dims.minimum(k, x.shape[dim])) for x in sort(self, dim, largest)]
+
+
+@aten("kthvalue")
+def kth_value(self: Value, k: Dim, dim: Axis = -1, keepdim: bool = False) -> list[Value]:
+    return [_finished(narrow(x, dim, k - 1, 1), dim, keepdim) for x in sort(self, dim)]
+
+
+@aten("median")
+def median(self: Value, dim: int | None = None, keepdim: bool = False) -> list[Value]:
+    """The lower of the two in the middle, or else NaN, which is sorted last."""
+    x = flatten(self) if dim is None or not self.rank else self
+    axis = (dim or 0) % x.rank
+    require(x.shape[axis] != 0, "it has no elements")
+    middle, last = (kth_value(x, k, axis, keepdim) for k in ((x.shape[axis] + 1) // 2, x.shape[axis]))
+    return [ops.where(ops.not_equal(last[0], last[0]), *pair) for pair in zip(last, middle)]
 
 
 @aten("histc")

@@ -10,7 +10,8 @@ import numpy as np
 
 from irt import ops
 from irt.dialects.aten.binding import as_tensor, aten
-from irt.dialects.aten.view_shape import pad, transpose, windows_of
+from irt.dialects.aten.view_shape import transpose
+from irt.dialects.aten.view_slicing import pad, windows_of
 from irt.errors import require
 from irt.ir import F32, I32, Value
 from irt.shapes import Dim, dims, permuted, with_size

@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 from irt import ops
 from irt.dialects.aten.binding import Promoted, aten
-from irt.dialects.aten.view_shape import flatten, move_axes, transpose, unflatten, windows_of
+from irt.dialects.aten.view_shape import flatten, move_axes, transpose, unflatten
+from irt.dialects.aten.view_slicing import windows_of
 from irt.errors import require
 from irt.ir import I32, Value
 from irt.ops.folding import precomputed

@@ -6,6 +6,7 @@ from irt import ops
 from irt.dialects.aten import (  # noqa: F401
     form,
     view_control,
+    view_creation,
     view_elementwise,
     view_indexing,
     view_neural,
@@ -14,7 +15,9 @@ from irt.dialects.aten import (  # noqa: F401
     view_reduction,
     view_shape,
     view_signals,
+    view_slicing,
     view_windows,
+    view_writes,
 )
 from irt.dialects.aten.binding import MEANINGS, Aliasing, Meaning, define_torch_op
 from irt.dialects.dialect import Table, Translation
@@ -48,6 +51,6 @@ VIEWS = _Views(
         form.CONSTANT: lambda op: ops.constant(op.attrs["value"]),
         form.READ_STATE: lambda op: ops.read_state(*op.operands),
         form.WRITE_STATE: lambda op: ops.write_state(*op.operands),
-        form.WRITE_THROUGH: view_shape.write_through,
+        form.WRITE_THROUGH: view_writes.write_through,
     }
 )

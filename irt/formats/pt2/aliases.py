@@ -30,16 +30,19 @@ class Tensor:
         """The tensors that may share its memory, and are not stale."""
         self._is_stale = False
 
-    def made_from(self, parent: Tensor, op: Op) -> None:
-        """Note that `op` gave this tensor, and read `parent` first."""
-        if op.name in MEANINGS and MEANINGS[op.name].aliasing is not Aliasing.NEVER:
-            self._parent, self._op, self._position = parent, op, op.results.index(self._value)
-            parent._views.append(self)
+    def made_from(self, first: Tensor | list[Tensor], op: Op) -> None:
+        """Note that `op` gave this tensor, and that `first` was its first tensor or list of them."""
+        if op.name in MEANINGS and MEANINGS[op.name].aliasing_of(op) is not Aliasing.NEVER:
+            self._op, self._position = op, op.results.index(self._value)
+            self._parent, self._operand = (
+                (first, 0) if isinstance(first, Tensor) else (first[self._position], self._position)
+            )
+            self._parent._views.append(self)
 
     def read(self, block: Block) -> Value:
         if self._is_stale and self._parent:
             again = self._op.clone({})
-            again.operands[0] = self._parent.read(block)
+            again.operands[self._operand] = self._parent.read(block)
             self._refresh(block.insert(again).results[self._position])
         return self._value
 
@@ -49,10 +52,11 @@ class Tensor:
             self._outdate_views()
             self._value = value
             return
-        op, whole = self._op, self._parent.read(block)
-        attrs = {"view": op.name, "position": self._position, "results": len(op.results)}
+        op, operands = self._op, [*self._op.operands, value]
+        operands[self._operand] = whole = self._parent.read(block)
+        attrs = {"view": op.name, "position": self._position, "results": len(op.results), "parent": self._operand}
         attrs |= op.attrs | {"update": {"tensor": len(op.operands)}}
-        through = Op(form.WRITE_THROUGH, [whole, *op.operands[1:], value], [whole.type], attrs, location=location)
+        through = Op(form.WRITE_THROUGH, operands, [whole.type], attrs, location=location)
         self._parent.write(block.insert(through).result, block, location)
         self._refresh(value)
 
@@ -74,7 +78,7 @@ class Tensor:
     def _shares_memory(self) -> bool:
         """Whether an op that copies only if it must gave a view. It is asked only once either side is written to."""
         assert self._parent is not None
-        aliasing, old, new = MEANINGS[self._op.name].aliasing, self._parent.meta, self.meta
+        aliasing, old, new = MEANINGS[self._op.name].aliasing_of(self._op), self._parent.meta, self.meta
         if aliasing is Aliasing.ALWAYS:
             return True
         if self._op.attrs.get("copy") or (old["dtype"], old["device"]) != (new["dtype"], new["device"]):
@@ -86,7 +90,7 @@ class Tensor:
             cause = f"irt cannot tell whether a write in place reaches through {self._op.name}: {declined.cause}"
             raise UnsupportedError(cause, self._op.location) from None
         if aliasing is Aliasing.IF_UNCHANGED:
-            return all(size == 1 or a == b for size, a, b in zip(shape, strides, new_strides))
+            return shape == new_shape and all(size == 1 or a == b for size, a, b in zip(shape, strides, new_strides))
         runs = ([axis for axis in run if shape[axis] != 1] for run, _ in reshape_groups(shape, new_shape))
         return all(strides[a] == strides[b] * shape[b] for run in runs for a, b in itertools.pairwise(run))
 

@@ -44,6 +44,12 @@ def tensor_type(meta: Json) -> TensorType:
     return checked_type([size.get("as_int", DYNAMIC) for size in meta["sizes"]], element_type(meta["dtype"]))
 
 
+def _places(meta: Json) -> Array:
+    """Where each element of a tensor is in its storage."""
+    axes = (np.arange(size["as_int"]) * step["as_int"] for size, step in zip(meta["sizes"], meta["strides"]))
+    return np.asarray(sum(np.ix_(*axes), meta["storage_offset"]["as_int"]))
+
+
 class _Window(io.RawIOBase):
     """A file over bytes or a mapping, which `io.BytesIO` would copy."""
 
@@ -147,6 +153,13 @@ class Archive:
         if key not in self._weights:
             self._weights[key] = self._mapped(name, payload["path"], meta)
         return self._weights[key]
+
+    def overlap(self, name: str, other: str) -> bool:
+        """Whether two weights share some of their elements, but are not tied."""
+        first, second = self._payloads[name], self._payloads[other]
+        if first["path"] != second["path"] or self.weight(name) is self.weight(other):
+            return False
+        return bool(np.isin(_places(first["tensor_meta"]), _places(second["tensor_meta"])).any())
 
     def _mapped(self, name: str, path: str, meta: Json) -> Weight:
         type, entry = tensor_type(meta), self._entry(path)

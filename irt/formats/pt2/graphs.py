@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 from typing import Any
 
@@ -16,6 +17,7 @@ from irt.ir import BOOL, F64, I64, ArrayWeight, Block, Location, Op, TensorType,
 
 _NUMBER_TYPES = {"as_sym_int": I64, "as_sym_float": F64, "as_sym_bool": BOOL}
 _LITERALS = {"as_int", "as_ints", "as_int_lists", "as_bool", "as_bools", "as_string", "as_strings"}
+_KEYWORD = 2
 _WRAPPERS = ("aten.higher_order.wrap_with_set_grad_enabled", "aten.higher_order.wrap_with_autocast")
 """Their graphs run as they are: under autocast, the result types tell what was narrowed."""
 _PARAMETERS = {
@@ -161,31 +163,34 @@ class GraphReader:
             for i, each in enumerate(node["inputs"])
             if each["name"] not in form.PLACEMENT
         }
-        first, target = next(iter(given.values()), None), given.pop("out", None) if overload.endswith("out") else None
+        first = next((item for item in given.values() if isinstance(item, Tensor | list)), None)
+        outputs = [each for output in node["outputs"] for each in _named(output) if each[0] != "as_none"]
+        targets = [given.pop(key) for key in _out_arguments(node)]
         if (in_place := _IN_PLACE.fullmatch(name)) and name != "aten.resize_":
             name = f"aten.{in_place[1]}" if in_place[1] else f"aten.__{in_place[2]}__"
-            target = first
-        given |= _memory_of(first, name)
-        outputs = [each for output in node["outputs"] for each in _named(output) if each[0] != "as_none"]
-        if name in MEANINGS and len(node["outputs"]) > 1:  # A view need not give the last results if they are unused.
-            outputs = outputs[
-                : max((i for i, (_, each) in enumerate(outputs) if each in self._names_in_use), default=0) + 1
-            ]
+            changes_only_strides = name in MEANINGS and MEANINGS[name].aliasing is Aliasing.ALWAYS
+            targets = [first] if isinstance(first, Tensor) and not changes_only_strides else []
+        given |= _memory_of(first, name) | {form.OVERLOAD: overload} | ({form.IN_PLACE: True} if targets else {})
+        if name in MEANINGS and len(node["outputs"]) > 1 and not targets:
+            while len(outputs) > 1 and outputs[-1][1] not in self._names_in_use:  # A view need not give these.
+                outputs.pop()
         types: list[Type] = [self.type_of(*each) for each in outputs]
-        op = form.create(
-            name, {key: self._values(item) for key, item in given.items()} | {form.OVERLOAD: overload}, types
-        )
+        op = form.create(name, {key: self._values(item) for key, item in given.items()}, types)
         op.location = SourceLocation(node, self._file)
         self._block.insert(op)
-        changes_only_strides = name in MEANINGS and MEANINGS[name].aliasing is Aliasing.ALWAYS
-        if isinstance(target, Tensor) and outputs and not changes_only_strides:
-            target.write(op.result, self._block, op.location)
-            self.names[outputs[0][1]] = target
-            return
-        for (kind, output), value in zip(outputs, op.results):
-            result = self.define(kind, output, value)
-            if isinstance(result, Tensor) and isinstance(first, Tensor):
+        for (kind, output), value, target in zip(outputs, op.results, targets or itertools.repeat(None)):
+            if target:
+                target.write(value, self._block, op.location)
+                self.names[output] = target
+            elif isinstance(result := self.define(kind, output, value), Tensor) and isinstance(first, Tensor | list):
                 result.made_from(first, op)
+
+
+def _out_arguments(node: Json) -> list[str]:
+    """The tensors that take the results, as in `out=(values, indices)`. They are the last keywords, one for each."""
+    last = node["inputs"][-len(node["outputs"]) :] if node["target"].startswith("torch.ops.aten.") else []
+    names = [each["name"] for each in last if each.get("kind") == _KEYWORD and "as_tensor" in each["arg"]]
+    return names if len(names) == len(node["outputs"]) and (len(names) > 1 or names == ["out"]) else []
 
 
 def _name_of(target: str) -> tuple[str, str]:

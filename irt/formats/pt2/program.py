@@ -12,6 +12,7 @@ from irt.errors import UnsupportedError
 from irt.formats.pt2.aliases import Tensor
 from irt.formats.pt2.archive import Archive, Json
 from irt.formats.pt2.graphs import GraphReader, only_entry
+from irt.formats.pt2.symbols import state_symbols
 from irt.ir import (
     BOOL,
     NAME,
@@ -28,8 +29,6 @@ from irt.ir import (
 )
 
 _STORED = ("parameter", "buffer", "tensor_constant")
-_NO_LIMIT = 1 << 31
-_GUARDS_SHOWN = 3
 
 
 def read_program(archive: Archive) -> Module:
@@ -53,21 +52,18 @@ class _Program:
         """Each parameter, buffer and constant, by its path in the model."""
         self._tied: dict[Weight, Tensor] = {}
         self._constants: dict[str, Op] = {}
-        self._usual: dict[str, int] = {}
         for spec in self._whole["signature"]["input_specs"]:
             self._read_input(*only_entry(spec))
         outputs = self._read_outputs()
         self._add_states()
-        self._body.insert(Op("func.return", outputs.values()))
+        self._body.insert(Op("func.return", outputs.values(), location=self.module.location))
         function = self.module.add(Function.create("main", self._body))
         function.op.location = self.module.location
         function.op.attrs |= {"arg_attrs": self._inputs, "res_attrs": [{NAME: name} for name in outputs]}
         for op in reversed(list(self._body)):  # So that PyTorch is not asked to decompose what nothing needs.
             if DIALECT.traits(op).pure and not any(x.users for x in op.results):
                 op.erase()
-        self._note_guards()
-        if self._usual:
-            function.op.attrs[form.SYMBOLS] = {name: self._range(name) for name in self._usual}
+        state_symbols(function, archive.program, {name: x.meta["sizes"] for name, x in self._given.items()})
 
     def _read_input(self, role: str, spec: Json) -> None:
         if role in _STORED:
@@ -85,7 +81,6 @@ class _Program:
                 given = self._reader.define(kind, name, self._add_input(name, self._reader.type_of(kind, name)))
                 if isinstance(given, Tensor):
                     self._given[name] = given
-                    self._note_sizes(given.meta["sizes"])
         elif role != "constant_input":
             raise UnsupportedError(f"it takes a {role.replace('_', ' ')}, and irt reads only tensors and numbers")
 
@@ -93,30 +88,6 @@ class _Program:
         self._body.arguments.append(Value(type))
         self._inputs.append({NAME: name})
         return self._body.arguments[-1]
-
-    def _note_sizes(self, sizes: list[Json]) -> None:
-        formulas = [size.get("as_expr", {"expr_str": ""}) for size in sizes]
-        for formula in formulas:
-            for name in re.findall(r"Symbol\('(\w+)'", formula["expr_str"]):
-                self._usual.setdefault(name, -1)
-                if formula["expr_str"].startswith("Symbol") and formula["hint"]:
-                    self._usual[name] = formula["hint"]["as_int"]
-                self._inputs[-1][form.SIZES] = [each["expr_str"] for each in formulas]
-
-    def _note_guards(self) -> None:
-        """The conditions of divisibility, which no range or shared symbol states."""
-        guards = [
-            guard for guard in self._archive.program.get("guards_code", ()) if re.search(r" % \d+\)+ [!=]= 0$", guard)
-        ]
-        if guards := [re.sub(r"L\['(\w+)'\]", r"\1", guard).replace(".size()", ".shape") for guard in guards]:
-            more = f", and {len(guards) - _GUARDS_SHOWN} more conditions" * (len(guards) > _GUARDS_SHOWN)
-            self.module.notes.append(f"the export holds only where {' and '.join(guards[:_GUARDS_SHOWN])}{more}")
-
-    def _range(self, symbol: str) -> list[int]:
-        """An export takes every size to be at least 2, and then accepts 1 all the same."""
-        bounds = self._archive.program["range_constraints"].get(symbol, {})
-        low, high = bounds.get("min_val") or 0, bounds.get("max_val") or _NO_LIMIT
-        return [low if low > 2 else 1, high if high < _NO_LIMIT else -1, self._usual[symbol]]
 
     def _read_outputs(self) -> dict[str, Value]:
         reader, fields, outputs = self._reader, self._fields(), dict[str, Any]()
@@ -177,6 +148,10 @@ class _Program:
     def _add_states(self) -> None:
         for path, constant in self._constants.items():
             if (tensor := self._stored[path]).is_written:
+                if other := next((each for each in self._stored if self._archive.overlap(path, each)), None):
+                    raise UnsupportedError(
+                        f"it writes to '{path}', a part of which is also '{other}'; clone one of them"
+                    )
                 name, first = re.sub(r"\W", "_", path), constant.attrs["value"]
                 state = self._add_input(name, StateType(first.type))
                 self._body.insert(Op(form.WRITE_STATE, [state, self._reader.value_of(tensor)]))

@@ -131,11 +131,25 @@ def test_a_file_that_is_cut_short_says_so():
         irt.loads((DATA / "conv_net.pt2").read_bytes()[:3000])
 
 
-def test_a_guard_of_divisibility_is_noted(tmp_path):
-    guard = "(L['input_ids'].size()[1] % 3) == 0"
-    change = in_member("model.json", lambda data: json.dumps(json.loads(data) | {"guards_code": [guard]}))
-    (note,) = irt.load(repacked(tmp_path, "decoder", change)).notes
-    assert note == "the export holds only where (input_ids.shape[1] % 3) == 0"
+def guarded(folder, guard):
+    guards = [guard.replace("N", "L['input_ids'].size()[1]")]
+    change = in_member("model.json", lambda data: json.dumps(json.loads(data) | {"guards_code": guards}))
+    return repacked(folder, "decoder", change)
+
+
+@pytest.mark.parametrize("shapes", ["1x8", "1x6,1x8"])
+def test_a_guard_of_divisibility_is_noted_and_holds_for_given_shapes(shapes, tmp_path):
+    path = guarded(tmp_path, "(N % 3) == 0")
+    assert irt.load(path).notes == ["the export holds only where (input_ids.shape[1] % 3) == 0"]
+    irt.optimize(path, input_shapes={"input_ids": shapes.replace("8", "9")})
+    with pytest.raises(irt.UsageError, match=r"% 3\) == 0, so 'input_ids' cannot have the shape 1x8"):
+        irt.optimize(path, input_shapes={"input_ids": shapes})
+
+
+def test_a_guard_that_holds_in_an_interval_narrows_the_range(tmp_path):
+    path = guarded(tmp_path, "math.trunc(torch._sym_sqrt(torch.sym_float(N + 10) / 10)) == 1")
+    with pytest.raises(irt.UsageError, match="from 1 to 29, not 30"):
+        irt.optimize(path, input_shapes={"input_ids": "1x30"})
 
 
 def test_a_size_is_parsed_and_never_evaluated():

@@ -74,6 +74,13 @@ WRITES = {
     "rows": assign(torch.tensor([0, -1]), lambda y: y[1:3] + 1),
     "mask": lambda y: y.__setitem__(y > 0, 0.5),
     "out": lambda y: torch.add(y[0], 1, out=y[1]),
+    "two_outs": lambda y: torch.sort(y[0] * 1, out=(y[1], torch.empty(6, dtype=torch.long))),
+    "einsum": lambda y: (torch.einsum("ii->i", y[:, :4]).add_(1), torch.einsum("ij->j", y).add_(1)),
+    "one_of_a_list": lambda y: torch.broadcast_tensors(y[0] * 1, y)[1].add_(1),
+    "idle_ops": lambda y: torch.atleast_3d(y.sum_to_size(4, 6).conj_physical()).add_(1),
+    "fill_diagonal": lambda y: (y.fill_diagonal_(3), y.t()[:, 1:3].fill_diagonal_(4)),
+    "logical": lambda y: (y[0].logical_not_(), y[1].logical_xor_(y[2] > 0)),
+    "wider_operand": lambda y: y.copy_((y * 1024).half().div_(y.sign() * 2.0**17)),
     "twice": lambda y: (y[0].add_(y[1]), y[1].add_(y[0]), y[:, 0].add_(y[:, 1])),
 }
 
@@ -125,6 +132,7 @@ FLEXIBLE = {
     "pads": lambda x: [F.pad(x.T[None], (2, 1), mode) for mode in ("reflect", "replicate", "circular", "constant")],
     "einsum": lambda x: (torch.einsum("ij,...j->...i", x, x * 2), torch.einsum("ii", x @ x.T)),
     "statistics": lambda x: (x.var(0), x.std(), x.norm(dim=0), x.roll(2, 0), x.repeat(2, 1)),
+    "order": lambda x: (x[0].median(), x.median(1), x.kthvalue(2, 1), x.topk(2)),
     "decomposed_by_torch": lambda x: (torch.logaddexp(x, x * 2), F.cosine_similarity(x, x + 1), F.softshrink(x)),
 }
 
@@ -242,6 +250,58 @@ def test_a_model_in_training_mode_is_refused():
     for layer in (nn.Dropout(), nn.BatchNorm1d(4)):
         with pytest.raises(irt.UnsupportedError, match=r"training mode.*\.eval\(\)"):
             irt.optimize(torch.export.export(layer, (noise(3, 4),)), "coreml")
+
+
+class Difference(nn.Module):
+    def forward(self, A, others):
+        return (A - 2 * others["b"] * others["scale"]).topk(2)
+
+
+def test_inputs_are_apart_named_as_in_forward_and_as_flexible_as_the_model_needs():
+    x = noise(4, 4)
+    module = irt.to_coreml(Difference().eval(), x, {"b": x, "scale": x[0]}, input_shapes={"A": "2:9x4"}, check=True)
+    assert [each.tensor.is_static for each in module.main.inputs] == [False, False, True]
+    a, b = noise(7, 4), noise(7, 4).flip(0)
+    results = irt.run(module, {"A": a.clone().requires_grad_(), "others_b": b, "others_scale": x[0]}, "numpy")
+    assert list(results) == ["values", "indices"]
+    np.testing.assert_allclose(results["values"], Difference()(a, {"b": b, "scale": x[0]}).values, atol=2e-2)
+
+
+def test_a_recurrent_layer_takes_any_length():
+    model = nn.GRU(4, 3).eval()
+    module = irt.to_coreml(model, noise(5, 4), input_names=["x"], input_shapes={"x": "2:9x4"})
+    actual, _ = irt.run(module, {"x": noise(7, 4)}, "numpy").values()
+    np.testing.assert_allclose(actual, model(noise(7, 4))[0].detach(), atol=1e-2)
+
+
+def by_parity(x):
+    return x + 1 if x.shape[0] % 2 else x - 1
+
+
+def test_a_range_in_which_the_python_takes_another_path_is_refused():
+    with pytest.raises(irt.UsageError, match=r"another path where x.shape\[0\] is 5"):
+        irt.to_coreml(Call(by_parity), noise(4, 3), input_shapes={"x": "2:9x3"})
+    assert_agrees(
+        irt.to_coreml(Call(by_parity), noise(4, 3), input_shapes={"x": "6x3,4x3"}), by_parity, torch.ones(6, 3)
+    )
+
+
+def test_a_branch_on_a_value_is_refused_with_its_line():
+    with pytest.raises(irt.InputError, match=r"test_against_torch.py:\d+: .*torch.cond"):
+        irt.to_coreml(Call(lambda x: x if x.sum() > 0 else -x), noise(3))
+
+
+def test_a_write_to_a_buffer_that_overlaps_another_is_refused():
+    model, whole = Call(lambda x: model.a.add_(x).sum() + model.b), torch.zeros(4)
+    model.a, model.b = nn.Buffer(whole[:3]), nn.Buffer(whole[2:])
+    with pytest.raises(irt.UnsupportedError, match="a part of which is also 'b'"):
+        irt.to_coreml(model, noise(3))
+
+
+@pytest.mark.parametrize(("model", "message"), [(torch.relu, "only an nn.Module"), ({"w": IDS}, "state dict")])
+def test_what_is_no_module_is_refused(model, message):
+    with pytest.raises(irt.UsageError, match=message):
+        irt.to_coreml(model, IDS)
 
 
 def test_a_misspelt_option_is_no_example():
