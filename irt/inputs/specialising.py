@@ -94,10 +94,16 @@ def _one_each(names: Sequence[str], values: Sequence[Value], kind: str) -> Seque
 
 
 def _flattened(weights: Arrays, input_names: Sequence[str]) -> Arrays:
-    """`weights` with each tree replaced by its leaves, which are named as JAX names them: `params['dense'][0]`."""
+    """`weights` with each tree replaced by its leaves, which are named as JAX names them: `params['dense'][0]`.
+
+    `weights` may also be the tree of one argument, if its keys tell which.
+    """
+
+    def begins_a_name(prefix: str) -> bool:
+        return any(name.startswith(prefix) for name in input_names)
 
     def leaves(path: str, tree: Any) -> Iterator[tuple[str, Any]]:
-        if not isinstance(tree, Mapping | list | tuple) or not any(name.startswith(f"{path}[") for name in input_names):
+        if not isinstance(tree, Mapping | list | tuple) or not begins_a_name(f"{path}["):
             yield path, tree
             return
         for key, branch in tree.items() if isinstance(tree, Mapping) else enumerate(tree):
@@ -105,6 +111,10 @@ def _flattened(weights: Arrays, input_names: Sequence[str]) -> Arrays:
 
     if not isinstance(weights, Mapping):
         return weights
+    arguments = {name.partition("[")[0] for name in input_names}
+    owners = [argument for argument in arguments if all(begins_a_name(f"{argument}[{key!r}]") for key in weights)]
+    if len(owners) == 1 and arguments.isdisjoint(weights):
+        weights = {owners[0]: weights}
     return {path: leaf for name, tree in weights.items() for path, leaf in leaves(name, tree)}
 
 

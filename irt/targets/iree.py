@@ -30,6 +30,7 @@ from irt.targets.running import Backend, run
 from irt.targets.widening import in_precision
 
 _DIAGNOSTIC = re.compile(r"^(?:(?P<place>\S*:\d+:\d+): error|.*\berror|iree-compile): (?P<cause>.*)", re.MULTILINE)
+_CALL_TARGET = re.compile(r'call_target_name = "(.*?)"')
 _STACK_NEEDED = re.compile(rb"exceeded stack allocation limit .*? Got (\d+) bytes")
 _WORKER_STACK_BYTES = 1 << 26
 _ELEMENT_TYPES = {"i1": "BOOL_8", "bf16": "BFLOAT_16", "index": "INT_64"}
@@ -72,6 +73,8 @@ def _run_compiler(code: bytes, flags: Sequence[str]) -> subprocess.CompletedProc
 def _failure(done: subprocess.CompletedProcess[bytes], location: Location) -> Error:
     found = _DIAGNOSTIC.search(done.stderr.decode(errors="replace"))
     cause = found["cause"][:500] if found else f"iree-compile crashed with status {done.returncode}"
+    if target := _CALL_TARGET.search(cause):
+        cause = f"it calls '{target[1]}', whose code is not in the module"
     if needed := _STACK_NEEDED.findall(done.stderr):
         limit = 1 << max(map(int, needed)).bit_length()
         cause += (

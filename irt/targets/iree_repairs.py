@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from irt import ops
+from irt.dialects.stablehlo import drop_shardings
 from irt.dialects.stablehlo.spelling import hlo, read_layout, read_padding, read_struct, spell_padding, struct
+from irt.dialects.stablehlo.view_control import PLACEMENTS, unplaced
 from irt.errors import Decline, require
 from irt.ir import DYNAMIC, I32, I64, Op, Replacement, TensorType, Value
 from irt.rewrite.driver import Context
@@ -174,6 +176,7 @@ _REPAIRS: dict[str, Callable[[Op], Replacement | None]] = {
     "stablehlo.gather": _gather,
     "stablehlo.scatter": _scatter,
     "stablehlo.convolution": _convolution,
+    **dict.fromkeys(PLACEMENTS, unplaced),
 }
 
 
@@ -181,9 +184,13 @@ _REPAIRS: dict[str, Callable[[Op], Replacement | None]] = {
 def iree_repairs(context: Context) -> None:
     """Respell the ops that IREE gets wrong or cannot compile, so that they give the answer that their dialect defines.
 
-    It runs before a module is compiled for IREE, and changes no other op.
+    It runs before a module is compiled for IREE. It also drops shardings, which IREE cannot read.
     """
     module = context.module
+    drop_shardings(module)
+    for op in module.body.walk():
+        for name in [name for name in op.attrs if name.startswith("sdy.")]:
+            del op.attrs[name]
     for op in [op for op in module.body.walk() if op.name in _REPAIRS]:
         try:
             replacement = _REPAIRS[op.name](op)

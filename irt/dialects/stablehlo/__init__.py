@@ -45,6 +45,17 @@ def _portable(attrs: dict[str, Any]) -> dict[str, Any]:
     return {name: item for name, item in attrs.items() if not name.startswith(("sdy.", "mhlo."))}
 
 
+def drop_shardings(module: Module) -> None:
+    """Take out what only XLA reads of the module and its functions, and the meshes that it names."""
+    for op in module.body:
+        if op.name == "sdy.mesh":
+            op.erase()
+    module.attrs = _portable(module.attrs)
+    for function in module.functions:
+        for name in {"arg_attrs", "res_attrs"} & function.op.attrs.keys():
+            function.op.attrs[name] = [_portable(attrs) for attrs in function.op.attrs[name]]
+
+
 def _shape_assertions(module: Module) -> list[Op]:
     return list(filter(is_shape_assertion, module.ops())) if module.attrs.get("jax.uses_shape_polymorphism") else []
 
@@ -109,15 +120,9 @@ class StableHLO(Dialect):
             from irt.dialects.stablehlo.quantized import lower_quantized_types
 
             lower_quantized_types(module)
-        for op in module.body:
-            if op.name == "sdy.mesh":
-                op.erase()
+        drop_shardings(module)
         for op in _shape_assertions(module):
             op.attrs["has_side_effect"] = False  # They go after the next view, which learns of the sizes from them.
-        module.attrs = _portable(module.attrs)
-        for function in module.functions:
-            for name in {"arg_attrs", "res_attrs"} & function.op.attrs.keys():
-                function.op.attrs[name] = [_portable(attrs) for attrs in function.op.attrs[name]]
 
 
 DIALECT = StableHLO()

@@ -86,9 +86,12 @@ def _expanded_custom_call(op: Op) -> Replacement:
     return _custom_call(op, CALL_EXPANSIONS if op.attrs["call_target_name"] in CALL_EXPANSIONS else CALL_VIEWS)
 
 
+PLACEMENTS = ("sdy.sharding_constraint", "sdy.reshard", "sdy.propagation_barrier", "sdy.sharding_group")
+
+
 @CALL_EXPANSIONS("Sharding", "LayoutConstraint", "annotate_device_placement", "xla.sdy.FuncResultSharding")
-@EXPANSIONS("sdy.sharding_constraint", "sdy.reshard", "sdy.propagation_barrier", "sdy.sharding_group")
-def _placement(op: Op) -> list[Value]:
+@EXPANSIONS(*PLACEMENTS)
+def unplaced(op: Op) -> list[Value]:
     return op.operands[: len(op.results)]
 
 

@@ -257,7 +257,7 @@ def test_import_is_light():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
 
 
-@pytest.mark.parametrize("weights", [{"params": {"dense": [WEIGHT]}}, {"params_dense_0": WEIGHT}])
+@pytest.mark.parametrize("weights", [{"params": {"dense": [WEIGHT]}}, {"dense": [WEIGHT]}, {"params_dense_0": WEIGHT}])
 def test_weights_are_a_tree_or_have_the_names_of_a_package(weights):
     exported = jax.export.export(jax.jit(lambda params, x: x @ params["dense"][0]))({"dense": [WEIGHT]}, X)
     module = irt.optimize(exported, weights=weights)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -91,3 +92,16 @@ def test_a_kernel_that_needs_more_stack_says_how_to_allow_it():
         dict(zip(module.main.input_names, EMBEDDING))
     ).values()
     np.testing.assert_allclose(got, normalised_embedding(*EMBEDDING), atol=1e-4)
+
+
+def test_shardings_are_dropped():
+    sharding = jax.NamedSharding(jax.sharding.Mesh(jax.devices()[:1], ("rows",)), jax.P("rows"))
+    program, x = jax.jit(lambda x: lax.with_sharding_constraint(x * 2, sharding) + 1, in_shardings=sharding), floats(4)
+    (found,) = irt.run(jax.export.export(program)(x), {"x": x}, "iree").values()
+    np.testing.assert_allclose(found, x * 2 + 1, rtol=1e-6)
+
+
+def test_a_call_of_lapack_is_named():
+    x = np.eye(3, dtype=np.float32)
+    with pytest.raises(irt.Error, match=r"it calls 'lapack_spotrf\w*', whose code is not in the module"):
+        irt.run(jax.export.export(jax.jit(jnp.linalg.cholesky))(x), {"arg0": x}, "iree")
