@@ -56,9 +56,8 @@ def _fewest_cuts(function: Function, max_bytes: int) -> tuple[_Work, list[int]]:
 
 def _empty_chunk(module: Module, is_last: bool) -> Module:
     classifying = () if is_last else (PREDICTED_LABEL, PREDICTED_PROBABILITIES)
-    chunk = Module(
-        "mil", {name: item for name, item in module.attrs.items() if name not in classifying}, module.location
-    )
+    attrs = {name: item for name, item in module.attrs.items() if name not in classifying}
+    chunk = Module("mil", attrs, module.location)
     chunk.format = "mlpackage"
     return chunk
 
@@ -168,17 +167,17 @@ class _Work:
             if self._crossing[end := position + (positions.step > 0)] < math.inf:
                 ends.append(end)
         if not ends:
-            cause, cut = (
-                f"no chunk that holds this op can have less than {total:,} bytes",
-                position + (positions.step < 0),
-            )
-            obstacles = (_impassable(x) for x, span in self._spans.items() if cut in span)
-            if total > sum(self._weights(self.ops[position]).values()) and (
-                found := next(filter(None, obstacles), None)
-            ):
-                cause += f", since no cut can cross {found}"
-            raise UsageError(cause, self.ops[position].location)
+            raise self._too_large(position, position + (positions.step < 0), total)
         return ends
+
+    def _too_large(self, position: int, cut: int, total: int) -> UsageError:
+        """The op at `position` brings its chunk to `total` bytes, and `cut` would have left it out."""
+        op = self.ops[position]
+        cause = f"no chunk that holds this op can have less than {total:,} bytes"
+        obstacles = [found for x, span in self._spans.items() if cut in span and (found := _impassable(x))]
+        if obstacles and total > sum(self._weights(op).values()):
+            cause += f", since no cut can cross {obstacles[0]}"
+        return UsageError(cause, op.location)
 
     def cuts(self, max_bytes: int) -> Iterator[int]:
         """Filling chunks from the end shows how few will do, and how early each cut may then be."""

@@ -9,8 +9,8 @@ import numpy as np
 from irt import targets
 from irt.analysis.closeness import LOSSY_TOLERANCE, OutputError, as_wide, distance, is_inexact, relative_l2
 from irt.checking.standards import ROUNDING_SLACK
+from irt.dialects.mil.form import IMAGE
 from irt.errors import Error, UnsupportedError, UsageError
-from irt.formats.coreml.features import IMAGE
 from irt.inputs import Arrays, match_inputs, with_tensor_interface
 from irt.ir import Array, Module
 from irt.rewrite.passes import Promise

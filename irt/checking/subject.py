@@ -12,9 +12,8 @@ import numpy as np
 from irt import ops
 from irt.checking.native import Native
 from irt.dialects import expanded, view
-from irt.dialects.mil.form import STATE_BASE
+from irt.dialects.mil.form import SHAPES, STATE_BASE
 from irt.errors import InputError
-from irt.formats.coreml.features import SHAPES
 from irt.inputs import held_tensor
 from irt.ir import F16, NAME, Array, DType, Function, Module, Op, Shape, TensorType
 from irt.manager import written

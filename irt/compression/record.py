@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from irt.dialects import view
-from irt.formats.coreml.features import USER_METADATA
+from irt.dialects.mil.form import USER_METADATA
 from irt.ir import Module, Value, Weight
 from irt.shapes import Shape
 from irt.toolkit import is_compressed

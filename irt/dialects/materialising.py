@@ -74,9 +74,9 @@ class Materialiser:
             require(atom in self._sources, f"no tensor tells the size {atom}")
             whole, factor, rest = self._sources[atom]
             multiple = whole() - self.value(rest)
-            return (
-                multiple if factor == 1 else (ops.floor_divide if self._divides_down else ops.divide)(multiple, factor)
-            )
+            if factor == 1:
+                return multiple
+            return ops.floor_divide(multiple, factor) if self._divides_down else multiple / factor
         a, b = self.value(atom.a), self.value(atom.b)
         rounds_down = self._divides_down or not (at_most(0, atom.a) and at_most(1, atom.b))
         if atom.function == "floordiv":

@@ -57,11 +57,6 @@ def _atan2(y: Value, x: Value) -> Value:
     return ops.where(sign_bit(y), -angle, angle)
 
 
-def _round_away(x: Value) -> Value:
-    whole = ops.floor(ops.abs(x))
-    return (whole + ops.cast(ops.greater_equal(ops.abs(x) - whole, 0.5), x.dtype)) * ops.sign(x)
-
-
 _COMPOSED: dict[ops.Definition[..., Any], Callable[..., Value]] = {
     ops.expm1: _expm1,
     ops.log1p: _log1p,
@@ -82,7 +77,9 @@ def composed(op: Op) -> Value:
 
 @RESPELLINGS(ops.round_away)
 def round_away(op: Op) -> Value:
-    return _round_away(op.operands[0])
+    (x,) = op.operands
+    whole = ops.floor(ops.abs(x))
+    return (whole + ops.cast(ops.greater_equal(ops.abs(x) - whole, 0.5), x.dtype)) * ops.sign(x)
 
 
 @RESPELLINGS(ops.is_finite)
@@ -251,9 +248,9 @@ def valid_starts(x: Value, starts: list[Value], sizes: Sequence[Dim], ranges: Ra
     for axis, (start, size) in enumerate(zip(starts, sizes)):
         last, found = x.shape[axis] - size, ranges[start]
         start = ops.cast(start, I32) if found.low >= 0 else ops.maximum(ops.cast(start, I32), 0)
-        clamped.append(
-            ops.to_value(0) if last == 0 else start if at_most(found.high, last) else ops.minimum(start, last)
-        )
+        if last == 0:
+            start = ops.to_value(0)
+        clamped.append(start if last == 0 or at_most(found.high, last) else ops.minimum(start, last))
     return clamped
 
 

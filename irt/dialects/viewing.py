@@ -190,9 +190,9 @@ def expansion(op: Op) -> list[Value] | None:
 
 def why_not_expanded(op: Op) -> str:
     """The reason that `op` is still there after `view(expand=True)`."""
+    if not (dialect := owner(op)):
+        return "irt does not know its dialect"
     try:
-        require(dialect := owner(op), "irt does not know its dialect")
-        assert dialect is not None
         with binding_sizes():
             _translate(op, dialect, expand=True)
     except Decline as declined:

@@ -25,7 +25,7 @@ class Source:
     folder: Path | None = None
     """Where the files are that it refers to."""
     first_line: int = 1
-    sandbox: bool = False
+    rehearse: bool = False
     """Whether a reader that could crash on damaged data should try it in a child process first."""
 
     @cached_property

@@ -41,7 +41,7 @@ class Bytecode(Format):
     def read(self, source: Source) -> Module:
         from irt.mlir.bytecode import read_bytecode
 
-        return in_own_dialect(read_bytecode(source.data, source.name, source.sandbox))
+        return in_own_dialect(read_bytecode(source.data, source.name, source.rehearse))
 
     def chunks(self, module: Module, debug_info: bool) -> Iterable[bytes | memoryview]:
         from irt.mlir.bytecode import write_bytecode

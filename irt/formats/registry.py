@@ -25,7 +25,7 @@ def load(path: str | os.PathLike[str], *, rehearse: bool = False) -> Module:
     """
     path = Path(path)
     if not os.path.isdir(path):
-        return _read(Source(map_file(path), str(path), path.parent, sandbox=rehearse))
+        return _read(Source(map_file(path), str(path), path.parent, rehearse=rehearse))
     # The reader of packages also says what a folder lacks that no format claims.
     format = next((each for each in FORMATS if each.recognises_folder(path)), FORMATS["mlpackage"])
     module = format.read_folder(path)

@@ -1,7 +1,8 @@
 """Reports on a model: what it holds, and which of its ops are predicted eligible for Apple's Neural Engine."""
 
 from irt.inspection.comparison import Agreement, Comparison, compare
-from irt.inspection.model import InspectedOp, Inspection, inspect
+from irt.inspection.inspecting import inspect
+from irt.inspection.model import InspectedOp, Inspection
 from irt.inspection.record import Record, RecordedOp, is_record, parse_record, read_record, record_plan
 
 __all__ = [

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from irt.dialects.listing import CONTROL_FLOW, bare_name, is_constant
+from irt.dialects.mil.form import is_compressed
 from irt.ir import Op, TensorType, Value, Weight
 from irt.ops import flops
 
@@ -51,7 +52,7 @@ def _bytes_moved(op: Op, kind: str) -> int:
 def _stored_bytes(x: Value) -> int:
     if not isinstance(x.type, TensorType):
         return 0
-    if x.op and x.op.name.startswith("mil.constexpr_"):
+    if x.op and is_compressed(x.op):
         literals = sum(item.type.nbytes for item in x.op.attrs.values() if isinstance(item, Weight))
         return literals + sum(map(_stored_bytes, x.op.operands))
     is_setting = is_constant(x.op) and len(x.shape) <= 1 and x.size <= 10 and not (x.dtype.is_float and x.shape)

@@ -129,9 +129,7 @@ def _escaped(cell: object) -> str:
 def _html_table(each: Table) -> str:
     def row(tag: str, cells: Sequence[object]) -> str:
         kinds = ("word" if i in each.words else "figure" for i in range(len(cells)))
-        return (
-            f"<tr>{''.join(f'<{tag} class={kind}>{_escaped(cell)}</{tag}>' for kind, cell in zip(kinds, cells))}</tr>"
-        )
+        return "<tr>" + "".join(f"<{tag} class={kind}>{_escaped(x)}</{tag}>" for kind, x in zip(kinds, cells)) + "</tr>"
 
     head = f"<thead>{row('th', each.columns)}</thead>" if any(each.columns) else ""
     body = "".join(row("td", cells) for cells in each.rows)

@@ -46,7 +46,7 @@ class TypedNumber:
     text: str
 
     @staticmethod
-    def of(number: Any, dtype: DType) -> TypedNumber:
+    def of(number: Any, dtype: DType) -> int | float:
         """`number` rounded to `dtype`."""
         if not dtype.is_float:
             return TypedNumber.parse(str(int(number)), dtype)
@@ -54,9 +54,9 @@ class TypedNumber:
             return TypedNumber.parse(hex(np.asarray(number, dtype.numpy).view(f"u{dtype.numpy.itemsize}")), dtype)
 
     @staticmethod
-    def parse(literal: str, dtype: DType) -> TypedNumber:
+    def parse(literal: str, dtype: DType) -> int | float:
         """A float may be given as its bits, in hexadecimal."""
-        number: TypedNumber
+        number: _TypedInt | _TypedFloat
         if not dtype.is_float:
             number = _TypedInt(literal)
         elif literal.startswith("0x"):

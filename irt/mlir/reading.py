@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from irt.errors import InputError
-from irt.ir import ArrayWeight, Module, TensorType, Verbatim
+from irt.ir import DTYPES, ArrayWeight, Module, TensorType, Type, TypedNumber, Verbatim
 from irt.mlir.attributes import Restore
 from irt.mlir.bindings import Handle, bindings_of, iree
 from irt.mlir.importer import BranchError, import_module
@@ -48,11 +48,14 @@ def import_structured(parsed: Handle, file: str, restore: Restore = lambda weigh
 def _zero_poison(module: Module) -> None:
     """A lifted branch gives poison for what only the other one has. No backend takes that, and any value will do."""
     for op in module.body.walk():
-        if op.name == "ub.poison" and (not isinstance(type := op.result.type, TensorType) or type.is_static):
-            if isinstance(type, TensorType):
-                zero: object = ArrayWeight(
-                    np.broadcast_to(np.zeros((), type.dtype.numpy), fixed(type.shape)), type.dtype
-                )
-            else:
-                zero = Verbatim(f"0x0 : {type}")
-            op.name, op.attrs = "arith.constant", {"value": zero}
+        if op.name != "ub.poison":
+            continue
+        if not isinstance(type := op.result.type, TensorType):
+            op.name, op.attrs = "arith.constant", {"value": _zero(type)}
+        elif type.is_static:
+            zeros = np.broadcast_to(np.zeros((), type.dtype.numpy), fixed(type.shape))
+            op.name, op.attrs = "arith.constant", {"value": ArrayWeight(zeros, type.dtype)}
+
+
+def _zero(type: Type) -> int | float | Verbatim:
+    return TypedNumber.of(0, DTYPES[str(type)]) if str(type) in DTYPES else Verbatim(f"0x0 : {type}")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from irt.dialects import expanded
-from irt.formats.coreml.features import IMAGE
+from irt.dialects.mil.form import IMAGE
 from irt.inputs import held_tensor
 from irt.inputs.random_weights import RandomWeight, weight_range
 from irt.inputs.roles import Role, role_of

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Container, Iterator
 
 from irt import ops
-from irt.formats.coreml.features import SHAPES
+from irt.dialects.mil.form import SHAPES
 from irt.inputs import held_tensor
 from irt.ir import Block, Function, Op, TensorType
 from irt.shapes import Assignment, Shape, Variable, estimate, ordered_variables, variables_of

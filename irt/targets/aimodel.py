@@ -129,7 +129,7 @@ def _program(module: Module, scratch: Path) -> Iterable[bytes | memoryview]:
     from irt.dialects.coreai.text import spell
     from irt.inputs import require_known_weights
     from irt.ir.sharing import DistinctWeights
-    from irt.mlir.splicing import Blob, replace_blobs
+    from irt.mlir.layout import Blob, replace_blobs
     from irt.targets import coreai_wheel
 
     require_known_weights(module)
@@ -180,7 +180,7 @@ def _foldable(module: Module) -> set[Op]:
 
 def _packed(weight: Weight) -> Iterable[bytes | memoryview]:
     """A boolean takes a byte. Other small elements share theirs, as in Core ML."""
-    from irt.formats.coreml.blobs import pack
+    from irt.dialects.mil.bits import pack
 
     dtype = U8 if weight.type.dtype is BOOL else weight.type.dtype
     yield from (pack(block.reshape(-1), dtype).data for block in weight.blocks())

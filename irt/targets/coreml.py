@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from irt.dialects.mil import form
+from irt.dialects.mil.form import IMAGE
 from irt.errors import UnsupportedError, UsageError
 from irt.formats import coreml
-from irt.formats.coreml.features import IMAGE
 from irt.inputs import Arrays, held_tensor, match_inputs, require_known_weights
 from irt.ir import Array, Module, StateType, TensorType, Value
 from irt.manager import written

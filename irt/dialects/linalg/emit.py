@@ -53,7 +53,7 @@ def segments(*counts: int) -> dict[str, Any]:
     return {"operandSegmentSizes": Verbatim(f"array<i32: {', '.join(map(str, counts))}>")}
 
 
-def literal(number: Any, dtype: DType) -> bool | TypedNumber:
+def literal(number: Any, dtype: DType) -> int | float:
     """The attribute of a scalar `arith.constant`."""
     require(dtype.kind not in ("complex", "string"), f"arith has no {dtype} numbers")
     return bool(number) if dtype is BOOL else TypedNumber.of(number, signless(dtype))

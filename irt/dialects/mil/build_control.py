@@ -11,7 +11,7 @@ from irt.ir import BOOL, Op, Value
 
 def _with_blocks(name: str, op: Op, mil: Writer, **arguments: object) -> Op:
     blocks = [region.ending_in("mil.yield") for region in op.regions]
-    return mil.op(name, [result.type for result in op.results], blocks, False, **arguments)
+    return mil.effect(name, [result.type for result in op.results], blocks, **arguments)
 
 
 @builds(ops.while_loop)
@@ -30,9 +30,9 @@ def case(op: Op, mil: Writer) -> Op | list[Value]:
 
 @builds(ops.read_state)
 def read_state(op: Op, mil: Writer) -> Op:
-    return mil.op("read_state", [op.result.type], (), False, input=op.operands[0])
+    return mil.effect("read_state", [op.result.type], input=op.operands[0])
 
 
 @builds(ops.write_state)
 def write_state(op: Op, mil: Writer) -> Op:
-    return mil.op("write_state", [], (), False, input=op.operands[0], data=op.operands[1])
+    return mil.effect("write_state", [], input=op.operands[0], data=op.operands[1])

@@ -51,9 +51,13 @@ class Writer:
         type = like.result.type if isinstance(like, Op) else like.type if isinstance(like, Value) else like
         return self.op(name, [type], **arguments).result
 
-    def op(
-        self, name: str, types: Sequence[Type], blocks: Sequence[Block] = (), pure: bool = True, /, **arguments: Any
-    ) -> Op:
+    def op(self, name: str, types: Sequence[Type], /, **arguments: Any) -> Op:
+        """A pure op with any number of results."""
+        op = self.effect(name, types, **arguments)
+        op.traits = _PURE
+        return op
+
+    def effect(self, name: str, types: Sequence[Type], blocks: Sequence[Block] = (), /, **arguments: Any) -> Op:
         """Arguments that are None are left out. Integers, booleans, strings and sequences of them become literals."""
         params = schema.params(name, self.opset)
         if params is None:
@@ -68,10 +72,7 @@ class Writer:
                 if params[param].const:
                     given[param] = stored = fold_moves(argument)
                     require(stored.is_weight, f"Core ML's {name} needs a constant {param}")
-        op = form.create(name, given, types, blocks)
-        if pure:
-            op.traits = _PURE
-        return op
+        return form.create(name, given, types, blocks)
 
     def broadcasting(self, *operands: Value) -> list[Value]:
         """`operands` before any stretch that MIL's own broadcasting of them makes."""

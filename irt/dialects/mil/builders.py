@@ -49,7 +49,8 @@ def build(op: Op, mil: Writer) -> Replacement:
         require(op.name in DIRECT, f"Core ML has no {op.name}")
         return DIRECT[op.name](op, mil)
     except WrongType:
-        if op.name == "cast" or not any(map(is_narrow, op.operands[op.name == "where" :])):
+        data = op.operands[1:] if op.name == "where" else op.operands
+        if op.name == "cast" or not any(map(is_narrow, data)):
             raise
         return in_int32(op, mil.ranges)
 

@@ -8,10 +8,9 @@ import numpy as np
 
 from irt import ops
 from irt.dialects.dialect import Departure
+from irt.dialects.mil.schema import EXACT_INTEGERS
 from irt.ir import I32, Array, Op
 from irt.ops import kernels
-
-_EXACT = 1 << 24
 
 
 def _is_mod(op: Op) -> bool:
@@ -30,7 +29,7 @@ def _through_fp32(op: Op, arrays: Sequence[Array]) -> list[Array]:
     """Operands and results keep 24 bits, and a result that would wrap stops at the end of its type."""
 
     def rounded(array: Array) -> Array:
-        if not array.size or -_EXACT <= array.min() <= array.max() <= _EXACT:
+        if not array.size or -EXACT_INTEGERS <= array.min() <= array.max() <= EXACT_INTEGERS:
             return array.astype(np.int32, copy=False)
         return np.asarray(kernels.cast(array.astype(np.float32), I32))
 

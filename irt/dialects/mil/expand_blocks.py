@@ -5,9 +5,7 @@ from __future__ import annotations
 import math
 
 from irt import ops
-from irt.dialects.mil.positions import (
-    quotient,
-)
+from irt.dialects.mil.positions import quotient
 from irt.dialects.mil.view_binding import expands
 from irt.errors import require
 from irt.ir import Value

@@ -10,9 +10,7 @@ from collections.abc import Sequence
 
 from irt import ops
 from irt.dialects.mil import form
-from irt.dialects.mil.positions import (
-    counting,
-)
+from irt.dialects.mil.positions import counting
 from irt.dialects.mil.schema import MIL_DTYPES
 from irt.dialects.mil.view_binding import Site, expands
 from irt.errors import require
@@ -33,7 +31,7 @@ def retype_lists(function: Function) -> None:
             if isinstance(value.type, OpaqueType) and (match := _LIST.fullmatch(value.type.text)):
                 shape = [DYNAMIC if size == "?" else int(size) for size in re.findall(r"[\d?]+", match[2] or "")]
                 value.type = TensorType((DYNAMIC, *shape), MIL_DTYPES[match[1] or match[3]])
-        if op.name == "mil.make_list" and (flag := _argument(op.result, "dynamic_length")) and flag.scalar is False:
+        if op.name == "mil.make_list" and form.literal(op, "dynamic_length") is False:
             fixed.add(op.result)
         elif op.name in _WRITES and fixed.intersection(op.operands):
             fixed.add(op.result)
@@ -41,12 +39,12 @@ def retype_lists(function: Function) -> None:
         fixed.update(value for values in carried if values[0] in fixed for value in values)
 
 
-def _argument(made: Value, name: str) -> Value | None:
-    assert made.op is not None
-    if isinstance(argument := form.arguments(made.op).get(name), Weight):
-        return ops.constant(argument)
-    unviewed = argument[0].producer("mil.const") if argument else None
-    return ops.constant(unviewed.attrs["val"]) if unviewed else argument[0] if argument else None
+def _initial_length(blank: Value) -> Value:
+    assert blank.op is not None
+    length = form.operand(blank.op, "init_length")
+    if isinstance(length, Value) and (unviewed := length.producer("mil.const")):
+        length = unviewed.attrs["val"]
+    return ops.constant(length) if isinstance(length, Weight) else length or ops.to_value(1)
 
 
 def is_blank(ls: Value) -> bool:
@@ -58,7 +56,7 @@ def filled(ls: Value, element: Sequence[Size] | None = None) -> Value:
     if not is_blank(ls):
         return ls
     element = without_names(ls.type).shape[1:] if element is None else element
-    length = ops.elements(_argument(ls, "init_length") or ops.to_value(1))
+    length = ops.elements(_initial_length(ls))
     return ops.dynamic_broadcast(
         ops.constant(0, ls.dtype), *length, *(1 if size == DYNAMIC else size for size in element)
     )
@@ -109,8 +107,7 @@ def list_write(ls: Value, index: Value, value: Value, grows: bool = True) -> Val
 @expands("list_scatter")
 def list_scatter(ls: Value, indices: Value, value: Value, grows: bool = True) -> Value:
     ls = _fitted(ls, value.shape[1:], indices, grows)
-    if (
-        indices.weight and indices.shape == ls.shape[:1] and ops.elements(indices) == list(range(indices.size))
-    ):  # How a tensor is usually made a list.
+    is_whole = indices.weight and indices.shape == ls.shape[:1] and ops.elements(indices) == list(range(indices.size))
+    if is_whole:  # How a tensor is usually made a list.
         return value
     return ops.scatter_nd(ls, ops.expand_dims(indices, 1), value)

@@ -5,9 +5,7 @@ from __future__ import annotations
 import math
 
 from irt import ops
-from irt.dialects.mil.positions import (
-    positions,
-)
+from irt.dialects.mil.positions import positions
 from irt.dialects.mil.view_binding import expands
 from irt.ir import F32, I32, Value
 from irt.ops.recurrent import scan

@@ -39,6 +39,8 @@ STATE_BASE = 2048
 """A state holds a wide integer as two digits of this base, the high one first: fp16 has every integer up to it."""
 OPTIONAL = "mil.optional"
 """Marks an input that a caller may leave out."""
+DEFAULT_VALUE, DOUBLE = "mil.default_value", "mil.double"
+"""What fills an optional input that is left out, and the mark of an fp32 array that an app passes in fp64."""
 SPECIFICATION = "mil.specification_version"
 """The module attribute that holds the version of the model's format, where that is newer than its ops need."""
 TILED = "mil.tiled"
@@ -52,9 +54,13 @@ def opset(function: Function) -> int:
     return int(function.op.attrs.get(OPSET, DEFAULT_OPSET))
 
 
+def is_compressed(op: Op) -> bool:
+    return op.name.startswith("mil.constexpr_")
+
+
 def is_constant(op: Op) -> bool:
     """Whether `op` is a constant or a compressed weight."""
-    return op.name in CONSTANTS or op.name.startswith("mil.constexpr_")
+    return op.name in CONSTANTS or is_compressed(op)
 
 
 def create(type: str, arguments: Mapping[str, Argument], types: Sequence[Type], blocks: Sequence[Block] = ()) -> Op:

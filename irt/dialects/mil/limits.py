@@ -13,7 +13,7 @@ from typing import Any
 from irt.dialects.mil import form, schema
 from irt.dialects.runtime_limits import Limit, LimitTable, Written
 from irt.ir import DYNAMIC, F16, Function, Op, StateType, TensorType, Value, Weight
-from irt.shapes import Dim, normal_axes, padded_to
+from irt.shapes import normal_axes, padded_to
 
 LIMITS = LimitTable("Core ML")
 
@@ -245,7 +245,7 @@ def computed_3d_kernel(written: Written) -> Iterator[Op]:
 
 
 def is_large_head(query: TensorType) -> bool:
-    head: Dim = query.shape[-1]
+    head = query.shape[-1]
     return query.dtype is F16 and isinstance(head, int) and head > MAX_HEAD
 
 

@@ -1,13 +1,11 @@
-"""Small integers as one stream of bits, from the least significant bit of each byte upwards, as iOS 16 holds them."""
+"""Weights of small integers as one stream of bytes, as iOS 16 holds them."""
 
 from __future__ import annotations
 
-import numpy as np
-
 from irt import ops
+from irt.dialects.mil.bits import pack, unpack
 from irt.errors import require
-from irt.ir import U8, Array, DerivedWeight, TensorType, UnknownWeight, Value, Weight
-from irt.shapes import fixed
+from irt.ir import U8, DerivedWeight, TensorType, UnknownWeight, Value, Weight
 from irt.toolkit.compressed import expand_weight
 
 _UNPACKED = ".unpacked"
@@ -22,28 +20,20 @@ def _weight(x: Value) -> Weight:
 
 def unpacked(x: Value, type: TensorType) -> Value:
     """The constant of `type` that the bytes `x` hold."""
-    stream, bits, count = _weight(x), type.dtype.bits, int(type.size)
+    stream = _weight(x)
     require(x.dtype is U8 and x.size >= type.nbytes, f"its bytes are too few for a {type}")
     if isinstance(stream, UnknownWeight):
         return ops.constant(UnknownWeight(type, stream.name + _UNPACKED, stream.why))
-
-    def unpack(values: Array) -> Array:
-        digits = np.unpackbits(values, count=count * bits, bitorder="little").reshape(-1, bits)
-        return np.packbits(digits, axis=1, bitorder="little").reshape(fixed(type.shape))
-
-    return ops.constant(DerivedWeight(type, unpack, [stream], _UNPACKED))
+    return ops.constant(
+        DerivedWeight(type, lambda data: unpack(data.ravel()[: type.nbytes], type), [stream], _UNPACKED)
+    )
 
 
 def packed(x: Value) -> Weight:
     """The bytes that hold the weight `x`."""
-    weight, bits, type = _weight(x), x.dtype.bits, TensorType((x.tensor.nbytes,), U8)
+    weight, type = _weight(x), TensorType((x.tensor.nbytes,), U8)
     if isinstance(weight, UnknownWeight):
         return UnknownWeight(type, weight.name.removesuffix(_UNPACKED), weight.why)
     if isinstance(weight, DerivedWeight) and weight.step == _UNPACKED:
         return weight.sources[0]
-
-    def pack(values: Array) -> Array:
-        digits = np.unpackbits(values.reshape(-1, 1), axis=1, count=bits, bitorder="little")
-        return np.packbits(digits, bitorder="little")
-
-    return DerivedWeight(type, pack, [weight], "packed")
+    return DerivedWeight(type, lambda values: pack(values.ravel(), x.dtype), [weight], "packed")

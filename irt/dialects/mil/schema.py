@@ -21,6 +21,8 @@ EXACT_INTEGERS = 1 << 24
 
 OPSETS = {15: 6, 16: 7, 17: 8, 18: 9, 26: 10}
 """Each iOS version that has an opset, with the specification version of its models."""
+OPSET_NAMES = {opset: f"CoreML{version - 1}" for opset, version in OPSETS.items()}
+"""What a package calls each."""
 
 MIL_DTYPES: dict[str, DType] = {
     "bool": DTYPES["i1"],

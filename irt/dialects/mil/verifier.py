@@ -216,7 +216,7 @@ def _check_type(type: Type, holder: Value | Op) -> None:
 def _is_palette(holder: Value | Op) -> bool:
     """Whether a value, or an op's literal, only goes into compressed weights. A palette has two more axes than they."""
     if isinstance(holder, Op):
-        return holder.name.startswith("mil.constexpr_")
+        return form.is_compressed(holder)
     return holder.op is not None and form.is_constant(holder.op) and all(map(_is_palette, holder.users))
 
 

@@ -79,12 +79,12 @@ def views(*names: str, mixed: bool = False) -> Callable[[Meaning], Meaning]:
 
     With `mixed`, the op may be given numbers of several types, and the meaning gets them in fp32.
     """
-    return partial(_register, names, mixed, {False: VIEWS, True: EXPANSIONS})
+    return partial(_register, names, mixed, [VIEWS, EXPANSIONS])
 
 
 def expands(*names: str, mixed: bool = False) -> Callable[[Meaning], Meaning]:
     """Register the meaning of an op that stays whole while the module stays in MIL."""
-    return partial(_register, names, mixed, {True: EXPANSIONS})
+    return partial(_register, names, mixed, [EXPANSIONS])
 
 
 def choose(options: Mapping[str, T], name: str) -> T:
@@ -95,12 +95,12 @@ def choose(options: Mapping[str, T], name: str) -> T:
     raise Decline(f"'{name}' is none of {', '.join(options)}")
 
 
-def _register(names: tuple[str, ...], mixed: bool, tables: dict[bool, Table], meaning: Meaning) -> Meaning:
+def _register(names: tuple[str, ...], mixed: bool, tables: list[Table], meaning: Meaning) -> Meaning:
     parameters = inspect.signature(meaning).parameters
     readers = {name: _READERS[item.annotation.removesuffix(" | None")] for name, item in parameters.items()}
     required = [name for name, item in parameters.items() if item.default is item.empty]
 
-    def translate(leaving: bool, op: Op) -> Replacement:
+    def translate(op: Op, leaving: bool) -> Replacement:
         site = Site(op, leaving)
         given: dict[str, Any] = {"site": site} if "site" in readers else {}
         for name, argument in form.arguments(op).items():
@@ -113,8 +113,8 @@ def _register(names: tuple[str, ...], mixed: bool, tables: dict[bool, Table], me
             require(name in given, f"it lacks the argument `{name}`")
         return _in_one_type(meaning, site, given) if mixed else meaning(**given)
 
-    for leaving, table in tables.items():
-        table(*(f"mil.{name}" for name in names))(partial(translate, leaving))
+    for table in tables:
+        table(*(f"mil.{name}" for name in names))(partial(translate, leaving=table is EXPANSIONS))
     return meaning
 
 

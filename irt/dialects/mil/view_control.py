@@ -63,10 +63,8 @@ def while_loop(site: Site, loop_vars: list[Value]) -> list[Value]:
         outer = variables_of(size for x in site.op.inputs() if not is_blank(x) for size in sizes_in(x.type))
         for position, written in enumerate(_viewed(site, site.op.regions[1], types).results):
             if is_blank(loop_vars[position]):
-                loop_vars[position] = ls = filled(
-                    loop_vars[position],
-                    [size if variables_of([size]) <= outer else DYNAMIC for size in written.shape[1:]],
-                )
+                element = [size if variables_of([size]) <= outer else DYNAMIC for size in written.shape[1:]]
+                loop_vars[position] = ls = filled(loop_vars[position], element)
                 types[position] = _joined(ls.type, TensorType((ls.shape[0], *written.shape[1:]), ls.dtype))
     while types != settled:
         body = _viewed(site, site.op.regions[1], types)

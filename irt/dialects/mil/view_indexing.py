@@ -6,10 +6,7 @@ import math
 
 from irt import ops
 from irt.dialects.mil.op_names import SCATTER_MODES
-from irt.dialects.mil.positions import (
-    counting,
-    positions,
-)
+from irt.dialects.mil.positions import counting, positions
 from irt.dialects.mil.view_binding import Site, choose, expands, views
 from irt.errors import require
 from irt.ir import I32, Value
@@ -90,7 +87,7 @@ def reverse_sequence(x: Value, lengths: Value, seq_axis: int = 0, batch_axis: in
 @expands("non_zero")
 def non_zero(x: Value) -> Value:
     shape = x.shape
-    flags = ops.cast(ops.not_equal(ops.dynamic_reshape(x, *[math.prod(shape)]), 0), I32)
+    flags = ops.cast(ops.not_equal(ops.dynamic_reshape(x, math.prod(shape)), 0), I32)
     count = ops.reshape(ops.reduce_sum(flags, 0), ())
     found = ops.expand_dims(ops.gather(ops.argsort(flags, 0, descending=True), counting(count)), 1)
     return ops.concat(*(ops.fmod(found / math.prod(shape[i + 1 :]), shape[i]) for i in range(x.rank)), axis=1)

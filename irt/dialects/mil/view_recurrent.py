@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from irt import ops
 from irt.dialects.mil.build_recurrent import GRU_GATES, LSTM_GATES
 from irt.dialects.mil.view_binding import Site, choose, expands, views
-from irt.errors import require
+from irt.errors import Decline
 from irt.ir import Value
 from irt.ops.recurrent import gates_of
 
@@ -126,8 +126,8 @@ def lstm(
     weights = weight_ih, weight_hh, *_optional(bias, peephole, weight_ih)
     if direction != "bidirectional":
         return layer(_in_order(site, x, direction), initial_h, initial_c, *weights)
-    require(weight_ih_back and weight_hh_back, "it lacks the weights of its backward direction")
-    assert weight_ih_back is not None and weight_hh_back is not None
+    if weight_ih_back is None or weight_hh_back is None:
+        raise Decline("it lacks the weights of its backward direction")
     weights_back = weight_ih_back, weight_hh_back, *_optional(bias_back, peephole_back, weight_ih_back)
     h, c = gates_of(initial_h, "fb"), gates_of(initial_c, "fb")
     forward, backward = layer(x, h["f"], c["f"], *weights), layer(x, h["b"], c["b"], *weights_back, reverse=True)

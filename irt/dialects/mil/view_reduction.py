@@ -6,10 +6,7 @@ from collections.abc import Callable, Sequence
 
 from irt import ops
 from irt.dialects.mil.op_names import REDUCTIONS
-from irt.dialects.mil.positions import (
-    counting,
-    is_length,
-)
+from irt.dialects.mil.positions import counting, is_length
 from irt.dialects.mil.schema import MIL_DTYPES
 from irt.dialects.mil.view_binding import Site, choose, expands, views
 from irt.ir import F32, Value

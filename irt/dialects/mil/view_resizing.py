@@ -8,7 +8,7 @@ from irt import ops
 from irt.dialects.mil.build_resizing import ALIGNMENTS, COORDINATES, SAMPLINGS
 from irt.dialects.mil.positions import counting, positions, with_declared
 from irt.dialects.mil.view_binding import Site, choose, expands, views
-from irt.errors import require
+from irt.errors import Decline, require
 from irt.ir import F32, I32, Value
 from irt.ops import Alignment, Size
 from irt.ops.resizing import sample_positions
@@ -136,7 +136,7 @@ def affine(
     require(align_corners and choose(COORDINATES, coordinates_mode) == "signed", "MIL allows no such coordinates")
     require(transform_matrix.shape[1:] == (6,), "each transform must have six entries")
     down, across = (
-        _between(_float(-1), _float(1), n, ALIGNMENTS["ALIGN_CORNERS"]) for n in (output_height, output_width)
+        _between(_float(-1), _float(1), n, "align_corners_or_centre") for n in (output_height, output_width)
     )
     a, b, c, d, e, f = _columns(ops.expand_dims(transform_matrix, (1, 2)))
     down = ops.expand_dims(down, 1)
@@ -160,12 +160,13 @@ def crop_resize(
     pad_value: float = 0.0,
 ) -> Value:
     """Until iOS 17 the boxes are a `roi`, and each either starts with its image's index or is cut from every image."""
-    given = roi or boxes
-    require(given and given.shape[1 + bool(roi) :][:1] in ((4,), (5,)), "each box must have four coordinates")
+    if (given := roi or boxes) is None:
+        raise Decline("it has no boxes")
+    entries = given.shape[2:3] if roi else given.shape[1:2]
+    require(entries in ((4,), (5,)), "each box must have four coordinates")
     require(x.rank == 4, "its image must have rank 4")
-    assert given is not None
     count, batch = given.shape[0], x.shape[0]
-    *indices, a, b, c, d = _columns(ops.dynamic_reshape(given, *[count, given.shape[1 + bool(roi)]]))
+    *indices, a, b, c, d = _columns(ops.dynamic_reshape(given, count, *entries))
     if roi and not indices:
         crop = counting(count * batch)
         a, b, c, d = (ops.gather(each, crop / batch) for each in (a, b, c, d))
@@ -192,4 +193,4 @@ def crop_resize(
     last = ops.cast(ops.vector([x.shape[3] - 1, x.shape[2] - 1]), F32)
     inside = ops.reduce_min(ops.greater_equal(grid, 0) & ops.less_equal(grid, last), -1)
     crops = ops.where(ops.move_axis(inside, -1, 1), crops, pad_value)
-    return ops.dynamic_reshape(crops, *[count, batch, *crops.shape[1:]]) if roi else crops
+    return ops.dynamic_reshape(crops, count, batch, *crops.shape[1:]) if roi else crops

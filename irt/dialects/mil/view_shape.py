@@ -5,14 +5,7 @@ from __future__ import annotations
 import math
 
 from irt import ops
-from irt.dialects.mil.positions import (
-    are_numbers,
-    counting,
-    is_length,
-    positions,
-    quotient,
-    with_declared,
-)
+from irt.dialects.mil.positions import are_numbers, counting, is_length, positions, quotient, with_declared
 from irt.dialects.mil.view_binding import Site, choose, expands, views
 from irt.errors import require
 from irt.ir import DYNAMIC, I32, Op, Value
@@ -68,7 +61,7 @@ def reshape_like(
 
 @views("flatten2d")
 def flatten2d(x: Value, axis: int = 1) -> Value:
-    return ops.dynamic_reshape(x, *[math.prod(x.shape[:axis]), math.prod(x.shape[axis:])])
+    return ops.dynamic_reshape(x, math.prod(x.shape[:axis]), math.prod(x.shape[axis:]))
 
 
 @views("expand_dims")
@@ -84,10 +77,9 @@ def squeeze(site: Site, x: Value, axes: list[int] | None = None) -> Value:
     surplus = len(site.shape) - (x.rank - len(ones))
     if surplus > 0 and site.shape.count(DYNAMIC) == 1:
         return ops.reshape(x, site.shape)
-    return ops.squeeze(
-        x,
-        ones if surplus >= 0 else [axis for axis in named if x.shape[axis] == 1 or not isinstance(x.shape[axis], int)],
-    )
+    if surplus < 0:
+        ones = [axis for axis in named if x.shape[axis] == 1 or not isinstance(x.shape[axis], int)]
+    return ops.squeeze(x, ones)
 
 
 @views("transpose")
@@ -203,9 +195,9 @@ def _padded(x: Value, axis: int, low: Size, high: Size, mode: str, value: float)
         return ops.gather(x, last - ops.abs(last - ops.abs(source)), axis)
     nearest = ops.minimum(ops.maximum(source, 0), last)
     edged = ops.gather(x, nearest, axis)
-    return (
-        edged if mode == "replicate" else ops.where(ops.along(ops.equal(source, nearest), axis, x.rank), edged, value)
-    )
+    if mode == "replicate":
+        return edged
+    return ops.where(ops.along(ops.equal(source, nearest), axis, x.rank), edged, value)
 
 
 @expands("band_part")

@@ -6,15 +6,7 @@ import itertools
 from typing import Any, NamedTuple
 
 from irt import ops
-from irt.dialects.mil.positions import (
-    are_numbers,
-    clamped,
-    counting,
-    from_end,
-    positions,
-    quotient,
-    with_declared,
-)
+from irt.dialects.mil.positions import are_numbers, clamped, counting, from_end, positions, quotient, with_declared
 from irt.dialects.mil.view_binding import Site, expands, views
 from irt.errors import require
 from irt.ir import DYNAMIC, Value
@@ -86,7 +78,7 @@ def _updated(site: Site, x: Value, spans: list[Span], update: Value) -> Value:
         offset = positions(x, axis) - span.start
         source = ops.to_value(clamped(quotient(offset, span.step), 0, count - 1))
         covered &= ops.equal(source * span.step, offset)
-        update = ops.gather(update, ops.dynamic_reshape(source, *[x.shape[axis]]), axis)
+        update = ops.gather(update, ops.dynamic_reshape(source, x.shape[axis]), axis)
     return ops.where(covered, update, x)
 
 

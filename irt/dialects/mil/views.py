@@ -33,7 +33,7 @@ def traits(op: Op) -> Traits:
         return Traits(pure=True, weight=True)
     if op.regions or name.startswith(_EFFECTS) or schema.first_opset(name) is None:
         return Traits()
-    return Traits(pure=True, weight=name.startswith("constexpr_"), any_float=_takes_any_float(op, name))
+    return Traits(pure=True, weight=form.is_compressed(op), any_float=_takes_any_float(op, name))
 
 
 def _takes_any_float(op: Op, name: str) -> bool:

@@ -103,9 +103,9 @@ class StableHLO(Dialect):
         return op.name in _SCAFFOLDING and op.traits.pure
 
     def why_unsupported(self, op: Op, function: Function) -> str | None:
-        return (
-            None if ops.DEFINITIONS[op.name].composite or op.name == "clip" else super().why_unsupported(op, function)
-        )
+        if ops.DEFINITIONS[op.name].composite or op.name == "clip":
+            return None
+        return super().why_unsupported(op, function)
 
     def tidy(self, module: Module) -> None:
         if any(function.name.startswith((COMPOSITE_PREFIX, "chlo.")) for function in module.functions):

@@ -82,9 +82,8 @@ def _cumsum(op: Op) -> Value:
     if not isinstance(size := x.shape[axis], int):
         # A window's size is an attribute, so a mask has to choose the terms.
         count = ops.arange(size, I32)
-        taken = (ops.greater_equal if reverse else ops.less_equal)(
-            *(ops.along(count, i, x.rank + 1) for i in (axis + 1, axis))
-        )
+        term, total = ops.along(count, axis + 1, x.rank + 1), ops.along(count, axis, x.rank + 1)
+        taken = ops.greater_equal(term, total) if reverse else ops.less_equal(term, total)
         return ops.squeeze(ops.reduce_sum(ops.where(taken, ops.expand_dims(x, axis), 0), axis + 1), axis + 1)
     padding = [(0, 0)] * x.rank
     padding[axis] = (0, size - 1) if reverse else (size - 1, 0)
@@ -106,9 +105,8 @@ def _argsort(op: Op) -> Value:
         return [_scalar("select", compare("less", i, j), at_most, less)]
 
     comparator = _body([x.dtype, x.dtype, I32, I32], before)
-    return hlo_op(
-        "sort", [x, ops.iota(x.shape, axis, I32)], [x.type, op.result.type], comparator, dimension=axis
-    ).results[1]
+    operands = [x, ops.iota(x.shape, axis, I32)]
+    return hlo_op("sort", operands, [x.type, op.result.type], comparator, dimension=axis).results[1]
 
 
 @BUILDERS(ops.top_k)

@@ -42,15 +42,9 @@ def broadcast(x: Value, shape: Shape) -> Value:
         if (inner := x.producer("arange")) and x.shape[0] == shape[axes[0]]:
             return hlo("iota", [], type, iota_dimension=axes[0])
         return hlo("broadcast_in_dim", [x], type, broadcast_dimensions=tuple(axes))
-    fixed = tuple([axis for axis, size in enumerate(x.shape) if not isinstance(size, int)]) or None
-    operands = [x, ops.vector(shape)]
-    return hlo(
-        "dynamic_broadcast_in_dim",
-        operands,
-        type,
-        broadcast_dimensions=tuple(axes),
-        known_nonexpanding_dimensions=fixed,
-    )
+    symbolic = tuple([axis for axis, size in enumerate(x.shape) if not isinstance(size, int)])
+    attrs = {"broadcast_dimensions": tuple(axes), "known_nonexpanding_dimensions": symbolic or None}
+    return hlo("dynamic_broadcast_in_dim", [x, ops.vector(shape)], type, **attrs)
 
 
 @BUILDERS(ops.constant)

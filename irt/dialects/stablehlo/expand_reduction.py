@@ -13,6 +13,7 @@ from irt.dialects.stablehlo.spelling import EXPANSIONS, read_padding
 from irt.dialects.stablehlo.view_elementwise import require_arithmetic
 from irt.dialects.stablehlo.view_reduction import (
     extreme_and_position,
+    read_window,
     reordered,
     sort_axis,
     window_attribute,
@@ -25,6 +26,7 @@ from irt.shapes import Ints, estimate, window_count
 Merge = Callable[[Sequence[Value], Sequence[Value]], list[Value]]
 """Combines earlier elements of each operand with later ones."""
 
+_DYNAMIC_AXIS = "its body has no name in the vocabulary, and an axis is dynamic"
 _MAX_PAIRS = 1 << 24
 """The most elements that an expansion may hold where it sets each element beside many others."""
 
@@ -38,7 +40,7 @@ def _merge(body: Block) -> Merge:
 
 def _halve(values: list[Value], axis: int, merge: Merge) -> list[Value]:
     """`values` reduced along `axis`, which is dropped, by merging neighbours until one is left."""
-    require(isinstance(values[0].shape[axis], int), "its body has no name in the vocabulary, and an axis is dynamic")
+    require(isinstance(values[0].shape[axis], int), _DYNAMIC_AXIS)
     while (size := values[0].shape[axis]) > 1:
         paired = size - size % 2
         merged = merge(*([ops.slice_axis(x, axis, first, paired, 2) for x in values] for first in (0, 1)))
@@ -75,17 +77,12 @@ def _windows(
     rank = values[0].rank
     low, high = zip(*read_padding(op, rank)) if rank else ((), ())
     values = [ops.pad(x, fill, low, high, spacing) for x, fill in zip(values, fills)]
-    window, strides, dilation = (
-        window_attribute(op, f"window_{name}") for name in ("dimensions", "strides", "dilations")
-    )
+    window, strides, dilation = read_window(op)
     for axis in reversed(range(rank)):
         if (window[axis], strides[axis]) != (1, 1):
-            require(
-                isinstance(values[0].shape[axis], int), "its body has no name in the vocabulary, and an axis is dynamic"
-            )
-            require(
-                estimate(values[0].size) // strides[axis] * window[axis] <= _MAX_PAIRS * 16, "its windows are too large"
-            )
+            require(isinstance(values[0].shape[axis], int), _DYNAMIC_AXIS)
+            taken = estimate(values[0].size) // strides[axis] * window[axis]
+            require(taken <= _MAX_PAIRS * 16, "its windows are too large")
             count = window_count(values[0].shape[axis], window[axis], strides[axis], (0, 0), dilation[axis])
             taps = np.add.outer(np.arange(window[axis]) * dilation[axis], np.arange(int(count)) * strides[axis])
             values = _halve([ops.gather(x, ops.constant(taps, I32), axis) for x in values], axis, merge)

@@ -5,12 +5,10 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-import numpy as np
-
 from irt import ops
 from irt.dialects.stablehlo.spelling import VIEWS, hlo_op, quantized_values
 from irt.errors import UnsupportedError, require
-from irt.ir import DTYPES, DYNAMIC, DType, Module, Op, TensorType, Value, Weight, checked_type
+from irt.ir import DTYPES, DYNAMIC, F64, DType, Module, Op, TensorType, TypedNumber, Value, Weight, checked_type
 from irt.toolkit.weights import fold_moves
 
 _TYPE = re.compile(
@@ -62,16 +60,11 @@ def _read(x: Value, op: Op) -> tuple[TensorType, Quantization]:
         (int(found["low"]), int(found["high"])) if found["low"] else storage.limits,
         DTYPES[found["expressed"]],
         int(found["axis"]) if found["axis"] else None,
-        tuple(_float(scale) for scale, _, _ in steps),
+        tuple(float(TypedNumber.parse(scale.strip(), F64)) for scale, _, _ in steps),
         tuple(int(zero_point or 0) for _, _, zero_point in steps),
     )
     shape = [DYNAMIC if size == "?" else int(size) for size in found["sizes"].split("x")[:-1]]
     return checked_type(shape, storage), quantization
-
-
-def _float(text: str) -> float:
-    """MLIR prints the bits of a float that has no short decimal."""
-    return float(np.uint64(int(text, 16)).view(np.float64)) if "0x" in text else float(text)
 
 
 def lower_quantized_types(module: Module) -> None:

@@ -17,7 +17,7 @@ from irt.dialects.stablehlo.spelling import (
     read_padding,
     read_struct,
 )
-from irt.dialects.stablehlo.view_dynamic import known, padded
+from irt.dialects.stablehlo.view_dynamic import known_sizes, padded
 from irt.dialects.stablehlo.view_elementwise import require_arithmetic
 from irt.errors import require
 from irt.ir import BOOL, I32, Op, Value, floating_ops
@@ -113,7 +113,7 @@ def _product(op: Op) -> Value:
     require(a.dtype is dtype or accumulates(a.dtype, dtype) or _narrows(op), "its result is of another kind")
     require(op.attrs.get("batch_group_count", 1) == 1 and not _reversed_axes(op), "it has batch groups or is reversed")
     for padding in op.operands[2:]:
-        known(padding, "padding amounts")
+        known_sizes(padding, "padding amounts")
     result = _product_of_any_types(op)
     if hints := _hints(op):
         for new in floating_ops([result.op]):

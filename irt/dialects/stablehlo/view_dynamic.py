@@ -19,7 +19,7 @@ def is_from_jax(op: Op) -> bool:
     return "jax.uses_shape_polymorphism" in Function.around(op).module.attrs
 
 
-def known(vector: Value, what: str) -> list[int]:
+def known_sizes(vector: Value, what: str) -> list[int]:
     return ops.known_numbers(sizes_in_vector(vector), what)
 
 
@@ -79,16 +79,15 @@ def _spans(starts: Value, limits: Value) -> list[Size]:
 @VIEWS("stablehlo.real_dynamic_slice")
 def _real_dynamic_slice(op: Op) -> Value:
     x, starts, limits, strides = op.operands
-    firsts, spans, steps = sizes_in_vector(starts), _spans(starts, limits), known(strides, "strides")
+    firsts, spans, steps = sizes_in_vector(starts), _spans(starts, limits), known_sizes(strides, "strides")
     if set(steps) == {1}:
         sizes = [ops.to_dim(span) if size == DYNAMIC else size for span, size in zip(spans, op.result.shape)]
         if any(isinstance(first, Value) for first in firsts):
             return ops.dynamic_slice(x, *map(ops.to_value, firsts), sizes=sizes)
     for axis, (start, span, step, declared) in enumerate(zip(firsts, spans, steps, op.result.shape)):
         if isinstance(start, Value) or declared != DYNAMIC:
-            x = run_along(
-                x, axis, start, (ops.to_dim(span) + step - 1) // step if declared == DYNAMIC else declared, step
-            )
+            count = (ops.to_dim(span) + step - 1) // step if declared == DYNAMIC else declared
+            x = run_along(x, axis, start, count, step)
         else:
             x = ops.slice_axis(x, axis, start, start + ops.to_dim(span), step)
     return x
@@ -120,7 +119,7 @@ def _pad_of_dynamic_shape(op: Op) -> Value:
 @EXPANSIONS("stablehlo.dynamic_pad")
 def _dynamic_pad(op: Op) -> Value:
     x, value, lows, highs, interior = op.operands
-    spread = ops.pad(x, value, (0,) * x.rank, (0,) * x.rank, known(interior, "interior amounts"))
+    spread = ops.pad(x, value, (0,) * x.rank, (0,) * x.rank, known_sizes(interior, "interior amounts"))
     return padded(spread, value, sizes_in_vector(lows), sizes_in_vector(highs))
 
 
@@ -149,7 +148,7 @@ def _running_sum(x: Value, window: list[Size], amounts: list[Size]) -> Value | N
 def _dynamic_reduce_window(op: Op) -> Value:
     combine = _called_combiner(op)
     x, start, window, *steps, padding = op.operands
-    (strides, spacing, dilation), amounts = (known(vector, "steps") for vector in steps), sizes_in_vector(padding)
+    (strides, spacing, dilation), amounts = (known_sizes(vector, "steps") for vector in steps), sizes_in_vector(padding)
     require(set(spacing) == {1}, "it spreads its operand out")
     is_sum = combine == "add" and {*strides, *dilation} == {1}
     if is_sum and (total := _running_sum(x, sizes_in_vector(window), amounts)):
@@ -158,19 +157,19 @@ def _dynamic_reduce_window(op: Op) -> Value:
     if len(numbers) < len(amounts):
         x, numbers = padded(x, start, amounts[::2], amounts[1::2]), [0] * len(amounts)
     sides = list(zip(numbers[::2], numbers[1::2]))
-    return ops.reduce_window(x, combine, known(window, "window sizes"), strides, sides, dilation)
+    return ops.reduce_window(x, combine, known_sizes(window, "window sizes"), strides, sides, dilation)
 
 
 @CALL_VIEWS("stablehlo.dynamic_reduce_window")
 def _reduce_window_of_known_sizes(op: Op) -> Value:
     for vector in op.operands[2 * len(op.results) :]:
-        known(vector, "window sizes or padding amounts")
+        known_sizes(vector, "window sizes or padding amounts")
     return _dynamic_reduce_window(op)
 
 
 @CALL_VIEWS("stablehlo.dynamic_top_k")
 def _dynamic_top_k(op: Op) -> tuple[Value, Value]:
-    return ops.top_k(op.operands[0], known(op.operands[1], "sizes")[0])
+    return ops.top_k(op.operands[0], known_sizes(op.operands[1], "sizes")[0])
 
 
 @CALL_VIEWS("shape_assertion")

@@ -235,9 +235,8 @@ def _scatter(op: Op) -> Value:
     indices, batches = access.indices, access.batches
     if windowed:
         # XLA skips the whole of a window that does not fit. These starts leave each of its elements outside.
-        indices, batches = access.spread(
-            ops.where(_fits(access, sizes), indices, -max(int(sizes[axis]) for axis in access.indexed)), sizes
-        )
+        outside = -max(int(sizes[axis]) for axis in access.indexed)
+        indices, batches = access.spread(ops.where(_fits(access, sizes), indices, outside), sizes)
     rest = [axis for axis in range(x.rank) if axis not in access.indexed]
     perm = access.indexed + rest
     updates = _relabel(updates, access.labels, [*batches, *rest])

@@ -12,7 +12,7 @@ from irt.ir import Op, Value
 from irt.shapes import Ints, normal_axis
 
 
-def plain_combiner(op: Op) -> ops.Combiner:
+def _plain_combiner(op: Op) -> ops.Combiner:
     """The combiner of a reduction that starts from its neutral element."""
     if (combine := bodies.combiner(op.regions[0])) is None:
         raise Decline("its body is not a sum, product, maximum or minimum")
@@ -48,11 +48,16 @@ def _reduce(op: Op) -> Value | list[Value]:
         require(not op.results[0].users, "it gives several results in one sweep")
         return extreme_and_position(op)
     axes = op.attrs["dimensions"]
-    return ops.squeeze(ops.REDUCTIONS[plain_combiner(op)](ops.cast(op.operands[0], op.result.dtype), axes), axes)
+    return ops.squeeze(ops.REDUCTIONS[_plain_combiner(op)](ops.cast(op.operands[0], op.result.dtype), axes), axes)
 
 
 def window_attribute(op: Op, name: str) -> Ints:
     return op.attrs.get(name) or (1,) * op.operands[0].rank
+
+
+def read_window(op: Op) -> list[Ints]:
+    """The size, the stride and the dilation of the windows along each axis."""
+    return [window_attribute(op, f"window_{name}") for name in ("dimensions", "strides", "dilations")]
 
 
 @VIEWS("stablehlo.reduce_window")
@@ -63,10 +68,8 @@ def _reduce_window(op: Op) -> Value:
 
 def windows_combined(op: Op, x: Value) -> Value:
     """The plain `reduce_window` op on `x`, which is already spread out."""
-    combine, padding = plain_combiner(op), read_padding(op, x.rank)
-    window, strides, dilation = (
-        window_attribute(op, f"window_{name}") for name in ("dimensions", "strides", "dilations")
-    )
+    combine, padding = _plain_combiner(op), read_padding(op, x.rank)
+    window, strides, dilation = read_window(op)
     wide = [axis for axis, size in enumerate(window) if size != 1 or any(padding[axis])]
     if combine == "add" and len(wide) == 1 and {*strides, *dilation} == {1}:
         axis, size = wide[0], x.shape[wide[0]]

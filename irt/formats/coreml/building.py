@@ -16,7 +16,7 @@ from irt.ir import NAME, Block, Function, Location, Module, Op, Type, Value, Wei
 
 def build(program: Program) -> Module:
     with located(program.location):
-        module = Module("mil", features.described(program.attrs) | _kept(program.attributes), program.location)
+        module = Module("mil", features.checked(program.described) | _kept(program.attributes), program.location)
     module.notes += program.notes
     for function in program.functions:
         with located(function.location):
@@ -29,12 +29,12 @@ def _function(source: Func) -> Function:
     body = _Builder(source.opset).block(source.body, "func.return", source.location)
     function = Function.create(source.name, body, source.is_public)
     function.op.location = source.location
-    function.op.attrs |= {form.OPSET: source.opset, **features.described(source.attrs), **_kept(source.attributes)}
+    function.op.attrs |= {form.OPSET: source.opset, **features.checked(source.described), **_kept(source.attributes)}
     for key, names, values, described in (
         ("arg_attrs", [name for name, _ in source.body.inputs], body.arguments, source.inputs),
         ("res_attrs", source.body.outputs, body.results, source.outputs),
     ):
-        checked = {name: features.described(feature) for name, feature in described.items()}
+        checked = {name: features.checked(feature) for name, feature in described.items()}
         fitted = features.fitted(checked, {name: value.type for name, value in zip(names, values)})
         if names:
             function.op.attrs[key] = [{NAME: name, **fitted[name]} for name in names]

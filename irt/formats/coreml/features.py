@@ -10,22 +10,6 @@ from irt.errors import InputError
 from irt.formats.coreml.syntax import Feature
 from irt.ir import DYNAMIC, ENTRY, Shape, TensorType, Type, fits
 
-# Of a module.
-METADATA = form.METADATA
-USER_METADATA = form.USER_METADATA
-DEFAULT_FUNCTION = ENTRY
-SPECIFICATION = form.SPECIFICATION
-# Of a function.
-PREDICTED_LABEL = form.PREDICTED_LABEL
-PREDICTED_PROBABILITIES = form.PREDICTED_PROBABILITIES
-# Of an input or output.
-DESCRIPTION = form.DESCRIPTION
-OPTIONAL = form.OPTIONAL
-DEFAULT_VALUE = "mil.default_value"
-DOUBLE = "mil.double"
-IMAGE = form.IMAGE
-DEFAULT_SHAPE, SHAPES, SHAPE_RANGES = form.DEFAULT_SHAPE, form.SHAPES, form.SHAPE_RANGES
-
 CHANNELS = {"GRAYSCALE": 1, "GRAYSCALE_FLOAT16": 1, "RGB": 3, "BGR": 3}
 UNBOUNDED = -1
 
@@ -47,23 +31,26 @@ _is_bounds = _each(lambda size: isinstance(size, int) and abs(size) < 2**63)
 _METADATA_FIELDS = {"shortDescription", "versionString", "author", "license"}
 _TEXT, _FLAG = (_is(str), "a string"), (_is(bool), "true or false")
 _FORMS: dict[str, tuple[Callable[[Any], bool], str]] = {
-    METADATA: (
+    form.METADATA: (
         lambda value: _is_text_dict(value) and value.keys() <= _METADATA_FIELDS,
         f"a dictionary of strings, with keys among {', '.join(sorted(_METADATA_FIELDS))}",
     ),
-    USER_METADATA: (_is_text_dict, "a dictionary of strings"),
-    SPECIFICATION: (lambda value: isinstance(value, int) and 0 < value < 1000, "a version number"),
-    **dict.fromkeys([DEFAULT_FUNCTION, PREDICTED_LABEL, PREDICTED_PROBABILITIES, DESCRIPTION], _TEXT),
-    **dict.fromkeys([OPTIONAL, DOUBLE], _FLAG),
-    DEFAULT_VALUE: (_is(int, float), "a number"),
-    IMAGE: (lambda value: isinstance(value, str) and value in CHANNELS, f"one of {', '.join(CHANNELS)}"),
-    DEFAULT_SHAPE: (_is_shape, "a list of sizes"),
-    SHAPES: (_each(_is_shape), "a list of shapes"),
-    SHAPE_RANGES: (_each(lambda pair: _is_bounds(pair) and len(pair) == 2 and pair[0] >= 0), "a list of [low, high]"),
+    form.USER_METADATA: (_is_text_dict, "a dictionary of strings"),
+    form.SPECIFICATION: (lambda value: isinstance(value, int) and 0 < value < 1000, "a version number"),
+    **dict.fromkeys([ENTRY, form.PREDICTED_LABEL, form.PREDICTED_PROBABILITIES, form.DESCRIPTION], _TEXT),
+    **dict.fromkeys([form.OPTIONAL, form.DOUBLE], _FLAG),
+    form.DEFAULT_VALUE: (_is(int, float), "a number"),
+    form.IMAGE: (lambda value: isinstance(value, str) and value in CHANNELS, f"one of {', '.join(CHANNELS)}"),
+    form.DEFAULT_SHAPE: (_is_shape, "a list of sizes"),
+    form.SHAPES: (_each(_is_shape), "a list of shapes"),
+    form.SHAPE_RANGES: (
+        _each(lambda pair: _is_bounds(pair) and len(pair) == 2 and pair[0] >= 0),
+        "a list of [low, high]",
+    ),
 }
 
 
-def described(attrs: Mapping[str, Any]) -> dict[str, Any]:
+def checked(attrs: Mapping[str, Any]) -> dict[str, Any]:
     """Those of `attrs` that belong to the description. People edit them, so each is checked."""
     found = {name: value for name, value in attrs.items() if name in _FORMS}
     for name, value in found.items():
@@ -76,7 +63,9 @@ def described(attrs: Mapping[str, Any]) -> dict[str, Any]:
 def fitted(features: Mapping[str, Feature], types: Mapping[str, Type]) -> dict[str, Feature]:
     """`features` without what no longer holds for `types`: a pass may have fixed a shape or changed an element type."""
     shapes = {name: type.shape for name, type in types.items() if isinstance(type, TensorType)}
-    choices = {name: feature[SHAPES] for name, feature in features.items() if SHAPES in feature and name in shapes}
+    choices = {
+        name: feature[form.SHAPES] for name, feature in features.items() if form.SHAPES in feature and name in shapes
+    }
     # The enumerated shapes of several inputs go together by position.
     ruled_out = {
         (len(listed), index)
@@ -87,32 +76,32 @@ def fitted(features: Mapping[str, Feature], types: Mapping[str, Type]) -> dict[s
     result = {}
     for name in types:
         feature = result[name] = dict(features.get(name, {}))
-        default, listed, ranges = (feature.pop(key, ()) for key in (DEFAULT_SHAPE, SHAPES, SHAPE_RANGES))
+        default, listed, ranges = (feature.pop(key, ()) for key in (form.DEFAULT_SHAPE, form.SHAPES, form.SHAPE_RANGES))
         shape = shapes.get(name, ())
-        if IMAGE in feature and not (len(shape) == 4 and fits((1, CHANNELS[feature[IMAGE]]), shape[:2])):
+        if form.IMAGE in feature and not (len(shape) == 4 and fits((1, CHANNELS[feature[form.IMAGE]]), shape[:2])):
             raise InputError(
-                f"'{name}' is a {types[name]}, but an image is 1 x {CHANNELS[feature[IMAGE]]} x height x width; "
-                f"take {IMAGE} off it and give --image-input or --image-output, which move the channels"
+                f"'{name}' is a {types[name]}, but an image is 1 x {CHANNELS[feature[form.IMAGE]]} x height x width; "
+                f"take {form.IMAGE} off it and give --image-input or --image-output, which move the channels"
             )
         if DYNAMIC not in shape:
             continue
         if listed := [list(choice) for index, choice in enumerate(listed) if (len(listed), index) not in ruled_out]:
-            feature[SHAPES] = listed
+            feature[form.SHAPES] = listed
             default = default if list(default) in listed else listed[0]
         elif len(ranges) == len(shape):
-            feature[SHAPE_RANGES] = [
+            feature[form.SHAPE_RANGES] = [
                 list(pair) if size == DYNAMIC else [size, size] for pair, size in zip(ranges, shape)
             ]
         if len(default) == len(shape):
-            feature[DEFAULT_SHAPE] = [stored if size == DYNAMIC else size for stored, size in zip(default, shape)]
+            feature[form.DEFAULT_SHAPE] = [stored if size == DYNAMIC else size for stored, size in zip(default, shape)]
     return result
 
 
 def completed(feature: Feature, shape: Shape) -> Feature:
     """A fitted input with the default shape and the flexibility that Core ML demands of a dynamic one."""
-    if DYNAMIC not in shape or SHAPES in feature:
+    if DYNAMIC not in shape or form.SHAPES in feature:
         return feature
-    ranges = feature.get(SHAPE_RANGES) or [[1, UNBOUNDED] if size == DYNAMIC else [size, size] for size in shape]
-    wishes = feature.get(DEFAULT_SHAPE) or [1] * len(shape)
+    ranges = feature.get(form.SHAPE_RANGES) or [[1, UNBOUNDED] if size == DYNAMIC else [size, size] for size in shape]
+    wishes = feature.get(form.DEFAULT_SHAPE) or [1] * len(shape)
     default = [max(low, wish if high < 0 else min(wish, high)) for wish, (low, high) in zip(wishes, ranges)]
-    return feature | {SHAPE_RANGES: ranges, DEFAULT_SHAPE: default}
+    return feature | {form.SHAPE_RANGES: ranges, form.DEFAULT_SHAPE: default}

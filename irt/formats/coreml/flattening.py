@@ -25,9 +25,10 @@ from irt.formats.coreml.syntax import (
     Variable,
     located,
     string,
-)  # fmt: skip
+)
 from irt.ir import (
     BOOL,
+    ENTRY,
     F16,
     F32,
     I8,
@@ -44,7 +45,7 @@ from irt.ir import (
     Type,
     Value,
     Weight,
-)  # fmt: skip
+)
 
 _INLINE = {"mil.classify": {"classes"}, "mil.reshape_like": {"begins", "ends", "end_masks"}}
 """The parameters, besides those of `constexpr` ops, that Core ML takes as literals only."""
@@ -61,13 +62,13 @@ def flatten(module: Module, packaged: bool) -> Program:
             module.notes.append(f"{op.location}: no opset that irt knows has the op '{kind}'; it is written as it is")
     names = Names()
     with located(module.location):
-        program = Program([], _attributes(module.attrs), module.location, features.described(module.attrs))
-    default = program.attrs.pop(features.DEFAULT_FUNCTION, None)
+        program = Program([], _attributes(module.attrs), module.location, features.checked(module.attrs))
+    default = program.described.pop(ENTRY, None)
     for function in module.functions:
         with located(function.op.location or module.location):
             program.functions.append(_Flattener(function, packaged).function(names.claim(function.name)))
         if function.name == default and function.is_public:
-            program.attrs[features.DEFAULT_FUNCTION] = program.functions[-1].name
+            program.described[ENTRY] = program.functions[-1].name
     return program
 
 
@@ -116,7 +117,7 @@ def _default(param: Param, params: Mapping[str, Param], given: dict[str, list[Va
 
 
 def _takes_literal(op: Op, param: str) -> bool:
-    return op.name.startswith("mil.constexpr_") or param in _INLINE.get(op.name, ())
+    return form.is_compressed(op) or param in _INLINE.get(op.name, ())
 
 
 class _Flattener:
@@ -137,8 +138,8 @@ class _Flattener:
         if source.is_public:
             old_names = source.name, *source.input_names, *source.output_names
             note_renamed(source.module, old_names, (name, *inputs, *outputs))
-        input_features = [features.described(attrs) for attrs in source.input_attrs]
-        output_features = [features.described(attrs) for attrs in source.output_attrs]
+        input_features = [features.checked(attrs) for attrs in source.input_attrs]
+        output_features = [features.checked(attrs) for attrs in source.output_attrs]
 
         signature = [self.enter(*input) for input in zip(source.inputs, inputs, input_features)]
         results = list(map(self.boundary_type, source.outputs, output_features))
@@ -150,7 +151,7 @@ class _Flattener:
             if self.names[value] != output and output not in inputs:
                 self.convert(self.names[value], value.type, (output, type), location)
 
-        attrs = features.described(source.op.attrs)
+        attrs = features.checked(source.op.attrs)
         renamed = dict(zip(source.output_names, outputs))
         return Func(
             name,
@@ -170,7 +171,7 @@ class _Flattener:
         if not (self.packaged and self.source.is_public and isinstance(type, TensorType)):
             return type
         is_label = value.op is not None and value.op.name == "mil.classify"
-        is_pixels = type.dtype is U8 and features.IMAGE in feature
+        is_pixels = type.dtype is U8 and form.IMAGE in feature
         if is_label or is_pixels or self.opset >= _FEATURE_DTYPES.get(type.dtype, self.opset + 1):
             return type
         return TensorType(type.shape, I32 if type.dtype.is_integer else F32)
@@ -244,7 +245,7 @@ class _Flattener:
             stem = results[0][0] if results else type
             arguments = _with_defaults(type, form.arguments(op), self.opset) if self.packaged else form.arguments(op)
             bound = {param: self.bind(op, param, argument, stem) for param, argument in arguments.items()}
-        if type.startswith("constexpr_") and (self.opset < 18 or type.endswith(("_affine_dequantize", "_cast"))):
+        if form.is_compressed(op) and (self.opset < 18 or type.endswith(("_affine_dequantize", "_cast"))):
             # The ops that iOS 16 brought take their arguments as attributes.
             attributes |= {param: item for param, (item, *_) in bound.items() if not isinstance(item, str)}
             bound = {param: items for param, items in bound.items() if param not in attributes}

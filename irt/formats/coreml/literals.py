@@ -22,10 +22,11 @@ T = TypeVar("T")
 _SPACE = r"\s*+(?:(?://[^\n]*+|/\*(?s:.*?)(?:\*/|\Z))\s*+)*+"
 # A whole tensor type, and a whole row of numbers, is one token: they are most of a file. The last token is empty.
 _TOKEN = re.compile(
-    _SPACE + r"""([=,();] | tensor\s*+<[-\w\s,?\[\]]*+> | [A-Za-z_][\w@]*+ | "(?:[^"\\\n]++|\\.)*+"?
+    _SPACE
+    + r"""([=,();] | tensor\s*+<[-\w\s,?\[\]]*+> | [A-Za-z_][\w@]*+ | "(?:[^"\\\n]++|\\.)*+"?
     | \[[-+0-9][-+.\w\s,]*+\] | -> | [-+.0-9][-+.\w]*+ | . | \Z)""",
     re.VERBOSE | re.ASCII,
-)  # fmt: skip
+)
 _TENSOR = re.compile(r"tensor\s*<\s*(\w+)\s*,\s*\[([^\[\]]*)\]\s*>")
 _KINDS = ("list", "tuple", "dict", "state")
 _OPENS_TYPE = re.compile(r"\s*<")
@@ -59,17 +60,16 @@ def items_of(value: Any, type: Type) -> list[tuple[Any, Type]]:
     return list(zip(value, cycle(types)))
 
 
+def _can_stand_for(given: Type, wanted: Type) -> bool:
+    if isinstance(given, TensorType) and isinstance(wanted, TensorType):
+        return given.dtype is wanted.dtype and fits(given.shape, wanted.shape)
+    are_lists = spell(given).startswith("list<") and spell(wanted).startswith("list<")
+    return given == wanted or (are_lists and parts(given).items == parts(wanted).items)
+
+
 def plain_value(literal: Literal, type: Type) -> Any:
     """`literal` as an item of a list, tuple or dictionary that wants a `type` there."""
-    is_list = spell(type).startswith("list<") and spell(literal.type).startswith("list<")
-    is_tensor = (
-        isinstance(literal.type, TensorType) and isinstance(type, TensorType) and literal.type.dtype is type.dtype
-    )
-    if not (
-        literal.type == type
-        or (is_tensor and fits(literal.type.shape, type.shape))
-        or (is_list and parts(literal.type).items == parts(type).items)
-    ):
+    if not _can_stand_for(literal.type, type):
         raise InputError(f"expected a {spell(type)}, found a {spell(literal.type)}")
     return literal.value if isinstance(literal, Composite) else literal.array().tolist()
 

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from irt.dialects.mil.schema import OPSETS
+from irt.dialects.mil import form
+from irt.dialects.mil.bits import unpack
+from irt.dialects.mil.schema import OPSET_NAMES, OPSETS
 from irt.errors import InputError
-from irt.formats.coreml import description, features
-from irt.formats.coreml.blobs import BlobReader, Reference, unpack
+from irt.formats.coreml import description
+from irt.formats.coreml.blobs import BlobReader, Reference
 from irt.formats.coreml.literals import items_of, parts, plain_value, weight_of
 from irt.formats.coreml.messages import DATA_TYPES
 from irt.formats.coreml.syntax import (
@@ -25,11 +27,11 @@ from irt.formats.coreml.syntax import (
     located,
     spell,
     take_name,
-)  # fmt: skip
+)
 from irt.ir import DYNAMIC, STRING, U64, ArrayWeight, FileLocation, TensorType, Type, Weight, checked_type
 
 _DTYPES = {number: dtype for dtype, number in DATA_TYPES.items()}
-_OPSETS = {f"CoreML{spec - 1}": opset for opset, spec in OPSETS.items()}
+_OPSETS = {name: opset for opset, name in OPSET_NAMES.items()}
 
 
 def parse(model: Any, file: str, blobs: BlobReader) -> Program:
@@ -40,7 +42,7 @@ def parse(model: Any, file: str, blobs: BlobReader) -> Program:
         functions = [reader.function(name, source.functions[name]) for name in sorted(source.functions)]
         program = Program(functions, reader.attributes(source.attributes), FileLocation(file))
         if model.specificationVersion > max((OPSETS[function.opset] for function in functions), default=0):
-            program.attrs[features.SPECIFICATION] = model.specificationVersion
+            program.described[form.SPECIFICATION] = model.specificationVersion
         if model.HasField("description"):
             description.read(model.description, program)
     unused = {

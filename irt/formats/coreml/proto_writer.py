@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from irt.dialects.mil.schema import MIL_DTYPES, OPSETS
+from irt.dialects.mil import form
+from irt.dialects.mil.bits import pack
+from irt.dialects.mil.schema import MIL_DTYPES, OPSET_NAMES, OPSETS
 from irt.errors import InputError, UnsupportedError
-from irt.formats.coreml import description, features
-from irt.formats.coreml.blobs import CODES, BlobWeight, BlobWriter, pack
+from irt.formats.coreml import description
+from irt.formats.coreml.blobs import CODES, BlobWeight, BlobWriter
 from irt.formats.coreml.literals import items_of, parts, weight_of
 from irt.formats.coreml.messages import DATA_TYPES, MIL, MODEL
 from irt.formats.coreml.syntax import Body, Composite, Literal, Program, Variable, located, spell
@@ -37,13 +39,13 @@ def render(program: Program, blobs: BlobWriter) -> Any:
         except (ValueError, OverflowError) as error:
             raise InputError(f"the model's description holds a value that Core ML cannot: {error}") from None
         versions = [OPSETS[function.opset] for function in program.functions]
-        model.specificationVersion = max(program.attrs.get(features.SPECIFICATION, 0), *versions)
+        model.specificationVersion = max(program.described.get(form.SPECIFICATION, 0), *versions)
         writer = _Writer(blobs)
         model.mlProgram.version = 1
         writer.attributes(program.attributes, model.mlProgram.attributes)
-        for function, version in zip(program.functions, versions):
+        for function in program.functions:
             target, writer.opset = model.mlProgram.functions[function.name], function.opset
-            target.opset = f"CoreML{version - 1}"
+            target.opset = OPSET_NAMES[function.opset]
             writer.variables(function.body.inputs, target.inputs)
             writer.attributes(function.attributes, target.attributes)
             writer.body(function.body, target.block_specializations[target.opset])
@@ -135,10 +137,8 @@ class _Writer:
             return self._immediate(weight_of(value, type))
         kind, items = parts(type).kind, [self._plain(*item) for item in items_of(value, type)]
         if kind == "dict":
-            kind, items = (
-                "dictionary",
-                [dict(zip(("key", "value"), pair.immediateValue.tuple.values)) for pair in items],
-            )
+            pairs = [dict(zip(("key", "value"), pair.immediateValue.tuple.values)) for pair in items]
+            return MIL.Value(type=self.type(type), immediateValue={"dictionary": {"values": pairs}})
         return MIL.Value(type=self.type(type), immediateValue={kind: {"values": items}})
 
 

@@ -58,7 +58,7 @@ class Func:
     body: Body
     attributes: dict[str, Literal]
     location: Location
-    attrs: dict[str, Any] = field(default_factory=dict)
+    described: dict[str, Any] = field(default_factory=dict)
     """What the description says of the function, as the attributes that the graph holds."""
     inputs: dict[str, Feature] = field(default_factory=dict)
     outputs: dict[str, Feature] = field(default_factory=dict)
@@ -70,7 +70,7 @@ class Program:
     functions: list[Func]
     attributes: dict[str, Literal]
     location: Location
-    attrs: dict[str, Any] = field(default_factory=dict)
+    described: dict[str, Any] = field(default_factory=dict)
     """What the description says of the model, as the attributes that the graph holds."""
     notes: list[str] = field(default_factory=list)
 

@@ -9,8 +9,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from irt.dialects.mil.form import DEFAULT_SHAPE, SHAPE_RANGES, SHAPES
 from irt.errors import InputError
-from irt.formats.coreml.features import DEFAULT_SHAPE, SHAPE_RANGES, SHAPES
 from irt.formats.coreml.literals import parse_type
 from irt.formats.coreml.syntax import STRING_DICT, Composite, Func, Literal, Program
 
@@ -30,10 +30,10 @@ def read(program: Program) -> None:
     if isinstance(info, Composite) and info.type == STRING_DICT and _ENTRY in (entries := dict(info.value)):
         try:
             stored = json.loads(entries.pop(_ENTRY))
-            program.attrs |= stored.get("model", {})
+            program.described |= stored.get("model", {})
             for function in program.functions:
                 found = stored.get("functions", {}).get(function.name, {})
-                function.attrs, function.is_public = dict(found.get("attrs", {})), not found.get("private")
+                function.described, function.is_public = dict(found.get("attrs", {})), not found.get("private")
                 function.inputs = {name: dict(feature) for name, feature in found.get("inputs", {}).items()}
                 function.outputs = {name: dict(feature) for name, feature in found.get("outputs", {}).items()}
         except (ValueError, TypeError, AttributeError, RecursionError):
@@ -65,9 +65,9 @@ def write(program: Program) -> None:
     for function in program.functions:
         _write_shapes(function)
         inputs, outputs = _filled(function.inputs), _filled(function.outputs)
-        found = {"attrs": function.attrs, "inputs": inputs, "outputs": outputs, "private": not function.is_public}
+        found = {"attrs": function.described, "inputs": inputs, "outputs": outputs, "private": not function.is_public}
         functions[function.name] = _filled(found)
-    if stored := _filled({"model": program.attrs, "functions": _filled(functions)}):
+    if stored := _filled({"model": program.described, "functions": _filled(functions)}):
         info = program.attributes.get(_BUILD_INFO)
         entries = info.value if isinstance(info, Composite) and info.type == STRING_DICT else []
         entry = [_ENTRY, json.dumps(stored, ensure_ascii=False, sort_keys=True)]

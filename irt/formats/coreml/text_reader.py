@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from irt.dialects.mil.names import is_identifier
-from irt.dialects.mil.schema import OPSETS
+from irt.dialects.mil.schema import OPSET_NAMES, OPSETS
 from irt.errors import InputError, UnknownWeightError
 from irt.formats.coreml import text_description
 from irt.formats.coreml.blobs import BlobReader
@@ -16,7 +16,7 @@ from irt.formats.coreml.syntax import Body, Func, Literal, Program, Statement, V
 from irt.ir import FileLocation
 
 T = TypeVar("T")
-_OPSETS = {f"ios{opset}": opset for opset in OPSETS} | {f"CoreML{spec - 1}": opset for opset, spec in OPSETS.items()}
+_OPSETS = {f"ios{opset}": opset for opset in OPSETS} | {name: opset for opset, name in OPSET_NAMES.items()}
 _OPSETS["ios19"] = 26  # Its name before Apple renumbered its systems.
 
 

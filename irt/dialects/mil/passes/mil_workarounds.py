@@ -36,7 +36,7 @@ def _contents(state: Value, before: Op, mil: Writer) -> Value:
     while earlier and not (earlier.name == "mil.read_state" and earlier.operands == [state]):
         earlier = earlier.previous
     assert isinstance(state.type, StateType)
-    return (earlier or mil.op("read_state", [state.type.tensor], (), False, input=state)).result
+    return (earlier or mil.effect("read_state", [state.type.tensor], input=state)).result
 
 
 def _guard_write(op: Op, mil: Writer) -> None:
