@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from irt import ops
 from irt.dialects.aten.binding import TRAINING_MODE, Aliasing, Promoted, Scalar, as_tensor, aten, aten_view, promoted
-from irt.dialects.logarithm import log2
+from irt.dialects.exact import log2
 from irt.errors import require
 from irt.ir import BOOL, TensorType, Value
 from irt.ops import Axis
@@ -82,7 +82,7 @@ _unary("trunc fix", _rounding(_truncated))
 _unary("reciprocal", lambda x: 1 / x)
 _unary("square", lambda x: x * x)
 _unary("log2", log2)
-_unary("log10", lambda x: ops.log(x) * (1 / math.log(10)))
+_unary("log10", lambda x: ops.log(x) / math.log(10))
 _unary("exp2", lambda x: ops.power(2, x))
 _unary("frac", lambda x: x - _truncated(x))
 _unary("deg2rad", lambda x: x * (math.pi / 180))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from irt import ops
-from irt.dialects.logarithm import log2
+from irt.dialects.exact import fma, log2
 from irt.errors import Decline, require
 from irt.ir import BOOL, DTYPES, I8, I64, DType, Op, OpaqueType, TensorType, Type, Value, Weight
 
@@ -182,7 +182,7 @@ _MEANINGS: dict[str, Meaning] = {
     "math.clampf": lambda x, low, high: ops.minimum(ops.maximum(x, low), high),
     "math.copysign": _copysign,
     "math.exp2": lambda x: ops.power(2, x),
-    "math.fma": lambda x, y, z: x * y + z,
+    "math.fma": lambda x, y, addend: fma(x, y, addend) if addend.scalar is None else x * y + addend,
     "math.fpowi": _whole_power,
     "math.isinf": lambda x: ops.equal(ops.abs(x), np.inf),
     "math.isnan": is_nan,
@@ -234,8 +234,6 @@ def _compare_floats(predicate: int, x: Value, y: Value) -> Value:
 
 _COMPARERS = {"arith.cmpi": _compare_integers, "arith.cmpf": _compare_floats}
 
-KEPT_WHOLE = frozenset(["math.log2"])
-"""Their meanings take several ops and still round otherwise, so they wait until the module leaves linalg."""
 NAMES = frozenset((*_MEANINGS, *_CASTS, *_COMPARERS, "arith.constant"))
 
 
@@ -247,6 +245,12 @@ def _constant(attribute: Any, dtype: DType) -> Value:
         return ops.constant(float(attribute), dtype)
     # A signless literal may be spelt as unsigned, as in `255 : i8`.
     return ops.constant(np.uint64(attribute % (1 << 64)).astype(dtype.numpy), dtype)
+
+
+def require_viewable(op: Op) -> None:
+    """An op whose meaning takes several steps to round as it does waits until the module leaves linalg."""
+    is_exact_product = op.name == "math.fma" and not op.operands[2].producer("arith.constant", "constant")
+    require(op.name != "math.log2" and not is_exact_product, f"the vocabulary has no {op.name}")
 
 
 def lift(op: Op, operands: Sequence[Value]) -> Value:

@@ -31,7 +31,8 @@ _FIRST_EXTREME = {
 
 def structured(op: Op, leaving: bool = False) -> list[Value]:
     nest = Nest(op)
-    require(leaving or not any(step.name in arithmetic.KEPT_WHOLE for step in nest.body), "its body stays as it is")
+    for step in () if leaving else nest.body:
+        arithmetic.require_viewable(step)
     results = []
     for output, yielded, result in zip(nest.outputs, nest.body.results, op.results):
         order = nest.written_loops(output)

@@ -17,8 +17,13 @@ VIEWS = Table()
 EXPANSIONS = Table()
 
 
-@VIEWS(*arithmetic.NAMES - arithmetic.KEPT_WHOLE)
-@EXPANSIONS(*arithmetic.KEPT_WHOLE)
+@VIEWS(*arithmetic.NAMES)
+def _plain_elementwise(op: Op) -> Value:
+    arithmetic.require_viewable(op)
+    return _elementwise(op)
+
+
+@EXPANSIONS("math.fma", "math.log2")
 def _elementwise(op: Op) -> Value:
     require(isinstance(op.result.type, TensorType), "it computes a scalar that is not read as a tensor")
     return arithmetic.lift(op, [x if isinstance(x.type, TensorType) else as_tensor(x) for x in op.operands])

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from irt import ops
-from irt.dialects.logarithm import log2
+from irt.dialects.exact import fma, log2
 from irt.dialects.stablehlo.spelling import DIRECTIONS, ELEMENTWISE_NAMES, EXPANSIONS, VIEWS, read_enum
 from irt.dialects.stablehlo.view_shape import aligned, uniform
 from irt.errors import require
-from irt.ir import BOOL, DTYPES, F32, F64, DType, Op, Value, Weight
+from irt.ir import BOOL, DTYPES, DType, Op, Value, Weight
 
 _DEFINITIONS = {spelt: ops.DEFINITIONS[name] for name, spelt in ELEMENTWISE_NAMES.items()}
 _DEFINITIONS |= {"chlo.tan": ops.tan, "chlo.conj": ops.conj}
@@ -97,10 +97,7 @@ def _polynomial_step(op: Op) -> Value:
 
 @EXPANSIONS("stablehlo.fma")
 def _fma(op: Op) -> Value:
-    """A type that is twice as wide holds the product exactly."""
-    wide = F64 if op.result.dtype.bits >= 32 else F32
-    x, y, addend = (ops.cast(operand, wide) for operand in op.operands)
-    return ops.cast(x * y + addend, op.result.dtype)
+    return fma(*op.operands)
 
 
 @VIEWS("stablehlo.compare", "chlo.broadcast_compare")

@@ -16,3 +16,19 @@ def test_log2_is_exact_at_the_powers_of_2(dialect):
     np.testing.assert_array_equal(result[: len(exponents)], exponents)
     with np.errstate(divide="ignore"):
         np.testing.assert_allclose(result[len(exponents) :], np.log2(others), rtol=3e-7)
+
+
+@pytest.mark.parametrize("pipeline", ["cleanup", "convert{to=stablehlo}"])
+def test_fma_gives_the_error_of_a_product(pipeline):
+    module = irt.loads("""func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+        %y = linalg.map ins(%x : tensor<2xf32>) outs(%x : tensor<2xf32>) (%a: f32, %unused: f32) {
+            %square = arith.mulf %a, %a : f32
+            %minus = arith.negf %square : f32
+            %error = math.fma %a, %a, %minus : f32
+            linalg.yield %error : f32
+        }
+        return %y : tensor<2xf32>
+    }""")
+    x = np.float32([0.1, 1.7])
+    (result,) = irt.run(irt.optimize(module, pipeline), {"arg0": x}, "numpy").values()
+    np.testing.assert_array_equal(result, np.float32(np.float64(x) ** 2 - x * x))
