@@ -20,7 +20,7 @@ from irt.dialects.stablehlo.spelling import (
 from irt.dialects.stablehlo.view_dynamic import known_sizes, padded
 from irt.dialects.stablehlo.view_elementwise import require_arithmetic
 from irt.errors import require
-from irt.ir import BOOL, I32, Op, Value, floating_ops
+from irt.ir import BOOL, F32, F64, I32, DType, Op, Value, floating_ops
 from irt.shapes import inverse_permutation
 
 Product = Callable[[Op, Value, Value], Value]
@@ -122,10 +122,18 @@ def _product(op: Op) -> Value:
     return result
 
 
+def _computed_in(result: DType, *operands: DType) -> DType:
+    """A product of floats is rounded to its result's type only at the end."""
+    if not result.is_float:
+        return I32 if result is BOOL else result
+    floats = [dtype for dtype in (result, *operands) if dtype.is_float]
+    return next(dtype for dtype in (*floats, F32, F64) if all(map(dtype.holds, floats)))
+
+
 @EXPANSIONS(*_PRODUCTS)
 def _product_of_any_types(op: Op) -> Value:
     a, b, dtype = op.operands[0], op.operands[1], op.result.dtype
-    inside = a.dtype if _narrows(op) else I32 if dtype is BOOL else dtype
+    inside = _computed_in(dtype, a.dtype, b.dtype)
     return ops.cast(_PRODUCTS[op.name](op, ops.cast(a, inside), ops.cast(b, inside)), dtype)
 
 

@@ -32,3 +32,14 @@ def test_fma_gives_the_error_of_a_product(pipeline):
     x = np.float32([0.1, 1.7])
     (result,) = irt.run(irt.optimize(module, pipeline), {"arg0": x}, "numpy").values()
     np.testing.assert_array_equal(result, np.float32(np.float64(x) ** 2 - x * x))
+
+
+@pytest.mark.parametrize(("left", "result", "a", "b"), [("f16", "bf16", 1024, 1024), ("f32", "f16", 2**17, 2**-4)])
+def test_a_product_of_mixed_floats_overflows_only_if_its_result_does(left, result, a, b):
+    module = irt.loads(f"""func.func @main(%a: tensor<1x{left}>, %b: tensor<1xf16>) -> tensor<{result}> {{
+        %y = stablehlo.dot_general %a, %b, contracting_dims = [0] x [0]
+            : (tensor<1x{left}>, tensor<1xf16>) -> tensor<{result}>
+        return %y : tensor<{result}>
+    }}""")
+    (product,) = irt.run(module, {"arg0": np.float32([a]), "arg1": np.float32([b])}, "numpy").values()
+    assert float(product) == a * b
