@@ -18,13 +18,13 @@ SAMPLES = {"float32": 16, "int64": 4, "bool": 2, "uint8": 2, "float16": 2, "comp
 """How many samples of each element type are taken, spread evenly over those that the op has."""
 UNDEFINED = ("empty", "new_empty", "resize_", "resize_as_", "jiterator", "sparse")
 """Their results are uninitialised memory, or need a GPU or a sparse layout."""
-ORDERINGS = {"sort": 1, "argsort": 1, "topk": 2}
+ORDERINGS = {"sort": 1, "argsort": 1, "topk": 2, "kthvalue": 2}
 """Where each has its axis. PyTorch leaves the order of ties open, so positions are judged by what they pick."""
 TOLERANCES = {"float16": 2e-2, "float32": 2e-4, "float64": 2e-4, "complex64": 2e-4, "complex128": 2e-4}
 """Relative to each element, or else to the greatest of the result."""
 
 
-def cases_of(torch, info):
+def cases_of(torch, info, op):
     """Each sample that PyTorch itself can run: a function, its tensors, its results, and for fp16 those in fp32."""
     pytree = torch.utils._pytree
 
@@ -34,10 +34,11 @@ def cases_of(torch, info):
         def call(tensors):
             given = iter(tensors)
             args, kwargs = pytree.tree_unflatten([next(given) if torch.is_tensor(x) else x for x in leaves], tree)
-            results = [x for x in pytree.tree_leaves(info.op(*args, **kwargs)) if torch.is_tensor(x)]
+            results = [x for x in pytree.tree_leaves(op(*args, **kwargs)) if torch.is_tensor(x)]
             if info.name in ORDERINGS and args[0].ndim and not kwargs.get("stable"):
                 axis = kwargs.get("dim", [*args, -1, -1][ORDERINGS[info.name]])
-                results[-1] = args[0].gather(axis, results[-1])
+                positions = results[-1] if results[-1].ndim == args[0].ndim else results[-1].unsqueeze(axis)
+                results[-1] = args[0].gather(axis, positions)
             return results
 
         tensors = [x.detach().resolve_conj().clone() for x in leaves if torch.is_tensor(x)]
@@ -74,24 +75,41 @@ def exported(torch, cases, tries=3):
             yield from exported(torch, dict(half), tries - 1)
 
 
+def variants(info):
+    """The op by its title, and its twin that writes in place. That one writes to a view, and gives the whole."""
+
+    def in_place(x, *args, **kwargs):
+        whole = x[None].clone()
+        info.inplace_variant(whole[0], *args, **kwargs)
+        return whole
+
+    title = "-".join(filter(None, (info.name, info.variant_test_name)))
+    return {title: info.op} | ({f"{title}-in-place": in_place} if info.inplace_variant else {})
+
+
+def save(torch, cases, program, stem):
+    inputs = [x.numpy() for _, tensors, *_ in cases.values() for x in tensors]
+    arrays = {f"arg{position}": x for position, x in enumerate(inputs)}
+    arrays |= {f"{name}_{i}": x for name, case in cases.items() for i, x in enumerate(case[2])}
+    arrays |= {f"wide_{name}_{i}": x for name, case in cases.items() for i, x in enumerate(case[3])}
+    with contextlib.suppress(Exception):
+        torch.export.save(program, f"{stem}.pt2")
+        np.savez(f"{stem}.npz", **arrays)
+
+
 def export(folder, names):
     import torch
     from torch.testing._internal.common_methods_invocations import op_db
 
     folder.mkdir(parents=True, exist_ok=True)
     for info in op_db:
-        title = "-".join(filter(None, (info.name, info.variant_test_name)))
         if (names and info.name not in names) or info.name.startswith(UNDEFINED):
             continue
-        torch.manual_seed(0)
-        for part, (cases, program) in enumerate(exported(torch, dict(cases_of(torch, info)))):
-            inputs = [x.numpy() for _, tensors, *_ in cases.values() for x in tensors]
-            arrays = {f"arg{position}": x for position, x in enumerate(inputs)}
-            arrays |= {f"{name}_{i}": x for name, case in cases.items() for i, x in enumerate(case[2])}
-            arrays |= {f"wide_{name}_{i}": x for name, case in cases.items() for i, x in enumerate(case[3])}
-            with contextlib.suppress(Exception):
-                torch.export.save(program, folder / f"{title}+{part}.pt2")
-                np.savez(folder / f"{title}+{part}.npz", **arrays)
+        for title, op in variants(info).items():
+            if not (folder / f"{title}+0.npz").exists():
+                torch.manual_seed(0)
+                for part, (cases, program) in enumerate(exported(torch, dict(cases_of(torch, info, op)))):
+                    save(torch, cases, program, folder / f"{title}+{part}")
 
 
 def difference(actual, expected):

@@ -58,9 +58,6 @@ class Meaning:
     function: Callable[..., Any]
     aliasing: Aliasing | Callable[[Op], Aliasing]
 
-    def aliasing_of(self, op: Op) -> Aliasing:
-        return self.aliasing if isinstance(self.aliasing, Aliasing) else self.aliasing(op)
-
     @functools.cached_property
     def kinds(self) -> dict[str, Any]:
         hints = get_type_hints(self.function, include_extras=True)
@@ -101,6 +98,11 @@ class Meaning:
 
 
 MEANINGS: dict[str, Meaning] = {}
+
+
+def aliasing_of(op: Op) -> Aliasing:
+    aliasing = MEANINGS[op.name].aliasing if op.name in MEANINGS else Aliasing.NEVER
+    return aliasing if isinstance(aliasing, Aliasing) else aliasing(op)
 
 
 def define_torch_op(*names: str, aliasing: Aliasing | Callable[[Op], Aliasing] = Aliasing.NEVER) -> Callable[[F], F]:

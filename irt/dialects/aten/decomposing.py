@@ -38,11 +38,13 @@ def decomposed(op: Op) -> list[Value]:
 
     (namespace, _, name), given = op.name.removeprefix("aten.").rpartition("."), form.arguments(op)
     given.pop(form.IN_PLACE, None)
-    try:
-        target = getattr(getattr(getattr(torch.ops, namespace or "aten"), name), given.pop(form.OVERLOAD) or "default")
-    except (AttributeError, KeyError):
-        raise Decline(f"neither irt nor the installed PyTorch knows it; {_ADVICE}") from None
-    results = _steps_of(target, given, ())
+    overloads, overload = (
+        getattr(getattr(torch.ops, namespace or "aten"), name, None),
+        given.pop(form.OVERLOAD) or "default",
+    )
+    if overloads is None or overload not in overloads.overloads():
+        raise Decline(f"neither irt nor the installed PyTorch knows it; {_ADVICE}")
+    results = _steps_of(getattr(overloads, overload), given, ())
     require(len(results) >= len(op.results), "its decomposition lacks a result")
     return [as_stated(x, stated.tensor) for x, stated in zip(results, op.results)]
 

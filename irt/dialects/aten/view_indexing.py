@@ -58,6 +58,11 @@ def take_along_dim(self: Value, indices: Value, dim: int | None = None) -> Value
     return ops.gather_along_axis(self, indices, axis, "wrap")
 
 
+@aten("take")
+def take(self: Value, index: Value) -> Value:
+    return ops.gather(flatten(self), index, bounds="wrap")
+
+
 @aten("one_hot")
 def one_hot(self: Value, result: TensorType, num_classes: Dim = -1) -> Value:
     count = result.shape[-1] if num_classes == -1 else num_classes
@@ -224,6 +229,13 @@ def scatter(
 @aten("scatter_add")
 def scatter_add(self: Value, dim: Axis, index: Value, src: Value) -> Value:
     return scatter(self, dim, index, src, reduce="add")
+
+
+@aten("index_reduce")
+def index_reduce(self: Value, dim: Axis, index: Value, source: Value, reduce: str, include_self: bool = True) -> Value:
+    source = ops.to_rank(source, 1)
+    places = ops.broadcast_like(ops.along(flatten(index), dim, self.rank), source)
+    return scatter(self, dim, places, source, reduce=reduce, include_self=include_self)
 
 
 @aten("repeat_interleave")

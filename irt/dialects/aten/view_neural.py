@@ -6,15 +6,19 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from irt import ops
-from irt.dialects.aten.binding import TRAINING_MODE, Promoted, aten, aten_view
+from irt.dialects.aten.binding import TRAINING_MODE, Aliasing, Promoted, aten
 from irt.dialects.aten.view_shape import transpose
 from irt.dialects.aten.view_slicing import select, stack
 from irt.errors import require
-from irt.ir import BOOL, Value
+from irt.ir import BOOL, Op, Value
 from irt.shapes import Dim, Shape
 
 
-@aten_view("dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropout")
+def _aliasing_of_dropout(op: Op) -> Aliasing:
+    return Aliasing.NEVER if op.attrs["train"] and op.attrs["p"] else Aliasing.ALWAYS
+
+
+@aten("dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropout", aliasing=_aliasing_of_dropout)
 def dropout(input: Value, p: float, train: bool) -> Value:
     require(not train or p == 0, TRAINING_MODE)
     return input

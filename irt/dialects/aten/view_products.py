@@ -9,7 +9,7 @@ from typing import Any
 from irt import ops
 from irt.dialects.aten.binding import TRAINING_MODE, Aliasing, Promoted, Scalar, as_tensor, aten
 from irt.dialects.aten.view_indexing import repeat_interleave, search_sorted
-from irt.dialects.aten.view_shape import flatten
+from irt.dialects.aten.view_shape import flatten, transpose
 from irt.dialects.aten.view_slicing import diagonal
 from irt.errors import require
 from irt.ir import BOOL, F32, I32, Op, Value
@@ -43,6 +43,19 @@ def add_product(self: Promoted, mat1: Promoted, mat2: Promoted, beta: Scalar = 1
 @aten("baddbmm")
 def add_products(self: Promoted, batch1: Promoted, batch2: Promoted, beta: Scalar = 1, alpha: Scalar = 1) -> Value:
     return add_product(self, batch1, batch2, beta, alpha)
+
+
+@aten("addbmm")
+def add_sum_of_products(
+    self: Promoted, batch1: Promoted, batch2: Promoted, beta: Scalar = 1, alpha: Scalar = 1
+) -> Value:
+    return add_product(self, flatten(transpose(batch1, 0, 1), 1), flatten(batch2, 0, 1), beta, alpha)
+
+
+@aten("bilinear")
+def bilinear(input1: Promoted, input2: Promoted, weight: Promoted, bias: Promoted | None = None) -> Value:
+    result = einsum("...i,oij,...j->...o", [input1, weight, input2])
+    return result + bias if bias else result
 
 
 def _aliasing_of_einsum(op: Op) -> Aliasing:

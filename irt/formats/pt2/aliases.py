@@ -11,7 +11,7 @@ import itertools
 from collections.abc import Callable
 
 from irt.dialects.aten import form
-from irt.dialects.aten.binding import MEANINGS, Aliasing
+from irt.dialects.aten.binding import Aliasing, aliasing_of
 from irt.dialects.aten.sizes import parse_size
 from irt.errors import Decline, UnsupportedError
 from irt.formats.pt2.archive import Json
@@ -32,7 +32,7 @@ class Tensor:
 
     def made_from(self, first: Tensor | list[Tensor], op: Op) -> None:
         """Note that `op` gave this tensor, and that `first` was its first tensor or list of them."""
-        if op.name in MEANINGS and MEANINGS[op.name].aliasing_of(op) is not Aliasing.NEVER:
+        if aliasing_of(op) is not Aliasing.NEVER:
             self._op, self._position = op, op.results.index(self._value)
             self._parent, self._operand = (
                 (first, 0) if isinstance(first, Tensor) else (first[self._position], self._position)
@@ -78,7 +78,7 @@ class Tensor:
     def _shares_memory(self) -> bool:
         """Whether an op that copies only if it must gave a view. It is asked only once either side is written to."""
         assert self._parent is not None
-        aliasing, old, new = MEANINGS[self._op.name].aliasing_of(self._op), self._parent.meta, self.meta
+        aliasing, old, new = aliasing_of(self._op), self._parent.meta, self.meta
         if aliasing is Aliasing.ALWAYS:
             return True
         if self._op.attrs.get("copy") or (old["dtype"], old["device"]) != (new["dtype"], new["device"]):

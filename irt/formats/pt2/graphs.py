@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from irt.dialects.aten import DIALECT, form
-from irt.dialects.aten.binding import Aliasing
+from irt.dialects.aten.binding import Aliasing, aliasing_of
 from irt.dialects.aten.views import MEANINGS
 from irt.errors import UnsupportedError
 from irt.formats.pt2.aliases import Tensor
@@ -168,8 +168,7 @@ class GraphReader:
         targets = [given.pop(key) for key in _out_arguments(node)]
         if (in_place := _IN_PLACE.fullmatch(name)) and name != "aten.resize_":
             name = f"aten.{in_place[1]}" if in_place[1] else f"aten.__{in_place[2]}__"
-            changes_only_strides = name in MEANINGS and MEANINGS[name].aliasing is Aliasing.ALWAYS
-            targets = [first] if isinstance(first, Tensor) and not changes_only_strides else []
+            targets = [first] if isinstance(first, Tensor) else []
         given |= _memory_of(first, name) | {form.OVERLOAD: overload} | ({form.IN_PLACE: True} if targets else {})
         if name in MEANINGS and len(node["outputs"]) > 1 and not targets:
             while len(outputs) > 1 and outputs[-1][1] not in self._names_in_use:  # A view need not give these.
@@ -178,6 +177,8 @@ class GraphReader:
         op = form.create(name, {key: self._values(item) for key, item in given.items()}, types)
         op.location = SourceLocation(node, self._file)
         self._block.insert(op)
+        if in_place and aliasing_of(op) is Aliasing.ALWAYS:  # It changes only strides, as `t_` does.
+            targets = []
         for (kind, output), value, target in zip(outputs, op.results, targets or itertools.repeat(None)):
             if target:
                 target.write(value, self._block, op.location)

@@ -132,6 +132,7 @@ FLEXIBLE = {
     "pads": lambda x: [F.pad(x.T[None], (2, 1), mode) for mode in ("reflect", "replicate", "circular", "constant")],
     "einsum": lambda x: (torch.einsum("ij,...j->...i", x, x * 2), torch.einsum("ii", x @ x.T)),
     "statistics": lambda x: (x.var(0), x.std(), x.norm(dim=0), x.roll(2, 0), x.repeat(2, 1)),
+    "bilinear": lambda x: (F.bilinear(x, x * 2, x[:2, None] * x[0, :, None]), torch.addbmm(x, x[None], x[None, :4])),
     "order": lambda x: (x[0].median(), x.median(1), x.kthvalue(2, 1), x.topk(2)),
     "decomposed_by_torch": lambda x: (torch.logaddexp(x, x * 2), F.cosine_similarity(x, x + 1), F.softshrink(x)),
 }
@@ -247,7 +248,7 @@ def test_the_check_compares_with_pytorch(monkeypatch):
 def test_a_model_in_training_mode_is_refused():
     with pytest.raises(irt.UsageError, match=r"training mode.*\.eval\(\)"):
         irt.to_coreml(Classifier(), IDS, mask=torch.ones(1, 4))
-    for layer in (nn.Dropout(), nn.BatchNorm1d(4)):
+    for layer in (nn.Dropout(), nn.BatchNorm1d(4), Call(writing(lambda y: F.dropout(y[0], inplace=True)))):
         with pytest.raises(irt.UnsupportedError, match=r"training mode.*\.eval\(\)"):
             irt.optimize(torch.export.export(layer, (noise(3, 4),)), "coreml")
 
