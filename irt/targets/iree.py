@@ -47,7 +47,7 @@ def compile(module: Module, target: str = "llvm-cpu", flags: Sequence[str] = ())
     """
     if module.dialect != "linalg":
         # IREE fails on the composites of these ops where a zero point is unsigned.
-        spelt_out = "lower-quantized,decompose{kinds=quantize,dequantize},iree-complex"
+        spelt_out = "lower-quantized,iree-weights,decompose{kinds=quantize,dequantize},iree-complex"
         module = PassManager(written(module, "stablehlo").copy()).apply(spelt_out)
     module = written(PassManager(module.copy()).apply("iree-repairs"))
     require_known_weights(module, parameters=False)
