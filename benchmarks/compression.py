@@ -38,6 +38,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--test", required=True, help="a folder of inputs to measure the error on")
     parser.add_argument("--samples", help="a folder of other inputs to calibrate on")
     parser.add_argument("--bits", default="4")
+    parser.add_argument("--size", help="irt chooses the bits of each layer to fit this, as in 90MB")
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
     parser.add_argument("--coremltools", default=sys.executable, metavar="PYTHON", help="the Python that has it")
     parser.add_argument("--keep", metavar="FOLDER", help="keep the packages here, and reuse the dense one")
@@ -47,7 +48,8 @@ def arguments() -> argparse.Namespace:
 def command(tool: str, dense: Path, small: Path, args: argparse.Namespace) -> Command:
     if tool.endswith("k-means"):
         return [args.coremltools, Path(__file__).with_name("peers.py"), tool, dense, small, args.bits, str(GROUP)]
-    pipeline = f"palettize{{bits={args.bits} group={GROUP}}}"
+    goal = f"size={args.size}" if args.size else f"bits={args.bits}"
+    pipeline = f"palettize{{{goal} group={GROUP}}}"
     samples = ["--inputs", args.samples] if tool == "calibrated" else []
     return [Path(sys.executable).with_name("irt-opt"), dense, "-p", pipeline, "-o", small, *samples]
 
@@ -79,7 +81,7 @@ def compare(args: argparse.Namespace, folder: Path) -> None:
     for tool in args.tools:
         if tool == "calibrated" and not args.samples:
             continue
-        small = dense.with_stem(f"{dense.stem}-{tool}-{args.bits}")
+        small = dense.with_stem(f"{dense.stem}-{tool}-{args.size or args.bits}")
         cost = measure(command(tool, dense, small, args))
         size = sum(file.stat().st_size for file in small.rglob("*") if file.is_file())
         cells = [TOOLS[tool], f"{size / 1e6:.1f} MB", f"{cost.cpu_seconds:.1f} s", f"{cost.megabytes:.0f} MB"]
