@@ -20,9 +20,10 @@ from irt.checking.standards import Standard
 from irt.checking.subject import Subject
 from irt.checking.trial import Trial
 from irt.decoding import is_decoder
+from irt.decoding.rows import are_rows, step_samples, token_rows
 from irt.dialects import DIALECTS, expanded
 from irt.errors import Error, InputError, UnknownWeightError, UnsupportedError
-from irt.inputs import assign_samples, match_inputs, with_shapes_of, with_tensor_interface
+from irt.inputs import assign_samples, match_inputs, read_samples, with_shapes_of, with_tensor_interface
 from irt.ir import Function, Module
 from irt.rewrite.passes import Promise
 from irt.rewrite.report import Comparison
@@ -55,6 +56,8 @@ def _check_at_any_shape(
 ) -> Comparison:
     if is_decoder(after) and not is_decoder(before):
         return check_decoder(before, after, promise, settings, how)
+    if (samples := read_samples(settings.samples)) and are_rows(samples, before):
+        settings = replace(settings, inputs=list(step_samples(before, token_rows(samples))))
     before, after = with_tensor_interface(before), with_tensor_interface(after)
     try:
         return _check(before, after, promise, settings, how, file)

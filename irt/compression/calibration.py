@@ -11,10 +11,11 @@ import numpy as np
 
 from irt.compression.feedback import Feedback
 from irt.compression.layers import Bundle, Layer, Use
-from irt.compression.matrices import Compressed, Encoding, compress_matrix, effects, exactly
-from irt.compression.runs import Call, Lockstep, Model
+from irt.compression.matrices import Compressed, Encoding, compress_matrix, error_and_shortfall, exactly
+from irt.compression.recipe import Recipe
+from irt.compression.runs import Call, Lockstep, Model, judged
 from irt.compression.scales import column_scales
-from irt.compression.statistics import Magnitudes, Moments, tamed
+from irt.compression.statistics import Magnitudes, Moments, capped
 from irt.ir import Array, Op
 from irt.ir.halves import convert
 
@@ -66,8 +67,8 @@ class Calibrator:
     model: Model | None
     calls: Sequence[Call]
     is_made_up: bool
-    scales_inputs: Callable[[Bundle], bool]
-    quantizes_inputs: bool
+    """Whether the calls that are not held out have only made-up inputs."""
+    recipe: Recipe
     progress: Callable[[str], None]
 
     def run(self, bundles: Sequence[Bundle], encodings: Mapping[Layer, Encoding]) -> Calibration:
@@ -76,7 +77,7 @@ class Calibrator:
         for bundle, inputs in self._observed(bundles, calibration):
             self.progress(f"layer {len(calibration.results) + 1} of {len(encodings)}")
             calibration.results |= self._compress(bundle, inputs, encodings)
-            if self.quantizes_inputs:
+            if self.recipe.activations:
                 calibration.int8_grids[bundle] = inputs.magnitudes.int8_grid()
         return calibration
 
@@ -95,10 +96,10 @@ class Calibrator:
             inputs = seen.get(bundle) or seen.setdefault(bundle, _Inputs(bundle, widest_span))
             array = operands[1 - use.position]
             if call.is_held_out:
-                inputs.held_out.append(use.rows(array, _ROWS_HELD_OUT // counts[True] + 1, random))
+                inputs.held_out.append(use.input_rows(array, _ROWS_HELD_OUT // counts[True] + 1, random))
                 return
-            inputs.moments.add(use.rows(array, _MOST_ROWS // counts[False] + 1, random))
-            if self.quantizes_inputs:
+            inputs.moments.add(use.input_rows(array, _MOST_ROWS // counts[False] + 1, random))
+            if self.recipe.activations:
                 inputs.magnitudes.add(array)
 
         if self.model is None:
@@ -115,19 +116,15 @@ class Calibrator:
         matrices = {layer: matrix for layer in layers if _is_finite(matrix := layer.matrix())}
         exact = {layer: exactly(matrix, encodings[layer]) for layer, matrix in matrices.items()}
         hessian, scales = inputs.moments.hessian(_DAMPING_IF_MADE_UP if self.is_made_up else _DAMPING), None
-        if len(matrices) == len(bundle.layers) and not any(exact.values()) and self.scales_inputs(bundle):
+        if len(matrices) == len(bundle.layers) and not any(exact.values()) and self.recipe.scales_inputs(bundle):
             scales = _input_scales(matrices)
             spans = scales.reshape(hessian.shape[:2])
             hessian = hessian * spans[:, None] * spans[..., None]
-        feedback, held_out, results = Feedback(hessian), tamed(np.concatenate(inputs.held_out)), {}
+        feedback, held_out, results = Feedback(hessian), capped(np.concatenate(inputs.held_out)), {}
         for layer, matrix in matrices.items():
             compressed = exact[layer] or compress_matrix(matrix, encodings[layer], feedback, scales)
-            results[layer] = Result(compressed, *effects(matrix, compressed, held_out, inputs.moments.mean))
+            results[layer] = Result(compressed, *error_and_shortfall(matrix, compressed, held_out, inputs.moments.mean))
         return results
-
-
-def judged(calls: Sequence[Call]) -> list[Call]:
-    return [call for call in calls if call.is_held_out and call.is_judged]
 
 
 def _is_finite(matrix: Array) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from irt import ops
-from irt.ir import Array, Function, Module, Op, Value, Weight, attribute_key, is_float
+from irt.ir import Array, Module, Op, Value, Weight, attribute_key, is_float
 from irt.ir.sharing import DistinctWeights
 from irt.ops.conv_kernels import windows_of
 from irt.ops.signatures import Labels
@@ -85,7 +85,7 @@ class Use(NamedTuple):
     def bias(self) -> Value | None:
         return self.op.operand("bias") if "bias" in self.op.definition.operand_names else None
 
-    def rows(self, array: Array, most: int, random: np.random.Generator) -> Array:
+    def input_rows(self, array: Array, most: int, random: np.random.Generator) -> Array:
         """Up to `most` of the rows that the matrix is multiplied by when `input` is `array`."""
         if self.op.name == "conv":
             attrs, window = self.op.attrs, fixed(permuted(self.constant.shape, self.axes[1][1:]))
@@ -114,13 +114,16 @@ class Layer:
     def __post_init__(self) -> None:
         self.first = next((use for use in self.uses if not use.is_lookup), self.uses[0])
         """The use that decides which axes are the outputs."""
-        self.weight: Weight = _weight(self.first.constant)
+        assert self.first.constant.weight is not None
+        self.weight: Weight = self.first.constant.weight
         outputs, inputs = self.first.axes
         self.perm = outputs + inputs
         self.output_shape, self.input_shape = permuted(self.weight.shape, outputs), permuted(self.weight.shape, inputs)
         self.rows, self.columns = math.prod(self.output_shape), math.prod(self.input_shape)
         self.is_embedding = any(use.is_lookup for use in self.uses)
-        self.products = [use for use in self.uses if not use.is_lookup and _view(use) == _view(self.first)]
+        self.products = [
+            use for use in self.uses if not use.is_lookup and _orientation(use) == _orientation(self.first)
+        ]
         """The uses whose inputs are rows for the matrix."""
 
     @property
@@ -149,12 +152,7 @@ class Bundle:
         return list(found.values())
 
 
-def _weight(constant: Value) -> Weight:
-    assert constant.weight is not None
-    return constant.weight
-
-
-def _view(use: Use) -> Hashable:
+def _orientation(use: Use) -> Hashable:
     """Equal for the uses that read the same bytes as the same matrix."""
     shape, (outputs, inputs) = use.constant.shape, use.axes
     long = [axis for axis, size in enumerate(shape) if size != 1]
@@ -178,28 +176,38 @@ def _is_use(op: Op, position: int) -> bool:
         return position == 0 and not op.attrs["batch_dims"] and op.attrs["axis"] < op.operands[0].rank - 1
     if not (op.traits.vocabulary and op.traits.contraction):
         return False
-    return position < 2 and not op.operands[1 - position].is_weight and (position == 1 or op.name != "conv")
+    # An op that can have a bias adds it along the outputs of its second operand.
+    positions = (1,) if "bias" in op.definition.operand_names else (0, 1)
+    return position in positions and not op.operands[1 - position].is_weight
+
+
+def large_weights(module: Module) -> Iterator[tuple[Value, Weight]]:
+    """The constants that could be layers."""
+    for op in _ops_in_order(module):
+        weight = op.result.weight if op.name == "constant" else None
+        if weight and is_float(op.result) and weight.size >= SMALLEST and weight.splat is None:
+            yield op.result, weight
 
 
 def find_layers(module: Module) -> list[Layer]:
-    """In the order in which they are first read, with the entry point before other functions."""
-    functions = sorted(module.functions, key=lambda function: function != module.main)
-    places = {op: place for place, op in enumerate(op for each in functions for op in _ops(each))}
+    """In the order in which they are first read."""
+    places = {op: place for place, op in enumerate(_ops_in_order(module))}
     alike, distinct = defaultdict[Hashable, list[Value]](list), DistinctWeights()
-    for x in (op.result for op in places if op.name == "constant"):
-        if is_float(x) and _weight(x).size >= SMALLEST and _weight(x).splat is None:
-            alike[distinct.add(_weight(x)) if _weight(x).known else x].append(x)
+    for x, weight in large_weights(module):
+        alike[distinct.add(weight) if weight.known else x].append(x)
     layers = []
     for constants in alike.values():
         readers = [reader for x in constants for reader in _readers(x, x, tuple(range(x.rank)))]
         if uses := sorted(filter(None, readers), key=lambda use: places[use.op]):
-            is_plain = all(use and not use.is_lookup and _view(use) == _view(uses[0]) for use in readers)
+            is_plain = all(use and not use.is_lookup and _orientation(use) == _orientation(uses[0]) for use in readers)
             layers.append(Layer(constants, uses, is_plain))
     return sorted(layers, key=lambda layer: places[layer.op])
 
 
-def _ops(function: Function) -> Iterator[Op]:
-    return function.body.walk(opaque=False)
+def _ops_in_order(module: Module) -> Iterator[Op]:
+    """Those of the entry point come first."""
+    for function in sorted(module.functions, key=lambda function: function != module.main):
+        yield from function.body.walk(opaque=False)
 
 
 def bundled(layers: list[Layer]) -> list[Bundle]:

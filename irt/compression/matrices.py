@@ -52,8 +52,8 @@ class Compressed:
     row_scales: Array | None = None
     column_scales: Array | None = None
 
-    def rows(self, start: int = 0, stop: int | None = None) -> Array:
-        """Part of the matrix, in float32."""
+    def values(self, start: int = 0, stop: int | None = None) -> Array:
+        """Some rows of the matrix, in float32."""
         codes, own = self.codes[start:stop], np.s_[start:stop]
         if self.encoding.group:
             firsts = np.arange(len(self.codes))[own, None] // self.encoding.group << self.encoding.bits
@@ -114,14 +114,14 @@ def _palettes(columns: Array, encoding: Encoding, costs: Array, dtype: np.dtype[
     return Palettes(columns, typical, (costs, wide), encoding.bits, dtype), scales
 
 
-def effects(matrix: Array, compressed: Compressed, inputs: Array, mean: Array) -> tuple[float, Array]:
+def error_and_shortfall(matrix: Array, compressed: Compressed, inputs: Array, mean: Array) -> tuple[float, Array]:
     """The relative error of the products with the rows of `inputs`, and how far the product with `mean` falls short.
 
     With no inputs, the error is that of the elements.
     """
     error, total, shortfalls = 0.0, 0.0, []
     for start, rows in _parts(matrix):
-        missing = rows - compressed.rows(start, start + len(rows))
+        missing = rows - compressed.values(start, start + len(rows))
         shortfalls.append(missing @ mean)
         wrong, right = (each @ inputs.T if len(inputs) else each for each in (missing, rows))
         error, total = error + float(np.linalg.norm(wrong)) ** 2, total + float(np.linalg.norm(right)) ** 2

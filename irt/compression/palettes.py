@@ -8,6 +8,9 @@ import numpy as np
 
 from irt.ir import Array
 
+DISTORTION = {2: 0.1175, 3: 0.0345, 4: 0.0095, 6: 0.00064, 8: 0.000041}
+"""The squared relative error of the best table of so many bits, for weights that are normally distributed."""
+
 _ROUNDS = 12
 _POWERS, _FEW_ENTRIES = (1 / 3, 1, 0.05), 8
 """Many entries are best spread as the cube root of the density is. A few are tried from other starts too."""
@@ -40,6 +43,7 @@ class Palettes:
         self._value_of_bin = self.tables.astype(np.float32).ravel().repeat(widths)
 
     def nearest(self, values: Array, columns: Array) -> tuple[Array, Array]:
+        """The codes and their values. A table serves all `columns` alike."""
         bins = self._bins_of(values)
         return self._code_of_bin.take(bins), self._value_of_bin.take(bins)
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from irt.compression.folding import takes_scales
 from irt.compression.layers import Bundle, Layer
 from irt.compression.matrices import Encoding
-from irt.compression.writing import takes_scales
 from irt.dialects.mil import form
 from irt.errors import UsageError
 from irt.rewrite.driver import Context
@@ -40,12 +40,15 @@ class Recipe:
 
     def encoding(self, layer: Layer, bits: int) -> Encoding:
         if not self.palettes or (layer.is_embedding and bits == 8):
-            return Encoding(bits, block=_run_length(self.block, layer.input_shape))
-        group = _run_length(self.group, layer.output_shape)
+            return Encoding(bits, block=_shortest_block(self.block, layer.input_shape))
+        group = _shortest_block(self.group, layer.output_shape)
         return Encoding(bits, group, scales_rows=self.scales and layer.is_all_products and group > 1)
 
+    def bytes_of(self, layer: Layer, bits: int) -> int:
+        return self.encoding(layer, bits).bytes_for(layer.rows, layer.columns, layer.weight.type.dtype.bits // 8)
+
     def scales_inputs(self, bundle: Bundle) -> bool:
-        """It is worth an op of its own only where that reads little beside the weights."""
+        """Whether each input channel gets a scale. That is worth an op only if it reads little beside the weights."""
         is_fine_enough = self.activations or self.block or (self.bits == 8 and not self.palettes)
         if is_fine_enough or not (self.scales and all(layer.is_all_products for layer in bundle.layers)):
             return False
@@ -55,7 +58,7 @@ class Recipe:
         return is_free or estimate(x.size) <= _MOST_INPUTS_FOR_EACH_WEIGHT * weights
 
 
-def _run_length(wish: int, shape: Ints) -> int:
+def _shortest_block(wish: int, shape: Ints) -> int:
     """The shortest run of at least `wish` neighbouring elements that is a block of `shape`. All, for a wish of 0."""
     for axis in reversed(range(len(shape) if wish else 0)):
         inner = math.prod(shape[axis + 1 :])

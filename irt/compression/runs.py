@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextvars
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -32,6 +32,20 @@ class Call(NamedTuple):
     """Whether it is kept from calibration, to measure the result on."""
     is_judged: bool = True
     """Whether its outputs are those that a user looks at."""
+
+
+def judged(calls: Sequence[Call]) -> list[Call]:
+    """Those on which the result is measured."""
+    return [call for call in calls if call.is_held_out and call.is_judged]
+
+
+@contextmanager
+def running_on(name: str) -> Iterator[None]:
+    """Blames the inputs of that name for an `InputError`."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"the model cannot run on it: {error}", name) from None
 
 
 Observer: TypeAlias = Callable[[Call, Op, Sequence[Array]], None]
@@ -62,14 +76,15 @@ class Model:
 
     def __init__(self, module: Module) -> None:
         self.expanded = Runner(module).copy
-        self.places: dict[Op | None, dict[str, int]] = {}
+        self.places_of_op: dict[Op | None, dict[str, int]] = {}
         """For an op of the module, where the last step that runs it stands in the body of each function."""
-        self.steps: dict[Op, int] = {}
+        self.place_of_step: dict[Op, int] = {}
+        """For an op in the body of a function of `expanded`, where it stands."""
         for function in self.expanded.functions:
             for place, outer in enumerate(function.body):
-                self.steps[outer] = place
+                self.place_of_step[outer] = place
                 for step in outer.walk():
-                    self.places.setdefault(origin(step), {})[function.name] = place
+                    self.places_of_op.setdefault(origin(step), {})[function.name] = place
 
     def function(self, name: str) -> Function:
         return self.expanded.function(name)
@@ -94,7 +109,7 @@ class Lockstep:
             name: Interpreter(model.function(name), evaluate=self._evaluate, max_trips=FEW_TRIPS)
             for name in {call.function for call in calls}
         }
-        self._runs = {id(call): _Run(call, self._interpreters[call.function], model.steps) for call in calls}
+        self._runs = {id(call): _Run(call, self._interpreters[call.function], model.place_of_step) for call in calls}
         self._current: Call | None = None
 
     def __enter__(self) -> Self:
@@ -112,7 +127,7 @@ class Lockstep:
         """Take each run to just after the last of the ops `passed` in its function."""
         stops: dict[str, int] = {}
         for op in passed:
-            for name, place in self._model.places.get(op, {}).items():
+            for name, place in self._model.places_of_op.get(op, {}).items():
                 stops[name] = max(stops.get(name, 0), place)
         self._advance(stops)
 
@@ -123,7 +138,7 @@ class Lockstep:
             body = self._model.function(name).body
             # Up to the last product but one: what follows may be too large to hold for all runs.
             for step in [step for step in body if step.traits.contraction][:-1]:
-                self._advance({name: self._model.steps[step]})
+                self._advance({name: self._model.place_of_step[step]})
         self._weights.clear()
         for call in calls:
             self._current = call
@@ -162,13 +177,11 @@ class _Run:
 
     def advance(self, stop: float) -> None:
         try:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), running_on(self.call.name):
                 while self._place < stop:
                     self._place = self._places[self._context.run(next, self._steps)]
         except StopIteration as end:
             self._place, self._outputs = np.inf, end.value
-        except InputError as error:
-            raise InputError(f"the model cannot run on it: {error}", self.call.name) from None
 
     def to_the_end(self) -> list[Array]:
         self.advance(np.inf)

@@ -6,13 +6,16 @@ import functools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
 from irt.analysis.loss import Loss, gives_logits, loss_of
-from irt.compression.allocation import DISTORTION, culprits
-from irt.compression.calibration import Calibration, judged
+from irt.compression.calibration import Calibration
 from irt.compression.layers import Bundle, Layer
-from irt.compression.runs import Call, Model, StandIns, seconds_at, sizes_for
+from irt.compression.palettes import DISTORTION
+from irt.compression.runs import Call, Model, StandIns, judged, seconds_at, sizes_for
 from irt.ir import Array
+
+T = TypeVar("T")
 
 _MOST_PROBES = 96
 _MOST_TRIES = 24
@@ -37,6 +40,8 @@ def losses(
 
 
 class Probes:
+    """Runs on held-out inputs, in each of which only some layers are as `calibration` has rounded them."""
+
     def __init__(
         self, model: Model, calls: Sequence[Call], calibration: Calibration, progress: Callable[[str], None]
     ) -> None:
@@ -54,7 +59,7 @@ class Probes:
         return losses(self._model, self._calls, self._references, stand_ins).values()
 
     def _rounded(self, layer: Layer) -> Array:
-        return layer.as_stored(self._results[layer].compressed.rows())
+        return layer.as_stored(self._results[layer].compressed.values())
 
     def sensitive(self, bits: int) -> list[Layer]:
         """The layers whose errors the model amplifies, as a logarithm does those of a spectrum."""
@@ -87,3 +92,16 @@ class Probes:
         step = math.ceil(len(self._results) / _MOST_PROBES)
         for layers in by_part.values():
             yield from (layers[start : start + step] for start in range(0, len(layers), step))
+
+
+def culprits(suspects: Sequence[T], does_harm: Callable[[Sequence[T]], bool], most_tries: int) -> Iterator[T]:
+    """Those of `suspects` that do harm by themselves, found by halving each set that does."""
+    pending = [suspects]
+    for _ in range(most_tries):
+        if not pending:
+            return
+        if (some := pending.pop()) and does_harm(some):
+            if len(some) == 1:
+                yield some[0]
+            else:
+                pending += [some[len(some) // 2 :], some[: len(some) // 2]]

@@ -16,7 +16,7 @@ _INT8_STEPS = 127
 _MOST_INT8_ERROR = 0.1
 
 
-def tamed(rows: Array) -> Array:
+def capped(rows: Array) -> Array:
     """The finite `rows`, with the longest shortened: a few tokens of a language model would outweigh all others."""
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
     if not (is_telling := np.isfinite(lengths) & (lengths > 0)).all():
@@ -42,7 +42,7 @@ class Moments:
 
     def _flush(self) -> None:
         if self._pending:
-            rows, self._pending = tamed(np.concatenate(self._pending)), []
+            rows, self._pending = capped(np.concatenate(self._pending)), []
             spans = rows.reshape(len(rows), *self._products.shape[:2]).swapaxes(0, 1)
             self._products += spans.mT @ spans
             self._sum += rows.sum(0)
@@ -50,8 +50,13 @@ class Moments:
 
     @property
     def mean(self) -> Array:
+        """Drawn towards zero by as much of it as so few rows would show by chance. One row shows nothing."""
         self._flush()
-        return self._sum / max(self._count, 1)
+        squared = float(np.square(self._sum, dtype=float).sum())
+        if self._count < 2 or not 0 < squared < np.inf:
+            return np.zeros_like(self._sum)
+        between_rows = squared - float(np.einsum("sii->", self._products, dtype=float))
+        return self._sum * (max(between_rows / squared, 0) / (self._count - 1))
 
     def hessian(self, least_damping: float) -> Array:
         """(spans, width, width): what the product of two columns' errors costs. With no rows, all columns are alike.

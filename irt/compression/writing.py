@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import functools
-from contextlib import suppress
 
 import numpy as np
 
 from irt import ops
-from irt.analysis import degree
 from irt.compression.calibration import Calibration, Result
+from irt.compression.folding import absorbed
 from irt.compression.layers import Bundle, Layer, Use
 from irt.compression.matrices import Compressed
-from irt.errors import Decline
 from irt.ir import DTYPES, F32, I8, Array, ArrayWeight, Op, Value
 from irt.rewrite.driver import Context
-from irt.shapes import Ints, Shape, fixed, inverse_permutation, padded_to, permuted
-from irt.toolkit import align_with_source, fold_to_constant, is_move, reshape_weight, transpose_weight
-
-_FURTHEST_FOLD = 8
+from irt.shapes import Ints, Shape, fixed, inverse_permutation, permuted
+from irt.toolkit import fold_to_constant, reshape_weight, transpose_weight
 
 
 def write_bundle(context: Context, bundle: Bundle, calibration: Calibration) -> None:
@@ -37,7 +33,7 @@ def write_bundle(context: Context, bundle: Bundle, calibration: Calibration) -> 
 
 
 def _write_layer(context: Context, layer: Layer, result: Result, inputs: dict[Op, Value]) -> None:
-    replacements = {x: compressed_weight(layer, result.compressed, x) for x in layer.constants}
+    replacements = _compressed_weights(layer, result.compressed)
     for use in layer.products:
         operands = [*use.op.operands]
         operands[1 - use.position] = inputs.get(use.op, use.input)
@@ -49,16 +45,20 @@ def _write_layer(context: Context, layer: Layer, result: Result, inputs: dict[Op
         context.retype(constant.op, [weight])
 
 
-def compressed_weight(layer: Layer, compressed: Compressed, constant: Value) -> Value:
-    """What takes the place of `constant`, but for the scales of rows and columns."""
-    encoding, dtype = compressed.encoding, constant.dtype
+def _compressed_weights(layer: Layer, compressed: Compressed) -> dict[Value, Value]:
+    """What takes the place of each constant, but for the scales of rows and columns. All share their parts."""
+    encoding = compressed.encoding
     codes = ArrayWeight(compressed.codes, DTYPES[f"{'ui' if encoding.group else 'i'}{encoding.bits}"])
-    if encoding.group:
-        matrix = ops.palette_lookup(ops.constant(codes), ops.constant(compressed.meanings[:, None, :, None], dtype))
-    else:
-        matrix = ops.dequantize(ops.constant(codes), ops.constant(compressed.meanings, dtype))
-    stored = reshape_weight(matrix, layer.output_shape + layer.input_shape)
-    return reshape_weight(transpose_weight(stored, inverse_permutation(layer.perm)), constant.shape)
+    meanings = compressed.meanings[:, None, :, None] if encoding.group else compressed.meanings
+    floats = ArrayWeight(meanings, layer.weight.type.dtype)
+
+    def in_place_of(constant: Value) -> Value:
+        parts = ops.constant(codes), ops.constant(floats)
+        matrix = ops.palette_lookup(*parts) if encoding.group else ops.dequantize(*parts)
+        stored = reshape_weight(matrix, layer.output_shape + layer.input_shape)
+        return reshape_weight(transpose_weight(stored, inverse_permutation(layer.perm)), constant.shape)
+
+    return {constant: in_place_of(constant) for constant in layer.constants}
 
 
 def _along(values: Array, sizes: Shape, axes: Ints, like: Value) -> Value:
@@ -89,59 +89,10 @@ def _scaled_inputs(context: Context, uses: list[Use], scales: Array) -> dict[Op,
     use, x = uses[0], uses[0].input
     by_channel = np.tile(scales[:: use.taps], use.op.attrs.get("groups", 1))
     factor = functools.partial(_along, by_channel, permuted(x.shape, use.axes_of_input), use.axes_of_input, x)
-    if x.op and len(x.users) == len(uses) and (folded := _absorbed(x, factor())):
+    if x.op and len(x.users) == len(uses) and (folded := absorbed(x, factor())):
         context.retype(x.op, [folded])
         return {}
     return {each.op: x * factor() for each in uses}
-
-
-def _ways_back(op: Op) -> list[Value]:
-    """The operands, read by nothing else, such that scaling the channels of one scales those of the result alike."""
-    if not (is_move(op) or op.traits.elementwise):
-        return []
-    fits = (x for x in op.operands if x.only_user and not x.is_weight and x.size == op.result.size)
-    return [x for x in fits if is_move(op) or degree(op, {x: 1}) == 1]
-
-
-def _has_gain(op: Op) -> bool:
-    if op.name == "multiply":
-        return ops.is_known(op.operands[1]) and op.operands[1].size != op.result.size
-    return op.name in ("layer_norm", "rms_norm") and len(op.operands) > 1 and all(map(ops.is_known, op.operands[1:]))
-
-
-def takes_scales(x: Value, reach: int = _FURTHEST_FOLD) -> bool:
-    """Whether a scale for each channel of `x` is likely to need no op. A layer has scales of its own."""
-    if not (x.op and reach):
-        return False
-    is_layer = x.op.traits.contraction and any(each.is_weight for each in x.op.operands)
-    return is_layer or _has_gain(x.op) or any(takes_scales(each, reach - 1) for each in _ways_back(x.op))
-
-
-def _absorbed(x: Value, factor: Value, reach: int = _FURTHEST_FOLD) -> Value | None:
-    """`x * factor` with no more ops than `x` has, for a positive `factor`."""
-    if not ((op := x.op) and reach):
-        return None
-    if _has_gain(op):
-        return _with_gain(op, factor)
-    for source in _ways_back(op):
-        with suppress(Decline):
-            own = align_with_source([op], factor) if is_move(op) else factor
-            if scaled := _absorbed(source, own, reach - 1):
-                return ops.rebuild(op, *(scaled if each is source else each for each in op.operands))
-    return None
-
-
-def _with_gain(op: Op, factor: Value) -> Value | None:
-    x, *terms = op.operands
-    if op.traits.normalises:
-        sizes = permuted(padded_to(factor.shape, x.rank), op.attrs["axes"])
-        if sizes != terms[0].shape or factor.size != terms[0].size:
-            return None
-        factor = ops.reshape(factor, sizes)
-    products = [term * ops.cast(factor, term.dtype) for term in terms]
-    if any(product.size != max(term.size, factor.size) for product, term in zip(products, terms)):
-        return None
-    return ops.rebuild(op, x, *map(fold_to_constant, products))
 
 
 def _through_int8(x: Value, scale: float, zero_point: int) -> Value:

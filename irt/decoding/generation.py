@@ -76,9 +76,13 @@ class Decoder:
         while self.position < self.context:
             yield (token := int(choose(self.read([token]))))
 
-    def _run(self, name: str, tokens: Sequence[int], position: int) -> dict[str, Array]:
+    def inputs_for(self, name: str, tokens: Sequence[int], position: int) -> dict[str, Array]:
+        """What the function `name` takes to read `tokens` at `position`, with the cache as it is now."""
         ids = np.broadcast_to(tokens, fixed(self._stages[name][0].types[TOKENS].shape))
-        values = {TOKENS: ids, POSITION: np.array([position]), **self._caches}
+        return {TOKENS: ids, POSITION: np.array([position]), **self._caches}
+
+    def _run(self, name: str, tokens: Sequence[int], position: int) -> dict[str, Array]:
+        values = self.inputs_for(name, tokens, position)
         for stage in self._stages[name]:
             values |= stage(values)
         self._caches = {name: updated_cache(name, held, values, position) for name, held in self._caches.items()}

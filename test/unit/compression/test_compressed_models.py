@@ -15,6 +15,7 @@ import irt
 from irt.compression import compressed_layers
 from irt.decoding import Decoder
 from irt.dialects import view
+from irt.targets import iree
 from irt.toolkit import expand_weight, is_compressed
 
 
@@ -223,6 +224,31 @@ def test_what_cannot_be_done_is_refused(pipeline, options, cause):
         compressed("gated", pipeline, **options)
 
 
+def test_a_size_that_nothing_is_left_to_compress_for_is_refused():
+    with pytest.raises(irt.UsageError, match="no weight can be compressed"):
+        compressed("bias", "palettize,palettize{size=1kB}")
+
+
+def test_a_sample_counts_once_however_often_it_comes():
+    assert "calibrated on 2 samples" in notes(spelling("bias"), "palettize", inputs=samples(ROWS, 3) * 4)
+
+
+def test_samples_that_give_nothing_finite_are_refused():
+    with pytest.raises(irt.InputError, match=r"sample 2.*no finite output"):
+        compressed("bias", "palettize", inputs=[{"arg0": np.full(ROWS, each)} for each in (np.inf, np.nan)])
+
+
+def test_one_row_does_not_spoil_a_bias():
+    module, x = loaded(SPELLINGS["bias"][0], (1, 64)), {"arg0": np.zeros((1, 64))}
+    small = irt.optimize(module, "coreml{precision=keep},palettize", inputs=samples((1, 64), 1))
+    np.testing.assert_allclose(irt.run(small, x)["output0"][0], weight(48), rtol=1e-5)
+
+
+def test_a_weight_that_is_computed_from_constants_is_found():
+    module = loaded(lambda x: x @ nn.standardize(weight(64, 64)), ROWS)
+    assert len(compressed_layers(irt.optimize(module, "palettize", measure=False))) == 1
+
+
 def test_int8_activations():
     module = compressed("channels last", "ane-friendly,quantize{activations=true}")
     inspection = irt.inspect(module)
@@ -291,18 +317,42 @@ def test_compression_hides_no_fault_of_an_earlier_pass(monkeypatch):
         compressed("bias", "off-by-a-little,palettize", check=True)
 
 
+def language_model(ids):
+    return jnp.tanh(MODELS["plain"](ids) @ weight(VOCABULARY, 64)) @ weight(64, 80)
+
+
 @pytest.mark.parametrize("cache", ["state", "input"])
 def test_a_decoder_is_calibrated_on_rows_of_tokens(cache):
-    def model(ids):
-        return jnp.tanh(MODELS["plain"](ids) @ weight(VOCABULARY, 64)) @ weight(64, 80)
-
     *rows, unseen = np.random.default_rng(0).integers(0, VOCABULARY, (4, 1, 16), np.int32)
     pipeline = f"ane-llm{{context=16 prefill=8 cache={cache}}},palettize{{bits=6 group=0}}"
     module = irt.optimize(
-        exported(model), pipeline, inputs=[{"arg0": row} for row in rows], report=(report := irt.Report())
+        exported(language_model), pipeline, inputs=[{"arg0": row} for row in rows], report=(report := irt.Report())
     )
     assert "calibrated on 2 samples" in str(report.notes) and "logits has a KL divergence" in str(report.notes)
     prefill, decode = ({layer[1:] for layer in compressed_layers(module, name)} for name in ("prefill", "decode"))
     assert prefill and prefill < decode
-    found, right = Decoder(module).read(unseen[0, :12].tolist()), model(unseen[:, :12])[0, -1]
+    found, right = Decoder(module).read(unseen[0, :12].tolist()), language_model(unseen[:, :12])[0, -1]
     assert np.linalg.norm(found - right) < 0.1 * np.linalg.norm(right)
+
+
+def test_a_finished_decoder_is_calibrated_and_checked_on_a_stack_of_rows():
+    decoder = irt.optimize(exported(language_model), "ane-llm{context=16 prefill=8}", measure=False)
+    ids = np.random.default_rng(0).integers(0, VOCABULARY, (3, 16))
+    said = notes(decoder, "quantize", inputs={"mask": np.ones_like(ids), "ids": ids}, check=True)
+    assert "calibrated on 2 samples" in said
+
+
+def test_functions_that_share_a_weight_share_its_codes():
+    decoder = irt.optimize(exported(language_model), "ane-llm{context=16 prefill=8},palettize", measure=False)
+    view(decoder)
+    codes = [op.operands[0].weight for op in decoder.ops() if op.name == "palette_lookup"]
+    assert len({each.unshaped.key for each in codes}) == len({each.array().tobytes() for each in codes}) < len(codes)
+
+
+@pytest.mark.parametrize("pipeline", ["iree,quantize", "quantize,iree", "palettize{bits=6 group=0}"])
+def test_iree_keeps_the_weights_small(pipeline):
+    module, (sample,) = loaded(lambda x: x @ weight(256, 256), (1, 256)), samples((1, 256), 1)
+    compiled = iree.compile(irt.optimize(module, pipeline, measure=False))
+    assert len(compiled) < weight_bytes(module) / 3
+    (found,), right = iree.load(compiled)(sample).values(), sample["arg0"] @ weight(256, 256)
+    assert np.linalg.norm(found - right) < 0.05 * np.linalg.norm(right)

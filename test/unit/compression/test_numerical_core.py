@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 
 from irt.analysis.loss import loss_of
-from irt.compression.allocation import DISTORTION, allocate, culprits
+from irt.compression.budget import allocate
 from irt.compression.feedback import Feedback
 from irt.compression.matrices import Encoding, compress_matrix, exactly
+from irt.compression.palettes import DISTORTION
+from irt.compression.sensitivity import culprits
 from irt.compression.statistics import Magnitudes, Moments
 
 
@@ -42,14 +44,14 @@ DRAWS = {
 @pytest.mark.parametrize("draw", DRAWS)
 def test_tables_are_nearly_those_of_exact_k_means(draw, bits):
     matrix = DRAWS[draw](np.random.default_rng(bits), (32, 96)).astype(np.float32)
-    error = ((compress_matrix(matrix, Encoding(bits, 8), no_feedback(96)).rows() - matrix) ** 2).sum()
+    error = ((compress_matrix(matrix, Encoding(bits, 8), no_feedback(96)).values() - matrix) ** 2).sum()
     assert error <= 1.1 * sum(least_squared_error(rows, 1 << bits) for rows in np.split(matrix, 4))
 
 
 @pytest.mark.parametrize("bits", DISTORTION)
 def test_the_usual_distortion_is_reached(bits):
     matrix = np.random.default_rng(0).standard_normal((64, 2048), np.float32)
-    error = np.mean((compress_matrix(matrix, Encoding(bits, 64), no_feedback(2048)).rows() - matrix) ** 2)
+    error = np.mean((compress_matrix(matrix, Encoding(bits, 64), no_feedback(2048)).values() - matrix) ** 2)
     assert error == pytest.approx(DISTORTION[bits], rel=0.1)
 
 
@@ -78,7 +80,7 @@ def test_feedback_halves_the_error_on_other_inputs(encoding):
     matrix, unseen = random.standard_normal((32, 128), np.float32), correlated(random, 200, 128)
     (moments := Moments(128, 128)).add(correlated(random, 2000, 128))
     plain, fed = (
-        np.linalg.norm(unseen @ (compress_matrix(matrix, encoding, feedback).rows() - matrix).T)
+        np.linalg.norm(unseen @ (compress_matrix(matrix, encoding, feedback).values() - matrix).T)
         for feedback in (no_feedback(128), Feedback(moments.hessian(0.01)))
     )
     assert fed < plain / 2
@@ -90,7 +92,7 @@ def test_zeros_and_extremes(encoding, dtype):
     matrix = np.random.default_rng(0).standard_normal((64, 64))
     matrix[:17], matrix[17:32] = 0, matrix[17:32] * 1e4
     matrix[32:48] *= 1e-3
-    found = compress_matrix(matrix.astype(dtype), encoding, no_feedback(64)).rows()
+    found = compress_matrix(matrix.astype(dtype), encoding, no_feedback(64)).values()
     assert np.abs(found[:16]).max() < 1e-20
     for part in (np.s_[16:32], np.s_[32:48], np.s_[48:]):
         assert np.linalg.norm(found[part] - matrix[part]) < 0.12 * np.linalg.norm(matrix[part])
@@ -98,7 +100,7 @@ def test_zeros_and_extremes(encoding, dtype):
 
 def test_a_matrix_of_few_values_is_kept_exactly():
     matrix = np.random.default_rng(0).choice(np.float32([-0.3, 0, 0.01, 7]), (32, 64))
-    np.testing.assert_array_equal(exactly(matrix, Encoding(2, 16)).rows(), matrix)
+    np.testing.assert_array_equal(exactly(matrix, Encoding(2, 16)).values(), matrix)
     matrix[-1, -1] = 5
     assert exactly(matrix, Encoding(2, 16)) is None
 
