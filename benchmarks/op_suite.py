@@ -13,7 +13,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from irt.checking.subject import as_original, as_pairs
+from irt.checking.interface import as_original, as_pairs
 
 
 def through_interface(case: Any) -> SimpleNamespace:

@@ -21,7 +21,7 @@ def _greatest(model: Runnable, least: Assignment) -> Assignment:
     """Multiples of the least sizes, so that whatever has to divide still does."""
 
     def times(factor: int) -> Assignment:
-        return Assignment({each: int(min(size * factor, each.high)) for each, size in least.items()})
+        return Assignment({each: each.nearest(size * factor) for each, size in least.items()})
 
     def is_too_much(factor: int) -> bool:
         sizes = times(factor)
@@ -55,9 +55,7 @@ def _chosen(x: Feature, ranges: list[list[int]]) -> str:
 def _bound(flexible: list[Feature], meaning: Function, context: Context) -> None:
     model, shapes = Runnable(meaning), [meaning.inputs[x.position].shape for x in flexible]
     lowest = Assignment({each: max(each.low, 1) for each in model.variables})
-    usual = Assignment(
-        {each: max(min(each.default or 0, int(min(each.high, 1 << 62))), lowest[each]) for each in lowest}
-    )
+    usual = Assignment({each: each.nearest(each.default or 0) or 1 for each in model.variables})
     if model.runs_at(usual) and all(math.isfinite(each.high) for each in model.variables):
         return
     function, least = flexible[0].function, model.least(size_groups(meaning))

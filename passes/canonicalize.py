@@ -1,9 +1,11 @@
 import math
 from itertools import pairwise
 
-from irt import Context, Op, Promise, Rewrite, Value, define_pass, either, is_reduction, ops, rule
+from irt import Context, Op, Promise, Rewrite, Value, define_pass, either, ops, rule
 from irt.shapes import at_most, estimate, with_size
 from irt.toolkit import add_zero, transpose_of_unit_axes
+
+_MAX_PIECES = 64
 
 
 @rule
@@ -56,8 +58,9 @@ def tile_as_broadcast(op: Op) -> Value | None:
     return ops.broadcast_to(ops.reshape(x, with_size(shape, own, 1)), shape)
 
 
-@rule(on=is_reduction)
+@rule(on=(*ops.REDUCTIONS.values(), ops.reduce_mean, ops.logsumexp))
 def reduction_of_unit_axes(op: Op) -> Value | None:
+    """Not every reduction gives one element back: its variance is 0."""
     (x,) = op.operands
     return x if x.shape == op.result.shape else None
 
@@ -93,11 +96,9 @@ def flatten_concat(op: Op) -> Value | None:
 
     def pieces(x: Value) -> list[Value]:
         inner = x.producer("concat")
-        return (
-            inner.operands
-            if inner and inner.attrs["axis"] == axis and x.only_user and len(inner.operands) < 64
-            else [x]
-        )
+        if inner and inner.attrs["axis"] == axis and x.only_user and len(inner.operands) < _MAX_PIECES:
+            return inner.operands
+        return [x]
 
     flat = [piece for operand in op.operands for piece in pieces(operand)]
     return ops.concat(*flat, axis=axis) if len(flat) > len(op.operands) else None

@@ -1,5 +1,5 @@
 from irt import Context, Op, Promise, Value, define_pass, ops, rule
-from irt.errors import unknown_name
+from irt.errors import require_known
 from irt.toolkit import expand_weight
 
 
@@ -10,8 +10,7 @@ def decompose_unsupported(context: Context, *, kinds: tuple[str, ...] = ()) -> N
     With `kinds`, only the ops that it lists are looked at. A compressed weight becomes a dense one, with a note.
     """
     known = [name for name, definition in ops.DEFINITIONS.items() if definition.decomposition]
-    for name in set(kinds).difference(known):
-        raise unknown_name("fused op", name, known)
+    require_known("fused op", kinds, known)
 
     @rule(on=kinds or tuple(known))
     def spell_out(op: Op) -> list[Value] | None:

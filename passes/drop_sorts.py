@@ -43,10 +43,9 @@ def _counted(x: Value, axis: int) -> Op | None:
 
 def _is_counter(x: Value) -> bool:
     x = _plain(x)
-    is_stored = x.weight is not None and x.weight.is_small
-    return (
-        np.array_equal(ops.known_weight(x).array().ravel(), range(x.size)) if is_stored else bool(x.producer("arange"))
-    )
+    if x.weight and x.weight.is_small:
+        return np.array_equal(x.weight.array().ravel(), range(x.size))
+    return bool(x.producer("arange"))
 
 
 def _sorted_source(x: Value, steps: int = _MAX_STEPS) -> Value | None:

@@ -129,6 +129,10 @@ class _Window(NamedTuple):
     padding: tuple[int, int]
     outputs: Dim
 
+    def outgrows(self, length: Dim) -> bool:
+        """Whether it is the only window, and longer than its axis."""
+        return self.outputs == 1 and at_most(length + 1, self.size)
+
     def own_elements(self, length: Dim) -> Array:
         """How many elements of each window are not padding."""
         length, count = fixed((length, self.outputs))
@@ -183,11 +187,7 @@ def wide_pool(op: Op, context: Context) -> Value | None:
     """A pool is a pool along each of its axes in turn, so the wide ones are taken out of it."""
     (x,), limit = op.operands, chip_named(context.settings.chip).max_pool_window
     windows = map(_Window, range(x.rank), op.attrs["window"], op.attrs["strides"], op.attrs["padding"], op.result.shape)
-    wide = [
-        each
-        for each in windows
-        if each.size > limit or (each.outputs == 1 and at_most(x.shape[each.axis] + 1, each.size))
-    ]
+    wide = [each for each in windows if each.size > limit or each.outgrows(x.shape[each.axis])]
     if not wide or not x.dtype.is_float or 0 in (*x.shape, *op.result.shape):
         return None
     require(max(op.attrs.get("dilation", [1])) == 1, "its window is dilated")
@@ -195,9 +195,8 @@ def wide_pool(op: Op, context: Context) -> Value | None:
     for window in wide:
         x = _one_window(op, x, window) if window.outputs == 1 else _many_windows(op, x, window, limit)
         attrs["window"][window.axis], attrs["strides"][window.axis], attrs["padding"][window.axis] = 1, 1, (0, 0)
-    return (
-        x if max(*attrs["window"], *attrs["strides"]) == 1 and x.type == op.result.type else ops.rebuild(op, x, **attrs)
-    )
+    is_done = max(*attrs["window"], *attrs["strides"]) == 1 and x.type == op.result.type
+    return x if is_done else ops.rebuild(op, x, **attrs)
 
 
 @define_pass(Promise.REASSOCIATING)

@@ -30,7 +30,7 @@ class _Folder:
             operations = (0 if is_formula else ops.operations(op)) + sum(self.operations[x] for x in set(op.operands))
             if operations > _FREE_OPERATIONS:
                 self.declined[op] = f"computing the result of {op.name} would take over {operations:,} operations"
-                return None
+                return
             weight = ops.derived(op, [self.computable[x] for x in op.operands])
             freed = sum(self._share(x, op) for x in set(op.operands))
             added = weight.type.nbytes - freed
@@ -38,10 +38,10 @@ class _Folder:
                 if added > self.growth and not (op.name in self.tables and added <= _MAX_TABLE_BYTES):
                     self.declined[op] = f"storing the result of {op.name} would add {added:,.0f} bytes"
                 elif self.context.replace(op, constant := ops.constant(ops.computed_if_small(weight))):
-                    return self._note_stored(constant)
+                    self._note_stored(constant)
+                    return
             self.computable[op.result], self.stored_bytes[op.result] = weight, freed
             self.operations[op.result] = operations
-        return None
 
     def _note_stored(self, x: Value) -> None:
         if (weight := x.weight) and weight.known:

@@ -153,10 +153,8 @@ def _kernel_before(op: Op, kernel: Value) -> Value:
         frames, window = _frames_and_window(op)
         sizes = zip(padded_to(window.shape, op.result.rank), kernel.shape)
         require(is_fixed(window), "its window is not a known constant")
-        require(
-            frames.shape == op.result.shape and all(own in (1, taps) for own, taps in sizes),
-            "each frame has a window of its own",
-        )
+        is_shared = frames.shape == op.result.shape and all(own in (1, taps) for own, taps in sizes)
+        require(is_shared, "each frame has a window of its own")
         return fold_to_constant(kernel * ops.expand_dims(window, -1))
     if op.name == "pad":
         (frames, fill), low, high = op.operands, op.attrs["low"], op.attrs["high"]

@@ -1,6 +1,6 @@
 from irt import Context, Function, Promise, UsageError, define_pass
-from irt.dialects import DIALECTS
 from irt.dialects.mil import form
+from irt.inputs import state_flexibility
 from irt.ir import ENTRY, sizes_in
 from irt.toolkit import fix_sizes
 
@@ -14,11 +14,9 @@ def _copy_for(function: Function, shapes: dict[int, tuple[int, ...]]) -> Functio
     copy = Function(function.op.clone({}))
     copy.op.attrs["sym_name"] = name
     module.body.insert(copy.op, before=function.op)
-    flexible = form.SHAPES, form.DEFAULT_SHAPE, DIALECTS[module.dialect].shape_ranges
     for position, shape in shapes.items():
         fix_sizes(copy, sizes_in(copy.inputs[position].type), shape)
-        attrs = copy.input_attrs[position]
-        copy.set_input_attrs(position, {key: item for key, item in attrs.items() if key not in flexible})
+        state_flexibility(copy, position, {})
     return copy
 
 

@@ -2,15 +2,7 @@ import math
 
 from irt import Context, Decline, Op, Promise, Value, define_pass, ops, require, rule
 from irt.ir import BOOL
-from irt.shapes import (
-    Dim,
-    Shape,
-    at_most,
-    exact_quotient,
-    inverse_permutation,
-    permuted,
-    with_size,
-)
+from irt.shapes import Dim, Shape, at_most, exact_quotient, inverse_permutation, permuted, with_size
 from irt.toolkit import (
     Attention,
     Scores,

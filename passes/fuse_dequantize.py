@@ -4,6 +4,7 @@ import numpy as np
 
 from irt import Context, Decline, Op, Promise, Value, define_pass, is_elementwise, is_float_cast, ops, require, rule
 from irt.ir import DTYPES, SMALL, Array, DType
+from irt.ops.broadcasting import unbroadcast
 from irt.shapes import estimate
 from irt.toolkit import (
     align_with_source,
@@ -96,9 +97,7 @@ def _blocks_of(term: Value, moves: list[Op], weight: Value) -> Array:
         term = align_with_source(moves, term)
     except Decline:
         term = align_with_source(moves, ops.broadcast_to(term, moves[0].result.shape))
-    values = _elements(
-        ops.to_rank(spread.operands[0] if (spread := term.producer("broadcast_to")) else term, weight.rank)
-    )
+    values = _elements(ops.to_rank(unbroadcast(term), weight.rank))
     return values if _MIN_BLOCK * values.size <= weight.size else _one_for_each_block(values)
 
 

@@ -6,9 +6,12 @@ from irt.toolkit import fold_to_constant, is_fixed
 
 
 def _reshaped(pattern: Value) -> Value:
-    return behind(
-        pattern, lambda op: op.name == "reshape" or (op.traits.reduction and op.result.size == op.operands[0].size)
-    )
+    def is_reshape(op: Op) -> bool:
+        return op.name == "reshape" or (
+            op.traits.reduction and op.traits.selects and op.result.size == op.operands[0].size
+        )
+
+    return behind(pattern, is_reshape)
 
 
 @rule
@@ -21,10 +24,8 @@ def filled_lookup(indices: Value, last: Const, valid: Value, rows: Value, fill: 
         gather = rows.op
         assert gather is not None
         table, positions = gather.operands
-        require(
-            last.scalar == table.shape[gather.attrs["axis"]] - 1 and valid.size == indices.size,
-            "it tests another range",
-        )
+        is_last_row = last.scalar == table.shape[gather.attrs["axis"]] - 1
+        require(is_last_row and valid.size == indices.size, "it tests another range")
         clamped = ops.bounded_indices(gather)
         unchanged = ops.reshape(ops.equal(clamped, ops.cast(positions, clamped.dtype)), valid.shape)
         return ops.where(unchanged, ops.rebuild(gather, table, clamped, bounds="assume"), fill)

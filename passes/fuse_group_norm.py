@@ -1,19 +1,6 @@
 import math
 
-from irt import (
-    Axes,
-    Context,
-    Op,
-    Promise,
-    Rewrite,
-    Scalar,
-    Value,
-    behind,
-    define_pass,
-    ops,
-    require,
-    rule,
-)
+from irt import Axes, Context, Op, Promise, Rewrite, Scalar, Value, behind, define_pass, ops, require, rule
 from irt.shapes import Dim, exact_quotient, padded_to, without_axes
 from irt.toolkit import (
     Numbering,

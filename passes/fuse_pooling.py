@@ -3,6 +3,7 @@ import math
 import numpy as np
 
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
+from irt.ops.broadcasting import unbroadcast
 from irt.shapes import at_most, permuted
 from irt.toolkit import align_with_source, divides_by, is_fixed, replay, source_of, summed_padding
 
@@ -10,7 +11,7 @@ from irt.toolkit import align_with_source, divides_by, is_fixed, replay, source_
 def _counts_own_elements(divisor: Value, total: Op) -> bool:
     """Whether `divisor` holds how many elements of each window of `total` are not padding."""
     x, attrs = total.operands[0], total.attrs
-    divisor = source.operands[0] if (source := divisor.producer("broadcast_to")) else divisor
+    divisor = unbroadcast(divisor)
     counting = source_of(divisor, "broadcast_to")[0].producer("reduce_window")
     if counting and counting.attrs == attrs and counting.result is divisor and not divisor.tensor.is_static:
         (ones,) = counting.operands
@@ -51,16 +52,10 @@ def _ignores(op: Op, x: Value, fill: float | None, amounts: ops.Padding) -> bool
     """Whether the pool `op` gives the same with its own padding in the place of `fill`."""
     if op.name == "average_pool":
         return fill == 0 and (op.attrs["count_padding"] or not any(map(any, op.attrs["padding"])))
-    if (
-        fill == 0
-        and op.attrs["combine"] == "maximum"
-        and x.producer("relu")
-        and all(at_most(1, size) for size, ends in zip(x.shape, amounts) if any(ends))
-    ):
-        # No window is all padding, and no element is less than the zeros.
-        return max(op.attrs["dilation"]) == 1 and all(
-            max(ends) < size for ends, size in zip(amounts, op.attrs["window"])
-        )
+    if fill == 0 and op.attrs["combine"] == "maximum" and x.producer("relu"):  # No element is less than the zeros.
+        axes = zip(x.shape, amounts, op.attrs["window"])
+        meets_an_element = all(at_most(1, size) and max(ends) < window for size, ends, window in axes if any(ends))
+        return meets_an_element and max(op.attrs["dilation"]) == 1
     return bool(fill == ops.neutral(op.attrs["combine"], x.dtype))
 
 

@@ -61,11 +61,9 @@ def _axis_by_axis(op: Op, max_rank: int) -> Value:
             attrs[name] = with_size([mark.idle_for(size) for size in x.shape], axis, op.attrs[name][axis])
         others = with_size([ops.constant(0, I32)] * x.rank, axis, starts[axis]) if starts else op.operands[1:]
         step = ops.rebuild(op, x, *others, **attrs)
-        x = (
-            _restored(_merged(step.op, max_rank)[0], step)
-            if step.op and step.op.name == op.name and step is not x
-            else step
-        )
+        if step is not x and (alike := step.producer(op.name)):
+            step = _restored(_merged(alike, max_rank)[0], step)
+        x = step
     return x
 
 

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from irt import Context, Decline, Op, Promise, Rule, Value, define_pass, ops, rule
-from irt.errors import unknown_name
+from irt.errors import require_known
 from irt.ir import DType, TensorType, UnknownWeight
+from irt.ops.broadcasting import unbroadcast
 from irt.toolkit import is_complex, sign_bit, touches_complex
 
 
@@ -21,17 +22,15 @@ def _stored(part: Value) -> Value:
     if isinstance(whole, UnknownWeight):
         return ops.constant(whole.derived(part.tensor, op.name))
     weight = ops.derived(op, [whole])
-    return (
-        ops.constant(weight) if any(block.any() for block in weight.blocks()) else ops.full(part.shape, 0, part.dtype)
-    )
+    is_zero = not any(block.any() for block in weight.blocks())
+    return ops.full(part.shape, 0, part.dtype) if is_zero else ops.constant(weight)
 
 
 # Real arithmetic that leaves out what is known to be zero. The results may lack axes that only a zero had.
 
 
 def _is_zero(x: Value) -> bool:
-    spread = x.producer("broadcast_to")
-    return bool((spread.operands[0] if spread else x).scalar == 0)
+    return bool(unbroadcast(x).scalar == 0)
 
 
 def _plus(x: Value, y: Value) -> Value:
@@ -326,8 +325,7 @@ def lower_complex(context: Context, *, keep: tuple[str, ...] = ()) -> None:
     the kinds of op that `keep` lists: `real`, `imag` and `complex` are left around them. An op that has no formula,
     such as `erf`, is refused. It runs before a module is written in MIL or linalg.
     """
-    for name in set(keep) - ops.DEFINITIONS.keys():
-        raise unknown_name("op", name, ops.DEFINITIONS)
+    require_known("op", keep, ops.DEFINITIONS)
     if not any(map(touches_complex, context.module.ops())):
         return
     context.run("cse")

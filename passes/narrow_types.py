@@ -30,8 +30,10 @@ def _check_floats(op: Op, target: str, ranges: Ranges) -> None:
 
 def _keeps_its_phase(x: Value, ranges: Ranges) -> bool:
     """Whether `x` is small, a widened number, or such a number times a small frequency, as a rotary angle is."""
-    if ranges[x].within(-1, 1) or not (op := x.op):
-        return ranges[x].within(-1, 1)
+    if ranges[x].within(-1, 1):
+        return True
+    if not (op := x.op):
+        return False
     if op.name == "cast":
         return F32.holds(op.operands[0].dtype)
     if op.name == "multiply":
@@ -57,9 +59,8 @@ class _Narrowing:
         self.function, self.context, self.limits = function, context, context.limits(function.op)
         slow, fast = self.limits.slow_types, self.limits.element_types
         if slow and fast and (op := Magnitudes(function, context.ranges, self.limits).first_excess()):
-            context.note(
-                op, f"the function keeps {' and '.join(sorted(map(str, slow)))}, as a value may not fit in i32"
-            )
+            kept = " and ".join(sorted(map(str, slow)))
+            context.note(op, f"the function keeps {kept}, as a value may not fit in i32")
             self.limits = replace(self.limits, element_types=fast | slow)
 
     def is_lacked(self, x: Value) -> bool:
@@ -98,10 +99,8 @@ class _Narrowing:
         return x
 
     def carry(self, inputs: list[Value], touched: list[Op]) -> None:
-        data_types, ranges = (
-            {op: op.operands[-1].dtype for op in touched if op.operands and op.name != "read_state"},
-            Ranges(),
-        )
+        data_types = {op: op.operands[-1].dtype for op in touched if op.operands and op.name != "read_state"}
+        ranges = Ranges()
         for x in inputs:
             self.carried(x)
         for op in touched:
@@ -134,9 +133,8 @@ class _Narrowing:
     def add_notes(self, touched: list[Op]) -> None:
         function, title = self.function, self.limits.title
         computed = {x.dtype for op in touched for x in op.results if isinstance(x.type, TensorType)}
-        notes = [
-            f"{title} has no {each}, so it is computed in f32" for each in computed if each.is_float and each.bits > 32
-        ]
+        wide = (dtype for dtype in computed if dtype.is_float and dtype.bits > 32)
+        notes = [f"{title} has no {dtype}, so it is computed in f32" for dtype in wide]
         function.module.notes += [note for note in notes if note not in function.module.notes]
         changed: dict[DType, list[str]] = {}
         for name, x in zip((*function.input_names, *function.output_names), (*function.inputs, *function.outputs)):

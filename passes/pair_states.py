@@ -1,3 +1,4 @@
+import itertools
 from collections import defaultdict
 
 from irt import Context, Function, Promise, UsageError, define_pass, ops
@@ -27,7 +28,7 @@ def _named_pairs(function: Function, input: str, output: str) -> list[Pair]:
 def _common_ending(x: Feature, y: Feature) -> int:
     """How many words the names end in alike, as `cache_0_key` and `new_cache_0_key` do."""
     words = zip(*(reversed(each.name.split("_")) for each in (x, y)))
-    return next((count for count, (a, b) in enumerate([*words, (0, 1)]) if a != b), 0)
+    return len(list(itertools.takewhile(lambda pair: pair[0] == pair[1], words)))
 
 
 def _donated_pairs(function: Function, taken: list[Pair], context: Context) -> list[Pair]:
@@ -106,11 +107,12 @@ def pair_states(
         raise UsageError(f"pair-states has {len(inputs)} inputs but {len(outputs)} outputs")
     functions = context.module.entry_points
     known = [x for function in functions for x in inputs_of(function)]
-    for name in (name for name in inputs if not _leaves(name, known)):
-        raise unknown_name("input", name, {x.name for x in known})
-    named = {
-        each: [pair for names in zip(inputs, outputs) for pair in _named_pairs(each, *names)] for each in functions
-    }
+    for name in inputs:
+        if not _leaves(name, known):
+            raise unknown_name("input", name, {x.name for x in known})
+    named: dict[Function, list[Pair]] = {each: [] for each in functions}
+    for function, names in itertools.product(functions, zip(inputs, outputs)):
+        named[function] += _named_pairs(function, *names)
     guessed = {each: _donated_pairs(each, named[each], context) if donated else [] for each in functions}
     if donated and not any(guessed.values()) and not inputs:
         raise UsageError("the model has no donated argument; give jax.jit donate_argnums, or name the pairs")

@@ -32,8 +32,8 @@ def _absorbs_transpose(x: Value) -> bool:
 
 def _is_stored(weight: Weight) -> bool:
     """Small weights and recipes that are equal have equal keys, which is enough for `cse`."""
-    is_stored = weight.known and not isinstance(weight, DerivedWeight) and weight.splat is None
-    return is_stored and not weight.is_small and 8 <= weight.type.dtype.bits <= 64
+    has_bytes = weight.known and not isinstance(weight, DerivedWeight) and weight.splat is None
+    return has_bytes and not weight.is_small
 
 
 def _as_view_of(kept: Weight, weight: Weight, x: Value) -> Value | None:
@@ -62,9 +62,10 @@ def share_weights(context: Context, *, computed: bool = False) -> None:
     """
     if computed:
         _share_elements(unshared_constants(context.module), context)
-        constants = [op for op in unshared_constants(context.module) if 8 <= op.result.dtype.bits <= 64]
+        constants = unshared_constants(context.module)
     else:
         constants = [op for op in context.module.ops() if op.name == "constant" and _is_stored(op.attrs["value"])]
+    constants = [op for op in constants if 8 <= op.result.dtype.bits <= 64]  # So that their bits can be compared.
     alike: dict[object, list[Weight]] = defaultdict(list)
     # Those that cannot be read transposed for free come first, and so decide which way round a weight is stored.
     for op in sorted(constants, key=lambda op: _absorbs_transpose(op.result)):

@@ -8,8 +8,10 @@ from irt.shapes import Dim, Shape, exact_quotient, reshape_groups, without_axes,
 
 def _lets_through(op: Op) -> bool:
     """Whether a reshape may sink past `op`: it works element by element, along whole axes, or row by row."""
-    if op.traits.elementwise or not (op.traits.vocabulary and op.traits.pure and op.operands and len(op.results) == 1):
-        return op.traits.elementwise
+    if op.traits.elementwise:
+        return True
+    if not (op.traits.vocabulary and op.traits.pure and op.operands and len(op.results) == 1):
+        return False
     if op.traits.contraction:
         return op.name in ("linear", "matmul")
     return ops.DEFINITIONS[op.name].names_axes and _mixes_whole_axes(ops.signature(op))

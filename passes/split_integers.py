@@ -91,9 +91,8 @@ class _Splitting:
             return self.arithmetic.split(self.limbs.get(x, x)).whole()
         if x not in self.limbs or x in self.plain:
             return [self.plain.get(x, x)]
-        require(
-            x in position_operands(op), "it would leave the model" if op.is_terminator else f"{op.name} needs it whole"
-        )
+        reason = "it would leave the model" if op.is_terminator else f"{op.name} needs it whole"
+        require(x in position_operands(op), reason)
         longest = max((bounds_of(size)[0] for size in op.operands[0].shape), default=0)
         require(longest <= _LONGEST_TABLE, "the table is too long for a position in limbs")
         return [self.arithmetic.saturated(self.limbs[x])]
@@ -158,6 +157,7 @@ def split_integers(context: Context) -> None:
     for function in context.module.functions if context.module.converted else ():
         splitting = _Splitting(function, context)
         forms = [(op, _both_nonzero(op, splitting.magnitudes)) for op in function.body.walk(opaque=False)]
-        if [op for op, form in forms if form and context.replace(op, form, "both-nonzero")]:
+        replaced = [context.replace(op, form, "both-nonzero") for op, form in forms if form]
+        if any(replaced):
             splitting = _Splitting(function, context)
         splitting.run()

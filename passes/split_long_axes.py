@@ -2,10 +2,12 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
 from irt.analysis.chips import Chip, chip_named
 from irt.dialects import opening_for
+from irt.fp16 import SQUARABLE
 from irt.ir import F16, TensorType
 from irt.ops import AxisKind
 from irt.shapes import Dim, at_most, estimate, even_cuts, fixed, with_size
@@ -13,16 +15,30 @@ from irt.toolkit import scale_and_shift, source_of, weight_part
 
 _MAX_PARTS = 128
 _REACH = 32
-_SQUARABLE = 128
-"""fp16 holds the square of this with room to spare."""
-_WINDOWED = ("conv", "reduce_window", "average_pool")
+
+
+class _LongAxis(NamedTuple):
+    """An axis of an operand or a result that exceeds its `limit`, and its `factor` in the op's signature."""
+
+    x: Value
+    axis: int
+    factor: Any
+    limit: int
+
+    @property
+    def is_joined(self) -> bool:
+        return bool(_cuts_of(self.x, self.axis))
+
+
+def _reads_windows(op: Op) -> bool:
+    return "strides" in op.attrs
 
 
 def _limits(op: Op, x: Value, chip: Chip) -> Sequence[Dim]:
     axes = op.attrs.get("axes", ()) if op.traits.normalises else ()
     if any(later - earlier > 1 for earlier, later in itertools.pairwise(axes)):
         return (chip.max_extent,) * x.rank  # Core ML needs those axes moved together, to the end.
-    return chip.axis_limits(x.rank, channels_first=op.name in _WINDOWED and x.rank > 2)
+    return chip.axis_limits(x.rank, channels_first=_reads_windows(op) and x.rank > 2)
 
 
 def _cuts_of(x: Value, axis: int) -> list[range]:
@@ -79,7 +95,8 @@ def _along_kept(op: Op, factor: object, cuts: list[range]) -> Value:
 def _along_reduced(op: Op, factor: object, cuts: list[range]) -> Value:
     parts = [_operand_parts(op, factor, cut) for cut in cuts]
     if op.traits.contraction:
-        return functools.reduce(ops.add, (ops.rebuild(op, *(x[:2] if i else x)) for i, x in enumerate(parts)))
+        without_bias = (ops.rebuild(op, *operands[:2]) for operands in parts[1:])
+        return functools.reduce(ops.add, without_bias, ops.rebuild(op, *parts[0]))
     terms = [ops.rebuild(op, *operands) for operands in parts]
     if op.name == "reduce_mean":
         return functools.reduce(ops.add, (term * (len(cut) / cuts[-1].stop) for term, cut in zip(terms, cuts)))
@@ -93,7 +110,7 @@ def _along_windows(op: Op, axis: int, limit: int) -> Value:
     (x, *others), is_conv = op.operands, op.name == "conv"
     require(not is_conv or op.attrs["layout"] == ops.Layout.channels_first(x.rank), "its channels are not first")
     require(not is_conv or axis > 1, "the convolution has groups")
-    at, length = axis - 2 * is_conv, int(x.shape[axis])
+    at, length = axis - 2 if is_conv else axis, int(x.shape[axis])
     size = int(others[0].shape[axis] if is_conv else op.attrs["window"][at])
     stride, gap, spread = (op.attrs.get(name, [1] * x.rank)[at] for name in ("strides", "dilation", "input_dilation"))
     span, low = (size - 1) * gap + 1, op.attrs["padding"][at][0]
@@ -126,8 +143,8 @@ def _standardised(parts: list[Value], axis: int, axes: ops.Axes, epsilon: float,
     peaks = [ops.reduce_max(ops.abs(part), axes) for part in parts]
     peak = ops.maximum(functools.reduce(ops.maximum, peaks), max(floor, F16.smallest_normal))
     # The clip changes nothing, but shows `to-fp16` that the squares are bounded.
-    parts = [ops.clip(part / peak, -1, 1) * _SQUARABLE for part in parts]
-    scaled_floor = floor * _SQUARABLE / peak
+    parts = [ops.clip(part / peak, -1, 1) * SQUARABLE for part in parts]
+    scaled_floor = floor * SQUARABLE / peak
     factor = ops.rsqrt(mean([part * part for part in parts]) + scaled_floor * scaled_floor)
     return [part * factor for part in parts]
 
@@ -155,20 +172,21 @@ def _leads_to_heavy_work(op: Op, chip: Chip) -> bool:
     """Whether `op` is a product, a norm or a pool, or gives one an oversized tensor, perhaps by way of others."""
     reached = [op]
     for each in itertools.islice(reached, _REACH):
-        if each.traits.contraction or each.traits.normalises or each.name in (*_WINDOWED, "softmax"):
+        if each.traits.contraction or each.traits.normalises or _reads_windows(each) or each.name == "softmax":
             return True
         if _may_split(each) and not _fits(each.result, chip):
             reached += [user for user in each.result.users if user not in reached]
     return False
 
 
-def _is_worth_splitting(op: Op, long: list[tuple[Value, int]], chip: Chip) -> bool:
+def _is_worth_splitting(op: Op, long: list[_LongAxis], chip: Chip) -> bool:
     """Light work gains nothing if the CPU has to cut its operand and to join its result."""
     if op.name == "cast" and all(user.is_terminator for user in op.result.users):
         return False  # That of an output is on the CPU anyway, and the narrow parts are the cheaper to join.
-    if any(x is not op.result and _cuts_of(x, axis) for x, axis in long):
+    of_operands = [each for each in long if each.x is not op.result]
+    if any(each.is_joined for each in of_operands):
         return True
-    only_defers_the_cut = op.traits.movement and any(x is not op.result for x, _ in long)
+    only_defers_the_cut = op.traits.movement and of_operands
     return not only_defers_the_cut and _leads_to_heavy_work(op, chip)
 
 
@@ -185,17 +203,17 @@ def long_axis(op: Op, context: Context) -> Value | None:
         return None
     signature = ops.signature(op)
     long = [
-        (x, axis, factor, int(limit))
+        _LongAxis(x, axis, factor, int(limit))
         for x, labels in zip(values, signature.operands + signature.results)
         for axis, (factor, limit) in enumerate(zip(labels, _limits(op, x, chip)))
         if estimate(x.shape[axis]) > limit and not source_of(x)[0].is_weight
     ]
-    if not long or not _is_worth_splitting(op, [each[:2] for each in long], chip):
+    if not long or not _is_worth_splitting(op, long, chip):
         return None
-    x, axis, factor, limit = max(long, key=lambda each: bool(_cuts_of(*each[:2])))
+    x, axis, factor, limit = max(long, key=lambda each: each.is_joined)
     require(isinstance(x.shape[axis], int), "its length is known only at run time; --input-shape fixes it")
     kind = signature.kind(factor)
-    if op.name in _WINDOWED and kind is AxisKind.WINDOWED:
+    if _reads_windows(op) and kind is AxisKind.WINDOWED:
         return _along_windows(op, axis, limit)
     for weight, labels in zip(op.operands, signature.operands):
         if op.traits.contraction and factor in labels and (stored := source_of(weight)[0]).is_weight:

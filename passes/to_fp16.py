@@ -2,7 +2,7 @@ from collections import defaultdict
 
 from irt import Context, Op, Promise, Value, define_pass, fp16, ops, rule
 from irt.analysis.closeness import LOSSY_TOLERANCE
-from irt.errors import unknown_name
+from irt.errors import require_known
 from irt.fp16 import Need, Plan, RmsNormForm, width
 from irt.ir import F16, F32, is_float
 
@@ -85,8 +85,7 @@ def to_fp16(context: Context, *, keep: tuple[str, ...] = (), rms_norm: RmsNormFo
     rounding, on `--inputs` and on made-up inputs, and ops are widened until its outputs are right, even if they were in
     fp16 already. The kinds of op that `keep` lists are not narrowed.
     """
-    for name in set(keep) - ops.DEFINITIONS.keys():
-        raise unknown_name("op", name, ops.DEFINITIONS)
+    require_known("op", keep, ops.DEFINITIONS)
     context.run("keep-integers")
     context.apply(move_before_widening)
     context.run("tame-masks")

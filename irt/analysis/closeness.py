@@ -29,6 +29,10 @@ def is_inexact(array: Array) -> bool:
     return DType.of(array.dtype).kind in ("float", "complex")
 
 
+def is_all_nan(array: Array) -> bool:
+    return bool(array.size and (array != array).all())
+
+
 def as_wide(array: Array) -> Array:
     """Floats in 64 bits; anything else as it is."""
     if not is_inexact(array):

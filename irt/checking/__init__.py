@@ -2,7 +2,8 @@
 
 from irt.checking.backends import check_backend
 from irt.checking.bisection import Bisection, bisect
-from irt.checking.comparison import check, compare
+from irt.checking.comparison import compare
+from irt.checking.modules import check
 from irt.checking.standards import Standard
 from irt.checking.subject import Subject
 from irt.rewrite.report import Comparison

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from irt import targets
-from irt.analysis.closeness import LOSSY_TOLERANCE, OutputError, as_wide, distance, is_inexact, relative_l2
+from irt.analysis.closeness import LOSSY_TOLERANCE, OutputError, as_wide, distance, is_all_nan, is_inexact, relative_l2
 from irt.checking.standards import ROUNDING_SLACK
 from irt.dialects.mil.form import IMAGE
 from irt.errors import Error, UnsupportedError, UsageError
@@ -31,7 +31,8 @@ def check_backend(module: Module, backend: str, inputs: Arrays | None = None) ->
     exact, rounded = (targets.run(module, arrays, "numpy", wide=wide) for wide in (True, False))
     units = targets.BACKENDS[backend].units if ":" not in backend else ()
     rows: list[OutputError] = []
-    for label, chosen in {f"{unit}:": f"{backend}:{unit}" for unit in units}.items() or [("", backend)]:
+    by_label = {f"{unit}:": f"{backend}:{unit}" for unit in units} or {"": backend}
+    for label, chosen in by_label.items():
         try:
             results = targets.run(module, arrays, chosen, wide=False).values()
         except (UsageError, UnsupportedError):
@@ -55,7 +56,7 @@ def _judged(name: str, result: Array, exact: Array, rounded: Array) -> OutputErr
         nearest = min(references, key=lambda each: relative_l2(result, each))
         gaps, error = distance(result, nearest), relative_l2(result, nearest)
         own = relative_l2(rounded, exact) if len(references) == 2 else 0
-    row = OutputError(name, error, float(gaps.max(initial=0)), all_nan=bool(exact.size and (exact != exact).all()))
+    row = OutputError(name, error, float(gaps.max(initial=0)), all_nan=is_all_nan(exact))
     if not is_inexact(exact):
         return replace(row, problem=f"{np.count_nonzero(gaps)} of {gaps.size} elements differ") if gaps.any() else row
     allowed = max(LOSSY_TOLERANCE, ROUNDING_SLACK * own if np.isfinite(own) else 0)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from irt.checking.comparison import check
+from irt.checking.modules import check
 from irt.checking.reproducer import write_reproducer
 from irt.checking.subject import Subject
 from irt.dialects import expanded
@@ -84,17 +84,14 @@ def bisect(
         def after(rewrites: int) -> Module:
             return _partly(stages[index], step, settings, rewrites)
 
-        needed = bisect_left(
-            range(len(report.rewrites)), True, key=lambda rewrites: not compared(after(rewrites)).passed
-        )
+        needed = bisect_left(range(len(report.rewrites)), True, key=lambda count: not compared(after(count)).passed)
         found.rewrite = report.rewrites[needed - 1] if needed else None
         if step in steps:  # Writing any other stage would run the legalising pass, and so hide its fault.
             start, chosen = after(needed - 1) if needed > 1 else stages[index], [step]
     if reproducer_path is not None:
         found.reproducer = Path(reproducer_path)
-        write_reproducer(
-            found.reproducer, start, chosen, settings, found.rewrite if chosen is not steps else None, outcome
-        )
+        suspect = None if chosen is steps else found.rewrite
+        write_reproducer(found.reproducer, start, chosen, settings, suspect, outcome)
     return found
 
 

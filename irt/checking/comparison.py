@@ -1,105 +1,27 @@
-"""`--check`: comparing what a module computes before and after its passes."""
+"""Comparing one function before and after its passes, on each of its cases."""
 
 from __future__ import annotations
 
 import itertools
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from irt import formats
 from irt.analysis.closeness import FEW_ELEMENTS, OutputError, scale_of
 from irt.checking.cases import Case, default_shapes, given_cases, made_up_cases, tamed
 from irt.checking.compressed import compare_compressed
-from irt.checking.decoding import check_decoder
 from irt.checking.judges import Judges
-from irt.checking.native import Native
 from irt.checking.references import Reference, reference_for
 from irt.checking.standards import Standard
 from irt.checking.subject import Subject
 from irt.checking.trial import Trial
-from irt.decoding import is_decoder
-from irt.decoding.rows import are_rows, step_samples, token_rows
-from irt.dialects import DIALECTS, expanded
 from irt.errors import Error, InputError, UnknownWeightError, UnsupportedError
-from irt.inputs import assign_samples, match_inputs, read_samples, with_shapes_of, with_tensor_interface
-from irt.ir import Function, Module
+from irt.inputs import assign_samples
 from irt.rewrite.passes import Promise
 from irt.rewrite.report import Comparison
-from irt.samples import generate_inputs, sample_inputs
+from irt.samples import generate_inputs
 from irt.settings import Check, Settings
-from irt.targets import BACKENDS
-from irt.targets.numpy import can_interpret
 
 _MOST_EXCUSED = 0.5
-
-
-def check(
-    before: Module, after: Module, promise: Promise, settings: Settings | None = None, how: Check | None = None
-) -> Comparison:
-    """Run each public function of both modules, which stay as they are, and hold the results to `promise`."""
-    settings, how = settings or Settings(), how or Check()
-    if how.format is None:
-        return _check_at_any_shape(before, after, promise, settings, how, None)
-    with tempfile.TemporaryDirectory(prefix="irt-check-") as folder:
-        file = Path(folder, f"result.{how.format}")
-        (how.write or formats.save)(after, file)
-        if formats.FORMATS[how.format].is_readable:
-            entry, after = after.main.name, formats.load(file)
-            after.entry = entry if any(function.name == entry for function in after.functions) else after.entry
-        return _check_at_any_shape(before, after, promise, settings, how, file)
-
-
-def _check_at_any_shape(
-    before: Module, after: Module, promise: Promise, settings: Settings, how: Check, file: Path | None
-) -> Comparison:
-    if is_decoder(after) and not is_decoder(before):
-        return check_decoder(before, after, promise, settings, how)
-    if (samples := read_samples(settings.samples)) and are_rows(samples, before):
-        settings = replace(settings, inputs=list(step_samples(before, token_rows(samples))))
-    before, after = with_tensor_interface(before), with_tensor_interface(after)
-    try:
-        return _check(before, after, promise, settings, how, file)
-    except UnsupportedError:
-        # Some ops, such as a resize, can be run only once their shapes are known.
-        inputs = match_inputs(before.main, next(iter(settings.samples), None) or sample_inputs(before, settings))
-        if (fixed := with_shapes_of(before, inputs)) is before:
-            raise
-        renamed = dict(zip(after.main.input_names, inputs.values()))
-        return _check(fixed, with_shapes_of(after, renamed), promise, settings, how, file)
-
-
-def _check(
-    before: Module, after: Module, promise: Promise, settings: Settings, how: Check, file: Path | None
-) -> Comparison:
-    comparison = Comparison(promise)
-    olds, news = expanded(before).entry_points, expanded(after).entry_points
-    by_name = {function.name: function for function in news}
-    for old in olds:
-        # Conversion may rename a model's only function.
-        new = by_name.get(old.name) or (news[0] if len(olds) == 1 and news else None)
-        if new is None:
-            return replace(comparison, failure=f"the function '{old.name}' is gone", function=old.name)
-        subjects = _subject(before, old, how, None, is_original=True), _subject(after, new, how, file, False)
-        found = compare(*subjects, promise, settings, how)
-        prefix = f"{old.name}:" if len(olds) > 1 else ""
-        comparison.outputs += [replace(row, name=prefix + row.name) for row in found.outputs]
-        comparison.notes += [note for note in found.notes if note not in comparison.notes]
-        if comparison.passed and not found.passed:
-            failure = f"in '{old.name}', {found.failure}" if prefix else found.failure
-            comparison.failure, comparison.function, comparison.inputs = failure, old.name, found.inputs
-    return comparison
-
-
-def _subject(module: Module, function: Function, how: Check, file: Path | None, is_original: bool) -> Subject:
-    made_for = formats.FORMATS[how.format].backend if how.format and file else None
-    backend = made_for or DIALECTS[module.dialect].backend
-    if backend and backend in BACKENDS and (how.backends or not can_interpret(function)):
-        return Subject(
-            module, function, Native(backend, module, function.name, file if made_for else None, is_original)
-        )
-    return Subject(module, function)
 
 
 def compare(
@@ -179,9 +101,8 @@ def _judge(judges: Judges, trial: Trial, reference: Reference, may_skip: bool) -
 def _summary(rows: Sequence[OutputError]) -> OutputError:
     """The worst of the `rows` of one output."""
     worst = max(rows, key=lambda row: (row.relative_l2, row.excuse is not None))
-    return replace(
-        worst, all_nan=all(row.all_nan for row in rows), excused=sum(row.excused for row in rows) / len(rows)
-    )
+    excused = sum(row.excused for row in rows) / len(rows)
+    return replace(worst, all_nan=all(row.all_nan for row in rows), excused=excused)
 
 
 def _why_nothing_is_proved(rows: Sequence[OutputError]) -> str | None:

@@ -11,8 +11,9 @@ import numpy as np
 from irt.analysis.closeness import OutputError, distance
 from irt.analysis.loss import Loss, gives_logits, loss_of
 from irt.checking.cases import Case
+from irt.checking.interface import as_original
 from irt.checking.references import Reference
-from irt.checking.subject import Subject, as_original
+from irt.checking.subject import Subject
 from irt.errors import InputError
 from irt.ir import Array
 from irt.rewrite.passes import Promise

@@ -54,9 +54,8 @@ class Judges:
             yield from self._on_backends(trial, expected)
 
     def _pessimistic(self, trial: Trial, departure: Departure, expected: Expected | None) -> Verdict:
-        found = trial.run(
-            self._after, functools.partial(_departing, departure, self._departures[departure].__contains__)
-        )
+        affected = self._departures[departure]
+        found = trial.run(self._after, functools.partial(_departing, departure, lambda op: op in affected))
         verdict = Verdict(trial.judge_run(found, expected), departure.name)
         if not verdict.passed and departure in DIALECTS[self._before.module.dialect].departures():
             # What the original would already get wrong is not the passes' doing.

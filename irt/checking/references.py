@@ -35,9 +35,12 @@ def reference_for(how: Check, settings: Settings, names: Sequence[str], is_entry
         counts = f"{len(answers)} for {len(samples)}"
         raise UsageError(f"each sample of the inputs needs one set of reference outputs, but there are {counts}")
     by_sample = {sample.name: answer for sample, answer in zip(samples, answers)}
-    return lambda case: (
-        _matched(answer, names, answer.name) if (answer := by_sample.get(case.name)) is not None else None
-    )
+
+    def answer_for(case: Case) -> Expected | None:
+        answer = by_sample.get(case.name)
+        return None if answer is None else _matched(answer, names, answer.name)
+
+    return answer_for
 
 
 def _called(function: Callable[..., Any], case: Case, names: Sequence[str]) -> Expected:

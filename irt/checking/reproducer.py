@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from irt.checking.comparison import check
+from irt.checking.modules import check
 from irt.checking.subject import Subject
 from irt.dialects import expanded
 from irt.errors import Error

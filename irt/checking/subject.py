@@ -10,14 +10,15 @@ from contextlib import suppress
 import numpy as np
 
 from irt import ops
+from irt.checking.interface import as_pairs, with_axes
 from irt.checking.native import Native
 from irt.dialects import expanded, view
-from irt.dialects.mil.form import SHAPES, STATE_BASE
+from irt.dialects.mil.form import SHAPES
 from irt.errors import InputError
 from irt.inputs import held_tensor
-from irt.ir import F16, NAME, Array, DType, Function, Module, Op, Shape, TensorType
+from irt.ir import NAME, Array, Function, Module, Op, TensorType
 from irt.manager import written
-from irt.shapes import Assignment, Ints, all_fixed, fixed
+from irt.shapes import Assignment, Ints
 from irt.targets.numpy import Evaluate, Interpreter, can_interpret, evaluate_wide, run_seconds
 from irt.toolkit import outputs_of
 
@@ -126,33 +127,3 @@ def _within_tables(evaluate: Evaluate, op: Op, arrays: Sequence[Array]) -> list[
         if ((indices >= sizes) | (indices < (-sizes if bounds == "wrap" else 0))).any():
             raise InputError(f"an index lies outside a table of size {'x'.join(map(str, sizes))}")
     return evaluate(op, arrays)
-
-
-def as_pairs(array: Array, dtype: DType | None = None) -> Array:
-    """`array` as Core ML takes it in `dtype`: complex parts, or a state's integer digits, along a new last axis."""
-    if _has_digits(array) and dtype is F16:
-        return np.stack(np.divmod(array, STATE_BASE), -1)
-    return np.stack([array.real, array.imag], -1) if np.iscomplexobj(array) else array
-
-
-def _has_digits(array: Array) -> bool:
-    return array.dtype.kind in "iu" and array.itemsize > 1
-
-
-def as_original(result: Array, original: Array) -> Array:
-    """The `result` of a converted model, in the form that the `original` has, if only Core ML's interface differs."""
-    if _has_digits(original) and result.dtype.kind == "f" and result.shape == (*original.shape, 2):
-        return np.asarray(result.astype(np.int64) @ [STATE_BASE, 1])
-    if not np.iscomplexobj(original) or np.iscomplexobj(result):
-        return with_axes(result, original.shape)
-    pairs = with_axes(result, (*original.shape, 2))
-    return np.ascontiguousarray(pairs, np.float64).view(np.complex128)[..., 0] if pairs.shape[-1:] == (2,) else result
-
-
-def with_axes(array: Array, shape: Shape) -> Array:
-    """`array` in `shape`, if the two differ only because Core ML has no scalars and no rank above 5."""
-    ranks = {array.ndim, len(shape)}
-    beyond_core_ml = len(ranks) > 1 and (0 in ranks or max(ranks) > 5)
-    return (
-        array.reshape(fixed(shape)) if beyond_core_ml and all_fixed(shape) and array.size == math.prod(shape) else array
-    )

@@ -40,9 +40,8 @@ class Jitter:
 
     def after(self, evaluate: Evaluate, op: Op, arrays: Sequence[Array]) -> list[Array]:
         results = evaluate(op, arrays)
-        return (
-            results if op.traits.weight or ops.error_flow(op) is ops.ErrorFlow.COPIED else list(map(self.of, results))
-        )
+        is_exact = op.traits.weight or ops.error_flow(op) is ops.ErrorFlow.COPIED
+        return results if is_exact else list(map(self.of, results))
 
 
 def _is_rounded(array: Array, rounding: DType) -> Array:

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from irt import ops
-from irt.analysis.closeness import OutputError, as_wide, beyond, differs, distance, is_inexact, relative_l2
+from irt.analysis.closeness import OutputError, as_wide, beyond, differs, distance, is_all_nan, is_inexact, relative_l2
 from irt.checking.cases import Case
 from irt.checking.criteria import Evidence, describe
+from irt.checking.interface import as_original
 from irt.checking.references import Expected
 from irt.checking.standards import Standard
-from irt.checking.subject import Subject, as_original
+from irt.checking.subject import Subject
 from irt.checking.ties import Jitter, TieBreaker, decides
 from irt.errors import InputError
 from irt.ir import Array, Op
@@ -42,6 +43,9 @@ class Trial:
     standard: Standard
     least_scales: Sequence[float]
     """For each output, a size below which it counts as small by chance, or because the inputs are."""
+
+    def __post_init__(self) -> None:
+        self._broken = functools.cache(self._run_broken)
 
     def run(self, subject: Subject, evaluate: Evaluate = ops.evaluate) -> list[Array]:
         return self.aligned(subject.run(self.inputs, evaluate, most_turns=self._most_turns))
@@ -112,18 +116,18 @@ class Trial:
         if first.shape != found.shape:
             return OutputError(name, np.inf, np.inf, f"its shape is {found.shape}, but should be {first.shape}")
         changed = differs(found, first)
-        row = OutputError(name, *_errors(found, first), all_nan=_all_nan(first) and _all_nan(found))
+        row = OutputError(name, *_errors(found, first), all_nan=is_all_nan(first) and is_all_nan(found))
         if not changed.any():
             return row
         if standard.same_bits and self._bits_must_stay(index):
             return replace(row, problem=describe(changed, found, first, "differ"))
         wide = (lambda: self._wide_result[index]) if standard.is_of_graph else None
-        evidence = Evidence(found, first, first, wide, standard, self.least_scales[index], self._overflows)
+        evidence = Evidence(found, first, first, wide, standard, self.least_scales[index], lambda: self._overflows)
         if evidence.is_close():  # To the original as written, or to what is given: there is no need for more runs.
             return row
         if given is None:
             evidence = replace(evidence, reference=self.reference[index])
-        elif first.shape == original.shape and not self._overflows():
+        elif first.shape == original.shape and not self._overflows:
             # The original's rounding is an excuse, but not its distance from `given`.
             rounding = original - self.reference[index] if is_inexact(original) else 0
             evidence = replace(evidence, original=first + np.where(np.isfinite(rounding), rounding, 0))
@@ -131,7 +135,7 @@ class Trial:
 
     def _verdict(self, index: int, evidence: Evidence) -> OutputError:
         found, reference, counted = evidence.found, evidence.reference, evidence.counted
-        all_nan = _all_nan(reference) or (_all_nan(found) and _all_nan(evidence.original))
+        all_nan = is_all_nan(reference) or (is_all_nan(found) and is_all_nan(evidence.original))
         row = OutputError(self.before.output_names[index], *_errors(found[counted], reference[counted]), None, all_nan)
         if not (problem := evidence.problem()):
             return replace(row, excuse=evidence.excuse(row.relative_l2))
@@ -164,8 +168,8 @@ class Trial:
         return problem, excused
 
     @functools.cached_property
-    def _overflows(self) -> Callable[[], bool]:
-        return functools.cache(lambda: self.before.first_overflow(self.inputs) is not None)
+    def _overflows(self) -> bool:
+        return self.before.first_overflow(self.inputs) is not None
 
     def _may_hang(self, standard: Standard) -> bool:
         has_steps = any(map(decides, self.before.function.body.walk()))
@@ -174,10 +178,6 @@ class Trial:
     def _answers_only_for_range(self, standard: Standard) -> bool:
         """On contrived values any op may cancel or be steep, which no choice of ops for fp16 can foresee."""
         return not (self.case.is_typical or standard.by_element)
-
-    @functools.cached_property
-    def _broken(self) -> Callable[[Standard, int], list[Array] | None]:
-        return functools.cache(self._run_broken)
 
     def _run_broken(self, standard: Standard, number: int) -> list[Array] | None:
         """The reference with near ties broken the other way."""
@@ -205,10 +205,6 @@ class Trial:
 
 def _errors(found: Array, expected: Array) -> tuple[float, float]:
     return relative_l2(found, expected), float(distance(found, expected).max(initial=0))
-
-
-def _all_nan(array: Array) -> bool:
-    return bool(array.size and (array != array).all())
 
 
 def _as_meant(op: Op, arrays: Sequence[Array]) -> list[Array]:

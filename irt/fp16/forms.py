@@ -8,7 +8,7 @@ import numpy as np
 
 from irt import ops
 from irt.fp16.graphs import quick_ranges
-from irt.fp16.numbers import LEAST, is_lost
+from irt.fp16.numbers import LEAST, SQUARABLE, is_lost
 from irt.fp16.survey import survey
 from irt.ir import Op, Value, is_float
 from irt.rewrite.driver import Context
@@ -16,7 +16,6 @@ from irt.rewrite.driver import Context
 RmsNormForm: TypeAlias = Literal["doubled", "scaled"]
 """How an RMS norm is spelt in a dialect that lacks it."""
 
-_SQUARABLE = 128
 _INDIFFERENT = 2e-3
 """An epsilon may be rounded by this share of the least mean square that it is added to."""
 _UNSTABLE_IN_CORE_ML = ("softplus", "logsumexp", "log_softmax")
@@ -34,7 +33,7 @@ def stable_form(op: Op, context: Context, rms_norm: RmsNormForm) -> Value | None
     if op.name != "rms_norm" or not context.why_unsupported(op.result, at=op):
         return None
     x, *scale = op.operands
-    is_squarable = context.analysis(quick_ranges)[x].within(-2 * _SQUARABLE, 2 * _SQUARABLE)
+    is_squarable = context.analysis(quick_ranges)[x].within(-2 * SQUARABLE, 2 * SQUARABLE)
     if rms_norm == "doubled" and not (is_squarable and x.producer("multiply")):
         return _doubled(op)
     if is_lost(epsilon := op.attrs["epsilon"]):
@@ -62,8 +61,8 @@ def _doubled(op: Op) -> Value:
 
 
 def _scaled_down(x: Value, axes: ops.Axes) -> Value:
-    """`x`, with each row along `axes` that passes `_SQUARABLE` scaled down to that. A norm ignores the scale."""
-    return x * (_SQUARABLE / ops.maximum(ops.reduce_max(ops.abs(x), axes), _SQUARABLE))
+    """`x`, with each row along `axes` that passes `SQUARABLE` scaled down to that. A norm ignores the scale."""
+    return x * (SQUARABLE / ops.maximum(ops.reduce_max(ops.abs(x), axes), SQUARABLE))
 
 
 def _without_widening(op: Op, operands: list[Value]) -> Value:

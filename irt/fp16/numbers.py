@@ -12,6 +12,8 @@ SMALLEST = 0.99e-6
 """Below this, fp16 rounds a number by more than 2%."""
 LEAST = 2.0**-23
 """What an epsilon that is too small becomes, where runs show that to change nothing."""
+SQUARABLE = 128
+"""fp16 holds the square of this with room to spare."""
 COARSE = 32
 """From here on, fp16 is too coarse for an angle or a coordinate."""
 MASK = -1e4

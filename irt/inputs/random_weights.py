@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -92,21 +92,26 @@ def weight_range(type: TensorType, role: Role) -> tuple[float, float]:
     """The least and the greatest value for a weight that is used as `role`."""
     if not type.dtype.is_float:
         low, high = type.dtype.limits
-        return (
-            (0, min(role.table_size - 1, high)) if role.table_size else (low, high) if type.dtype.bits <= 8 else (0, 1)
-        )
+        if role.table_size:
+            return 0, min(role.table_size - 1, high)
+        return (low, high) if type.dtype.bits <= 8 else (0, 1)
     if role.is_positive or (role.is_factor and not role.fan_in):
         return 0.5, 1.5
     bound = math.sqrt(3 / role.fan_in) if role.fan_in else _SMALL
     return -bound, bound
 
 
+def _stored(argument: Weight | Sequence[Value]) -> Weight | Value:
+    """The weight that an argument of a MIL op is, in place or by way of a constant; or else its value."""
+    if isinstance(argument, Weight):
+        return argument
+    x = argument[0]
+    return x.op.attrs.get("val", x) if x.op else x
+
+
 def _plan_compressed(op: Op, ranges: dict[str, tuple[float, float]], masks: dict[str, int]) -> None:
     """Choose the parts of one of MIL's compressed weights so that they fit, and give a weight of the usual scale."""
-    parts = {
-        name: item if isinstance(item, Weight) else (item[0].op and item[0].op.attrs.get("val")) or item[0]
-        for name, item in arguments(op).items()
-    }
+    parts = {name: _stored(argument) for name, argument in arguments(op).items()}
     types = {name: part.type for name, part in parts.items() if isinstance(part.type, TensorType)}
     shape, dtype = op.results[-1].tensor
     _, bound = weight_range(TensorType(shape, F32), Role(fan_in=int(math.prod(shape[1:])) if len(shape) > 1 else None))
@@ -153,9 +158,13 @@ def _sensible_range(value: Value) -> tuple[float, float]:
         result, bits = product
         scale = weight_range(result.tensor, Role(fan_in=role_of(result).fan_in))[1] / 2 ** (bits - 1)
         return scale / 2, scale
-    if value.dtype.is_integer and value.dtype.bits <= 8 and _is_offset(value):
+    if _is_narrow(value) and _is_offset(value):
         return _middle(value.dtype), _middle(value.dtype)
     return weight_range(value.tensor, role)
+
+
+def _is_narrow(x: Value) -> bool:
+    return x.dtype.is_integer and x.dtype.bits <= 8
 
 
 def _first_use(value: Value) -> Value:
@@ -174,11 +183,11 @@ def _scaled_integers(scale: Value) -> tuple[Value, int] | None:
     scale = _first_use(scale)
     for op in scale.users:
         if op.name == "multiply":
-            other = op.operands[op.operands[0] is scale]
+            other = op.operands[1] if op.operands[0] is scale else op.operands[0]
             while other.op and (other.op.traits.movement or other.op.name in ("cast", "subtract")):
-                if other.op.name == "gather" and other.dtype.is_integer and other.dtype.bits <= 8:
+                if other.op.name == "gather" and _is_narrow(other):
                     break
                 other = other.op.operands[0]
-            if other.dtype.is_integer and other.dtype.bits <= 8:
+            if _is_narrow(other):
                 return op.result, other.dtype.bits
     return None

@@ -69,19 +69,24 @@ def _through_affine_steps(x: Value) -> tuple[float, Value]:
     """By how much constants scale `x` down before anything else is done with it, and the value that results."""
     gain = 1.0
     while (op := x.only_user) and op.traits.vocabulary and op.traits.pure and len(op.results) == 1:
-        if not (op.traits.movement or op.name == "cast"):
-            if op.name not in ("add", "subtract", "multiply", "divide") or not is_float(x):
-                break
-            other = unbroadcast(op.operands[op.operands[0] is x])
-            if not (other.weight and other.weight.is_small) or (op.name == "divide" and op.operands[1] is x):
-                break
-            sizes = np.abs(other.weight.array().astype(np.float64))
-            with np.errstate(all="ignore"):
-                gain *= {"multiply": sizes, "divide": 1 / sizes}.get(op.name, np.ones(1)).max(initial=0)
-        elif op.operands[0] is not x:
+        if (step := _gain(op, x)) is None:
             break
-        x = op.result
+        gain, x = gain * step, op.result
     return (1 / gain if 0 < gain <= 1 / _LEAST_UNIT else 1), x
+
+
+def _gain(op: Op, x: Value) -> float | None:
+    """The most by which `op` scales `x`, if it does no more than move, cast, shift or scale it."""
+    if op.traits.movement or op.name == "cast":
+        return 1 if op.operands[0] is x else None
+    if op.name not in ("add", "subtract", "multiply", "divide") or not is_float(x):
+        return None
+    other = unbroadcast(op.operands[1] if op.operands[0] is x else op.operands[0]).weight
+    if not (other and other.is_small) or (op.name == "divide" and op.operands[1] is x):
+        return None
+    sizes = np.abs(other.array().astype(np.float64))
+    with np.errstate(all="ignore"):
+        return float({"multiply": sizes, "divide": 1 / sizes}.get(op.name, np.ones(1)).max(initial=0))
 
 
 def _carried_to(op: Op, position: int) -> list[Value]:
@@ -99,30 +104,42 @@ def _carried_to(op: Op, position: int) -> list[Value]:
     return op.results if op.name in ("add", "maximum", "minimum", "clip") and with_constants else []
 
 
+def _note_table(role: Role, op: Op, rows: list[int]) -> None:
+    role.table_size = min(role.table_size or rows[0], *rows)
+    table = op.operands[0].weight if op.name == "gather" and not op.attrs["axis"] else None
+    if table and table.known and table.type.dtype.is_float and table.size and table.shape[0] == role.table_size > 1:
+        role.table = table
+
+
 def _note(role: Role, op: Op, position: int, unchanged: bool, sizes: Assignment) -> None:
+    """Add what it says of a value that `op` reads it at `position`, either `unchanged` or after some arithmetic."""
     value, names = op.operands[position], op.definition.operand_names
     name = names[min(position, len(names) - 1)]
     if rows := [size for size in map(sizes.resolve, _indexed_sizes(op, position)) if isinstance(size, int)]:
-        role.table_size = min(role.table_size or rows[0], *rows)
-        table = op.operands[0].weight
-        if op.name == "gather" and table and table.known and table.type.dtype.is_float and not op.attrs["axis"]:
-            role.table = table if table.shape[0] == role.table_size > 1 and table.size else role.table
+        _note_table(role, op, rows)
     if position == 1 and op.traits.contraction and (terms := estimate(ops.terms_summed(op))) > 0:
         role.fan_in = role.fan_in or terms
     role.is_positive |= name == "variance" or (op.traits.elementwise and len(names) == 1 and _needs_positive(op.name))
-    if unchanged:
-        role.is_factor |= op.name in ("multiply", "divide") or name == "scale"
-        if (op.name, position) == ("subtract", 1) and op.operands[0].scalar == 1:
-            factors = (x.scalar for user in op.result.users if user.name == "multiply" for x in user.operands)
-            role.is_mask = True
-            role.hides |= any(factor is not None and factor <= _HIDING for factor in factors)
+    role.is_factor |= unchanged and (op.name in ("multiply", "divide") or name == "scale")
+    if unchanged and (op.name, position) == ("subtract", 1) and op.operands[0].scalar == 1:
+        factors = (x.scalar for user in op.result.users if user.name == "multiply" for x in user.operands)
+        role.is_mask = True
+        role.hides |= any(factor is not None and factor <= _HIDING for factor in factors)
     if value.dtype.is_integer:
-        is_above = (op.name, position) in (("less", 1), ("greater", 0), ("greater_equal", 1), ("less_equal", 0))
-        is_divisor = op.name in ("divide", "floor_divide", "mod", "fmod") and position == 1
-        role.is_length |= unchanged and (op.name == "bind_size" or is_divisor or (is_above and bool(rows)))
-        is_tested = op.traits.comparison and any(other.scalar in (0, 1) for other in op.operands)
-        is_tested = is_tested and not value.producer("mod", "fmod")  # The sign of a remainder is tested to floor it.
-        role.is_mask |= is_tested or (op.name == "cast" and not op.result.dtype.is_integer)
+        role.is_length |= unchanged and _reads_a_length(op, position, counts_positions=bool(rows))
+        role.is_mask |= _reads_a_mask(op, value)
+
+
+def _reads_a_length(op: Op, position: int, counts_positions: bool) -> bool:
+    is_above = (op.name, position) in (("less", 1), ("greater", 0), ("greater_equal", 1), ("less_equal", 0))
+    is_divisor = op.name in ("divide", "floor_divide", "mod", "fmod") and position == 1
+    return op.name == "bind_size" or is_divisor or (is_above and counts_positions)
+
+
+def _reads_a_mask(op: Op, integers: Value) -> bool:
+    if op.traits.comparison and not integers.producer("mod", "fmod"):  # The sign of a remainder is tested to floor it.
+        return any(x.scalar in (0, 1) for x in op.operands)
+    return op.name == "cast" and not op.result.dtype.is_integer
 
 
 @functools.cache

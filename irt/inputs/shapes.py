@@ -50,9 +50,8 @@ def read_shapes(name: str, given: Any) -> list[Sizes]:
         raise UsageError(f"the input '{name}' can have a range or several shapes, but not both")
     for low, high, default in ranges:
         if not 1 <= low <= (low if default is None else default) <= high:
-            raise UsageError(
-                f"a range of '{name}' must go up from at least 1 and hold its default; {low}:{high} does not"
-            )
+            rule = "must go up from at least 1 and hold its default"
+            raise UsageError(f"a range of '{name}' {rule}; {low}:{high} does not")
     return shapes
 
 
@@ -118,7 +117,7 @@ def fix_shapes(function: Function, shapes: Mapping[str, Sequence[int]]) -> None:
         else:
             type = TensorType(tuple(shape), held_tensor(value, name).dtype)
             value.type = StateType(type) if isinstance(value.type, StateType) else type
-        _restate(function, position, {})
+        state_flexibility(function, position, {})
     spread_shapes(module)
     if sizes:
         change_sizes(function, sizes.resolve)
@@ -130,7 +129,8 @@ def spread_shapes(module: Module) -> None:
     view_for_fixed_shapes(module)
 
 
-def _restate(function: Function, position: int, flexibility: dict[str, Any]) -> None:
+def state_flexibility(function: Function, position: int, flexibility: dict[str, Any]) -> None:
+    """Replace what the attributes of an input say of its shapes by `flexibility`."""
     flexible = DEFAULT_SHAPE, SHAPES, DIALECTS[function.module.dialect].shape_ranges
     kept = {key: item for key, item in function.input_attrs[position].items() if key not in flexible}
     function.set_input_attrs(position, kept | flexibility)
@@ -140,7 +140,8 @@ def _narrow(function: Function, name: str, sizes: Sizes) -> None:
     """Narrow the bounds of the input's variables, which other inputs may share."""
     position = function.input_index(name)
     ranges = [size if isinstance(size, RangeDim) else RangeDim(size, size) for size in sizes]
-    for ends in list(zip(*ranges))[:2]:
+    lows, highs, _ = zip(*ranges)
+    for ends in (lows, highs):
         _require_allowed(name, ends, held_tensor(function.inputs[position], name), {})
     before = [sizes_in(x.type) for x in function.inputs]
     for axis, wanted in enumerate(ranges):
@@ -155,7 +156,7 @@ def _narrow(function: Function, name: str, sizes: Sizes) -> None:
             stated: dict[str, Any] = {attribute: stated_ranges(shape)}
             if (default := list(map(usual.resolve, shape))) != [low for low, _ in stated[attribute]]:
                 stated[DEFAULT_SHAPE] = default
-            _restate(function, other, {} if all_fixed(shape) else stated)
+            state_flexibility(function, other, {} if all_fixed(shape) else stated)
 
 
 def _narrowed(size: Dim, wanted: RangeDim, what: str) -> dict[dims.Variable, Dim]:
@@ -165,7 +166,9 @@ def _narrowed(size: Dim, wanted: RangeDim, what: str) -> dict[dims.Variable, Dim
         raise UsageError(f"{what} has the size {size}; give the inputs that this depends on their shapes instead")
     low, high = -((rest - wanted.lower_bound) // factor), (wanted.upper_bound - rest) // factor
     if low > high:
-        raise UsageError(f"{what} has the size {size}, which is never from {wanted[0]} to {wanted[1]}")
+        raise UsageError(
+            f"{what} has the size {size}, which is never from {wanted.lower_bound} to {wanted.upper_bound}"
+        )
     default = wanted.default and max((wanted.default - rest) // factor, low)
     return {variable: low if low == high else symbolic(variable.name, low, high, default)}
 

@@ -6,7 +6,7 @@ from traced import outputs, tensor, traced
 
 import irt
 from irt import Value, ops
-from irt.checking.subject import as_original, as_pairs
+from irt.checking.interface import as_original, as_pairs
 from irt.errors import InvalidOp, UnsupportedError
 
 RNG = np.random.default_rng(0)

@@ -5,7 +5,7 @@ import pytest
 from traced import traced
 
 import irt
-from irt import Axis, Value, ops
+from irt import Axes, Axis, Value, ops
 from irt.analysis import Range, Ranges
 from irt.ir import F32, TensorType
 from irt.listing.printing import listing
@@ -32,7 +32,11 @@ def own():
     def over_length(x: Value, axis: Axis) -> Value:
         return ops.softmax(x, axis) / x.shape[0]
 
-    defined = own_softmax, mish, last_softmax, over_length
+    @ops.fused(ops.REDUCTION)
+    def length(x: Value, axes: Axes) -> Value:
+        return ops.sqrt(ops.reduce_sum(x * x, axes))
+
+    defined = own_softmax, mish, last_softmax, over_length, length
     yield {definition.name: definition for definition in defined}
     for definition in defined:
         del ops.DEFINITIONS[definition.name]
@@ -64,6 +68,10 @@ def test_a_copy_of_softmax_is_treated_as_softmax_is(own, pipeline):
         for f in (ops.softmax, own["own_softmax"])
     )
     assert copy == built_in and expected in copy
+
+
+def test_a_reduction_of_one_element_need_not_be_that_element(own):
+    assert "length(" in after("canonicalize", lambda x: own["length"](x, [1]), (8, 1))
 
 
 def test_a_copy_of_softmax_has_its_range_and_cost(own):

@@ -8,7 +8,7 @@ from traced import outputs, traced
 
 import irt
 from irt import ops
-from irt.checking.subject import as_original, as_pairs
+from irt.checking.interface import as_original, as_pairs
 from irt.errors import UnsupportedError
 from irt.ir import DTYPES, I32, UnknownWeight
 

@@ -11,7 +11,7 @@ from jax.scipy import signal
 
 import irt
 from irt.checking import check
-from irt.checking.subject import as_original, as_pairs
+from irt.checking.interface import as_original, as_pairs
 
 RNG = np.random.default_rng(0)
 MEL = RNG.random((201, 20), np.float32)
