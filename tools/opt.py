@@ -149,7 +149,7 @@ class _Job:
         args, steps = self.args, self.steps
         format = formats.output_format(module, args.output, args.emit)
         format.warm_up()
-        dialect = format.dialect
+        dialect = format.dialect if args.max_chunk_size is None else "mil"  # Chunks are cut in MIL.
         changes = module.dialect != dialect or args.deployment_target
         targets = [step.options["to"] for step in steps if isinstance(step, Step) and step.name == "convert"]
         is_named = args.emit or Path(args.output).suffix

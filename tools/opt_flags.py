@@ -152,8 +152,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     for name in filter(None, args.explain or ()):
         if not irt.is_pass(name):
             raise unknown_name("pass", name, irt.available())
-    if args.max_chunk_size is not None and not args.output.endswith((".mlpackage", ".mil")):
-        parser.error("--max-chunk-size needs -o with an .mlpackage or .mil path")
+    if args.max_chunk_size is not None and not args.output.endswith((".mlpackage", ".mil", ".aimodel")):
+        parser.error("--max-chunk-size needs -o with an .mlpackage, .mil or .aimodel path")
     args.compiles = args.emit == "vmfb" if args.emit else args.output.lower().endswith(".vmfb")
     if (args.iree_target or args.iree_flag) and not args.compiles:
         parser.error("--iree-target and --iree-flag need -o with a .vmfb path, or --emit=vmfb")

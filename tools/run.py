@@ -94,13 +94,14 @@ def _generate(args: argparse.Namespace) -> int:
     """The first chunk of a model stands for all."""
     from irt.decoding import Decoder
 
-    if not args.prompt or args.inputs or args.output or args.benchmark:
-        raise irt.UsageError("generating tokens needs --prompt, and takes none of --inputs, -o and --benchmark")
+    if not args.prompt or args.output or args.benchmark:
+        raise irt.UsageError("generating tokens needs --prompt, and takes neither -o nor --benchmark")
     path = Path(args.input)
     whole = path.with_stem(path.stem.removesuffix("_chunk1"))
     with cli.progress(lambda: f"loading {args.input}"):
         chunks = [cli.load(str(each)) for each in (whole != path and formats.chunk_paths(whole, 0)) or [path]]
         decoder = Decoder(*chunks, backend=_backend(args, chunks[0]))
+        decoder.set_inputs(args.inputs or {})
     for token in itertools.islice(
         decoder.generate(args.prompt), 16 if args.generate is None else max(args.generate, 0)
     ):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from irt.checking.references import reference_for
 from irt.checking.standards import Standard
 from irt.checking.subject import Subject
 from irt.decoding import Decoder, limit_length
-from irt.decoding.functions import logits_index
+from irt.decoding.functions import DECODE, TOKENS, logits_index
 from irt.dialects import expanded, view
 from irt.inputs import assign_samples
 from irt.ir import Array, Module, is_float
@@ -24,7 +24,7 @@ from irt.rewrite.passes import Promise
 from irt.rewrite.report import Comparison
 from irt.samples import generate_inputs, typical_sizes
 from irt.settings import Check, Settings
-from irt.shapes import fixed
+from irt.shapes import Shape, fixed
 
 _LONGEST = 1024
 """The length of the made-up sequence, unless the context is shorter or two chunks are longer."""
@@ -41,10 +41,12 @@ def check_decoder(before: Module, after: Module, promise: Promise, settings: Set
     tolerance = Standard.of(promise, original.floats, floats).between_backends().tolerance
     takes_the_same = len(original.function.inputs) == len(before.main.inputs)
     reference = reference_for(how, settings, original.output_names, is_entry=takes_the_same)
-    index = logits_index(original.function)
+    index, names = logits_index(original.function), after.function(DECODE).input_names
     rows, compressed = [], []
-    for name, ids in _sequences(before, original, decoder, settings):
-        case = Case(name, {original.function.input_names[0]: ids}, original.run([ids]), 0)
+    for name, inputs in _samples(before, original, decoder, settings, names.index(TOKENS)):
+        case = Case(name, dict(zip(original.function.input_names, inputs)), original.run(inputs), 0)
+        decoder.set_inputs(dict(zip(names, inputs)))
+        ids = inputs[names.index(TOKENS)]
         given = outputs[index] if (outputs := reference(case)) else None
         found, right = _decoded(decoder, ids, case.original[index] if given is None else given)
         if promise is Promise.COMPRESSED:
@@ -69,19 +71,29 @@ def _one_sequence(module: Module, context: int) -> Subject:
     return Subject(module, expanded(module).main)
 
 
-def _sequences(before: Module, original: Subject, decoder: Decoder, settings: Settings) -> Iterator[tuple[str, Array]]:
-    """The user's samples as far as they fit, and one sequence that fills the context or many chunks of it."""
-    name = original.function.input_names[0]
+def _samples(
+    before: Module, original: Subject, decoder: Decoder, settings: Settings, tokens: int
+) -> Iterator[tuple[str, list[Array]]]:
+    """The user's samples as far as they fit, and a sequence that fills the context or many chunks of it.
+
+    `tokens` is the position of the token ids among the inputs.
+    """
+
+    def fitted(arrays: Mapping[str, Array]) -> list[Array]:
+        inputs = [arrays[name] for name in original.function.input_names]
+        ids = _first_row(inputs[tokens][..., : decoder.context], original.shapes[tokens])
+        others = enumerate(zip(inputs, original.shapes))
+        return [ids if position == tokens else x[*map(slice, fixed(shape)), ...] for position, (x, shape) in others]
+
     for sample in assign_samples([before.main], settings.samples)[before.main.name][:_MOST_SAMPLES]:
-        yield sample.name, _first_row(sample[name][..., : decoder.context], original)
+        yield sample.name, fitted(sample)
     length = min(decoder.context, max(_LONGEST, 2 * decoder.chunk_length + _DECODED))
-    made_up = generate_inputs(original.function, sizes=typical_sizes(original.function, length))[name]
-    yield "made-up tokens", _first_row(made_up, original)
+    yield "made-up tokens", fitted(generate_inputs(original.function, sizes=typical_sizes(original.function, length)))
 
 
-def _first_row(ids: Array, original: Subject) -> Array:
+def _first_row(ids: Array, shape: Shape) -> Array:
     """A model with a fixed batch gets it in each of its rows."""
-    return np.broadcast_to(ids.reshape(-1, ids.shape[-1])[0], (*fixed(original.shapes[0][:-1]), ids.shape[-1]))
+    return np.broadcast_to(ids.reshape(-1, ids.shape[-1])[0], (*fixed(shape[:-1]), ids.shape[-1]))
 
 
 def _decoded(decoder: Decoder, ids: Array, logits: Array) -> tuple[Array, Array]:

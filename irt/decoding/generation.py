@@ -10,7 +10,7 @@ import numpy as np
 from irt import targets
 from irt.decoding.functions import CACHE, DECODE, LOGITS, NEW, NEXT_POSITION, POSITION, PREFILL, TOKENS, is_decoder
 from irt.errors import UsageError
-from irt.inputs.matching import held_tensor
+from irt.inputs.matching import Arrays, fit_weight, held_tensor, name_list, named_weights
 from irt.ir import Array, Module, TensorType
 from irt.shapes import fixed
 
@@ -28,14 +28,18 @@ class Decoder:
         self._stages = {
             name: [_Stage(chunk, name, backend) for chunk in chunks if chunk.symbol(name)] for name in (PREFILL, DECODE)
         }
-        types = {name: type for stage in self._stages[DECODE] for name, type in stage.types.items()}
+        types = _taken_from_outside(self._stages[DECODE])
         self._caches = {name: _zeros(type) for name, type in types.items() if name.startswith(CACHE)}
-        if others := {*self._stages[DECODE][0].types} - {TOKENS, POSITION, *self._caches}:
-            raise UsageError(f"the model has inputs besides its token ids: {', '.join(sorted(others))}")
+        self._other_types = {name: types[name] for name in types if name not in (TOKENS, POSITION, *self._caches)}
+        for name, type in _taken_from_outside(self._stages[PREFILL]).items():
+            if self._other_types.get(name, type).shape != type.shape:
+                raise UsageError(f"the input '{name}' has a row for each token, and irt can feed only token ids so")
         self.chunk_length = int(self._stages[PREFILL][0].types[TOKENS].shape[-1])
         """How many tokens `prefill` reads at a time."""
         # `prefill` moves a position back until its tokens fit, and so tells where the context ends.
+        self._others = {name: _zeros(type) for name, type in self._other_types.items()}
         last_chunk = self._run(PREFILL, [0] * self.chunk_length, _BEYOND_ANY_CONTEXT)
+        self._others.clear()
         self.context = int(last_chunk[NEXT_POSITION][0])
         """How many tokens the cache holds."""
         self.vocabulary_size = int(self._stages[DECODE][-1].output_shapes[LOGITS][-1])
@@ -43,9 +47,15 @@ class Decoder:
         self.position = 0
         """How many tokens have been read. Setting it back forgets the later ones."""
 
+    def set_inputs(self, arrays: Arrays) -> None:
+        """Give the model's other inputs by name, such as weights that are arguments. They serve all later steps."""
+        for name, weight in named_weights(arrays).items():
+            if type := self._other_types.get(name):
+                self._others[name] = fit_weight(weight, type, name, rounding=True).array()
+
     def read(self, tokens: Sequence[int]) -> Array:
         """Go on with `tokens`, and give the logits for the token that follows them."""
-        self._require_room(len(tokens))
+        self._require_readable(tokens)
         prefilled = (len(tokens) - 1) // self.chunk_length * self.chunk_length
         for start in range(0, prefilled, self.chunk_length):
             self.prefill(tokens[start : start + self.chunk_length])
@@ -58,19 +68,19 @@ class Decoder:
         """Go on with `chunk_length` tokens."""
         if len(chunk) != self.chunk_length:
             raise UsageError(f"prefill reads {self.chunk_length} tokens at a time, and was given {len(chunk)}")
-        self._require_room(len(chunk))
+        self._require_readable(chunk)
         self._run(PREFILL, chunk, self.position)
         self.position += self.chunk_length
 
-    def _require_room(self, count: int) -> None:
-        if not count or self.position < 0:
+    def _require_readable(self, tokens: Sequence[int]) -> None:
+        if not (count := len(_one_row(tokens))) or self.position < 0:
             raise UsageError(f"decoding needs a token and a position of at least 0, and has {count} at {self.position}")
         if count > (room := self.context - self.position):
             raise UsageError(f"the context has room for {room} more tokens, and was given {count}")
 
     def generate(self, prompt: Sequence[int], choose: Callable[[Array], int | np.intp] = np.argmax) -> Iterator[int]:
         """The tokens that follow `prompt`, until the context is full. `choose` picks each from its logits."""
-        if unknown := [token for token in prompt if not 0 <= token < self.vocabulary_size]:
+        if unknown := [token for token in _one_row(prompt) if not 0 <= token < self.vocabulary_size]:
             raise UsageError(f"the model's token ids go from 0 to {self.vocabulary_size - 1}, so {unknown[0]} is none")
         yield (token := int(choose(self.read(prompt))))
         while self.position < self.context:
@@ -78,8 +88,10 @@ class Decoder:
 
     def inputs_for(self, name: str, tokens: Sequence[int], position: int) -> dict[str, Array]:
         """What the function `name` takes to read `tokens` at `position`, with the cache as it is now."""
+        if missing := [each for each in self._other_types if each not in self._others]:
+            raise UsageError(f"the model has inputs besides its token ids, which are not given: {name_list(missing)}")
         ids = np.broadcast_to(tokens, fixed(self._stages[name][0].types[TOKENS].shape))
-        return {TOKENS: ids, POSITION: np.array([position]), **self._caches}
+        return {TOKENS: ids, POSITION: np.array([position]), **self._caches, **self._others}
 
     def _run(self, name: str, tokens: Sequence[int], position: int) -> dict[str, Array]:
         values = self.inputs_for(name, tokens, position)
@@ -113,12 +125,27 @@ class _Stage:
     def __call__(self, values: dict[str, Any]) -> dict[str, Any]:
         """The outputs. Those for states, which come last, stay where the backend has them."""
         arrays = [
-            values[name] if name.startswith(CACHE) else values[name].astype(type.dtype.numpy)
+            values[name] if name.startswith(CACHE) else values[name].astype(type.dtype.numpy, copy=False)
             for name, type in self.types.items()
         ]
         results, names = self._executable.stage(arrays)(), self._executable.output_names
         plain = sum(not name.startswith(CACHE) or not name.endswith("_next") for name in names)
         return dict(zip(names, [*self._executable.fetch(results[:plain]), *results[plain:]]))
+
+
+def _taken_from_outside(stages: Sequence[_Stage]) -> dict[str, TensorType]:
+    """The inputs of `stages` that no earlier one of them gives."""
+    taken, given = dict[str, TensorType](), set[str]()
+    for stage in stages:
+        taken |= {name: type for name, type in stage.types.items() if name not in given}
+        given.update(stage.output_shapes)
+    return taken
+
+
+def _one_row(tokens: Sequence[int]) -> Sequence[int]:
+    if (ids := np.asarray(tokens)).ndim != 1 or (ids.size and ids.dtype.kind not in "iuO"):
+        raise UsageError("tokens are given as one row of ids, such as [464, 3139, 286]")
+    return tokens
 
 
 def _zeros(type: TensorType) -> Array:

@@ -55,7 +55,12 @@ def limit_length(function: Function, context: int) -> list[str]:
     for op in [op for op in function.body if op.name == "measure"]:
         size = ops.size_of(op.operands[0], op.attrs["axis"])
         substitute(op, [size], [size.op])
-    return _drop_implied_inputs(function, length)
+    dropped = _drop_implied_inputs(function, length)
+    for x, name in zip(function.inputs, function.input_names):
+        if set(variables_of(x.shape)) - set(variables_of([length])):
+            remedy = "fix that with --input-shape, or call a mask of padding attention_mask with --input-names"
+            raise UnsupportedError(f"the input '{name}' has a free size of its own; {remedy}", function.op.location)
+    return dropped
 
 
 def _drop_implied_inputs(function: Function, length: Dim) -> list[str]:

@@ -190,13 +190,11 @@ def _stub(
     name: str, inputs: _Features, outputs: _Features, states: _Features, order: list[str], path: Path
 ) -> Function:
     takes, gives = [*inputs, *states], [*outputs, *((f"{state}_next", type) for state, type in states)]
-
     takes.sort(key=lambda feature: order.index(feature[0]) if feature[0] in order else 0)
 
     def body(*arguments: Value) -> list[Value]:
-        return Op(
-            STORED, arguments, [_read_type(*each, path) for each in gives], {"path": str(path.absolute())}
-        ).results
+        types = [_read_type(*each, path) for each in gives]
+        return Op(STORED, arguments, types, {"path": str(path.absolute())}, location=FileLocation(str(path))).results
 
     function = Function.create(name, Block.trace([_read_type(*each, path) for each in takes], body, "func.return"))
     function.op.attrs["arg_attrs"] = [{STATE: True} if feature in states else {} for feature in takes]

@@ -6,6 +6,7 @@ import random
 import jax
 import numpy as np
 import pytest
+from coreai_conversion import needs_coreai
 from language_models import MIXERS, MODELS, REFUSED, VOCABULARY, exported, language_model, weight
 
 import irt
@@ -88,6 +89,22 @@ def test_the_decoder_refuses_what_it_cannot_read():
         decoder.prefill([1])
     with pytest.raises(irt.UsageError, match="needs a token"):
         decoder.read([])
+    for tokens in ("Hello", np.ones((1, 3), int), [0.5]):
+        with pytest.raises(irt.UsageError, match="one row of ids"):
+            next(decoder.generate(tokens))
+
+
+def test_other_inputs_are_checked_and_serve_every_step():
+    source = """
+lm(table: <9x4xf32>, ids: <1x[n]xi32>) where n <= 16:
+  x = gather(table, ids, bounds="clamp")
+  return matmul(reduce_window(x, "add", (1, 2, 1), padding=((0, 0), (1, 0), (0, 0))), table, transpose_b=True)
+"""
+    decoder = Decoder(irt.optimize(irt.loads(source), "add-cache{context=8 prefill=2}", check=True))
+    with pytest.raises(irt.UsageError, match="which are not given: table"):
+        decoder.read([1])
+    decoder.set_inputs({"table": (table := np.asarray(weight("table", 9, 4)))})
+    np.testing.assert_allclose(decoder.read([1, 2, 3]), (table[2] + table[3]) @ table.T, atol=1e-6)
 
 
 def test_the_logits_are_the_output_of_that_name():
@@ -115,13 +132,21 @@ lm(x: <1x[n]x4xf32>):
         irt.optimize(irt.loads(source), "add-cache{context=5 prefill=2}")
 
 
-def test_chunks_own_their_states_and_generate_from_the_command_line(tmp_path, capsys):
-    loaded("rotary_groups").save(source := tmp_path / "lm.mlir")
+def states_of_chunks(output):
+    loaded("rotary_groups").save(source := output.with_suffix(".mlir"))
     flags = ["-p", f"ane-llm{{context={CONTEXT} prefill=4}}", "--max-chunk-size=12kB"]
-    assert opt.main([str(source), *flags, "-o", str(tmp_path / "lm.mlpackage")]) == 0
-    chunks = [irt.load(path) for path in sorted(tmp_path.glob("*.mlpackage"))]
-    states = [[name for name in chunk.main.input_names if name.startswith("cache")] for chunk in chunks]
-    assert states == [["cache_0"], ["cache_1"], []]
+    assert opt.main([str(source), *flags, "-o", str(output)]) == 0
+    chunks = [irt.load(path) for path in sorted(output.parent.glob(f"*{output.suffix}"))]
+    return [[name for name in chunk.main.input_names if name.startswith("cache")] for chunk in chunks]
+
+
+@needs_coreai
+def test_chunks_may_be_written_for_core_ai(tmp_path):
+    assert states_of_chunks(tmp_path / "lm.aimodel") == [["cache_0"], ["cache_1"], []]
+
+
+def test_chunks_own_their_states_and_generate_from_the_command_line(tmp_path, capsys):
+    assert states_of_chunks(tmp_path / "lm.mlpackage") == [["cache_0"], ["cache_1"], []]
     prompt = ",".join(map(str, IDS[:14]))
     assert run.main([str(tmp_path / "lm_chunk1.mlpackage"), "--prompt", prompt, "--generate=1", "--backend=numpy"]) == 0
     assert int(capsys.readouterr().out) == logits("rotary_groups")[13].argmax()
