@@ -16,7 +16,7 @@ from irt.checking.standards import Standard
 from irt.checking.subject import Subject
 from irt.decoding import Decoder, limit_length
 from irt.decoding.functions import DECODE, TOKENS, logits_index
-from irt.dialects import expanded, view
+from irt.dialects import DIALECTS, expanded, view
 from irt.inputs import assign_samples
 from irt.ir import Array, Module, is_float
 from irt.rewrite.calls import inline_calls
@@ -25,6 +25,7 @@ from irt.rewrite.report import Comparison
 from irt.samples import generate_inputs, typical_sizes
 from irt.settings import Check, Settings
 from irt.shapes import Shape, fixed
+from irt.targets.numpy import can_interpret
 
 _LONGEST = 1024
 """The length of the made-up sequence, unless the context is shorter or two chunks are longer."""
@@ -35,7 +36,7 @@ _MOST_SAMPLES = 4
 
 def check_decoder(before: Module, after: Module, promise: Promise, settings: Settings, how: Check) -> Comparison:
     """The logits of the original at some positions, against those of decoding up to there."""
-    decoder = Decoder(after, backend=(how.format and formats.FORMATS[how.format].backend) or "numpy")
+    decoder = Decoder(after, backend=(how.format and formats.FORMATS[how.format].backend) or _backend_for(after))
     original = _one_sequence(before, decoder.context)
     floats = {x.dtype for op in after.body.walk() for x in op.results if is_float(x)}
     tolerance = Standard.of(promise, original.floats, floats).between_backends().tolerance
@@ -64,6 +65,12 @@ def check_decoder(before: Module, after: Module, promise: Promise, settings: Set
     return Comparison(promise, [max(rows, key=lambda row: row.relative_l2)])
 
 
+def _backend_for(module: Module) -> str:
+    """NumPy, unless irt cannot read the module's ops, as it cannot Core AI's."""
+    own = DIALECTS[module.dialect].backend
+    return own if own and not can_interpret(expanded(module).main) else "numpy"
+
+
 def _one_sequence(module: Module, context: int) -> Subject:
     view(module := module.copy())
     inline_calls(module, lambda call, callee: True)
@@ -80,10 +87,13 @@ def _samples(
     """
 
     def fitted(arrays: Mapping[str, Array]) -> list[Array]:
-        inputs = [arrays[name] for name in original.function.input_names]
-        ids = _first_row(inputs[tokens][..., : decoder.context], original.shapes[tokens])
-        others = enumerate(zip(inputs, original.shapes))
-        return [ids if position == tokens else x[*map(slice, fixed(shape)), ...] for position, (x, shape) in others]
+        inputs = zip(original.function.input_names, original.shapes)
+        return [fit(arrays[name], shape, position == tokens) for position, (name, shape) in enumerate(inputs)]
+
+    def fit(array: Array, shape: Shape, is_tokens: bool) -> Array:
+        if is_tokens:
+            return _first_row(array[..., : decoder.context], shape)
+        return np.asarray(array[tuple(map(slice, fixed(shape)))])  # The batch may have become 1.
 
     for sample in assign_samples([before.main], settings.samples)[before.main.name][:_MOST_SAMPLES]:
         yield sample.name, fitted(sample)
