@@ -13,6 +13,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -27,17 +28,31 @@ from irt.targets.iree_flags import flag_sets
 
 TOLERANCE = 1e-4
 CPU = ["--iree-hal-target-device=local", "--iree-hal-local-target-device-backends=llvm-cpu"]
-CPU += ["--iree-input-type=stablehlo", "--iree-llvmcpu-stack-allocation-limit=65536"]
+CPU += ["--iree-input-type=stablehlo", "--iree-llvmcpu-stack-allocation-limit=1048576"]
 O3 = [*CPU, "--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3"]
 IREE_FLAGS = {
-    "default": CPU,
+    "default": [*CPU, "--iree-llvmcpu-target-cpu=generic"],
     "O3": O3,
     "global tiling": [*O3, "--iree-global-opt-data-tiling"],
     "dispatch tiling": [*O3, "--iree-opt-data-tiling"],
 }
 
 Model = Callable[..., object]
-Calls = dict[str, Callable[[], Iterable[object]]]
+
+
+class Staged(NamedTuple):
+    """A model with its inputs in place."""
+
+    call: Callable[[], Any]
+    fetch: Callable[[Any], Iterable[object]]
+    """Gives the arrays of what `call` returned."""
+
+
+def staged(executable: targets.Executable, inputs: list[np.ndarray]) -> Staged:
+    return Staged(executable.stage(inputs), executable.fetch)
+
+
+Calls = dict[str, Staged]
 """Ways to run one model on its inputs. They include "irt" and "default"."""
 
 
@@ -48,35 +63,35 @@ def exported(model: Model, inputs: list[np.ndarray]) -> bytes:
 def on_xla(model: Model, inputs: list[np.ndarray], args: argparse.Namespace) -> Calls:
     original = irt.loads(exported(model, inputs))
     modules = {"default": original, "irt": irt.optimize(original, "xla", assume_finite=args.assume_finite)}
-    return {label: targets.load(module, "xla").stage(inputs) for label, module in modules.items()}
+    return {label: staged(targets.load(module, "xla"), inputs) for label, module in modules.items()}
 
 
 def jitted(model: Model, inputs: list[np.ndarray], args: argparse.Namespace) -> Calls:
-    def call(function: Model) -> Iterable[object]:
-        return jax.tree.leaves(jax.block_until_ready(function(*on_device)))
+    def call(function: Model) -> object:
+        return jax.block_until_ready(function(*on_device))
 
     on_device = jax.device_put(inputs)
     functions = {"default": jax.jit(model), "irt": irt.jit(model, assume_finite=args.assume_finite)}
-    return {label: partial(call, function) for label, function in functions.items()}
+    return {label: Staged(partial(call, function), jax.tree.leaves) for label, function in functions.items()}
 
 
 def on_iree(model: Model, inputs: list[np.ndarray], args: argparse.Namespace) -> Calls:
     """irt's module with irt's flags, and the unmodified one with each set of flags that compiles it."""
     from iree.compiler import CompilerToolError, compile_str
 
-    def staged(code: bytes, flags: list[str], compile: Callable[[], bytes]) -> Callable[[], Iterable[object]]:
+    def cached(code: bytes, flags: list[str], compile: Callable[[], bytes]) -> Staged:
         path = args.cache / f"{hashlib.sha1(code + str(flags).encode()).hexdigest()}.vmfb"
         if not path.exists():
             path.write_bytes(compile())
-        return iree.load(path).stage(inputs)
+        return staged(iree.load(path), inputs)
 
     code = exported(model, inputs)
     module = irt.optimize(irt.loads(code), "iree", assume_finite=args.assume_finite)
     chosen = flag_sets(module, "llvm-cpu", ())[0]
-    calls = {"irt": staged(formats.dumps(module, "mlirbc"), chosen, partial(iree.compile, module))}
+    calls = {"irt": cached(formats.dumps(module, "mlirbc"), chosen, partial(iree.compile, module))}
     for label, flags in IREE_FLAGS.items():
         try:
-            calls[label] = staged(code, flags, partial(compile_str, code, extra_args=flags))
+            calls[label] = cached(code, flags, partial(compile_str, code, extra_args=flags))
         except CompilerToolError:
             print(f"IREE cannot compile it with the flags '{label}'", file=sys.stderr)
     return calls
@@ -91,8 +106,8 @@ def measure(name: str, args: argparse.Namespace) -> tuple[dict[str, float], floa
     inputs = make_inputs()
     expected = jax.tree.leaves(jax.jit(model)(*inputs))
     calls = ROUTES[args.route](model, inputs, args)
-    errors = {label: relative_error(call(), expected) for label, call in calls.items()}
-    timed = {label: call for label, call in calls.items() if label == "irt" or errors[label] <= TOLERANCE}
+    errors = {label: relative_error(fetch(call()), expected) for label, (call, fetch) in calls.items()}
+    timed = {label: call for label, (call, _) in calls.items() if label == "irt" or errors[label] <= TOLERANCE}
     return time_in_turns(timed, args.cpu_time), errors["irt"]
 
 

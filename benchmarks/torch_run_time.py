@@ -49,7 +49,9 @@ def onnxruntime(path: Path, inputs: Inputs) -> Call:
 def through(backend: str) -> Callable[[Path, Inputs], Call]:
     def load(path: Path, inputs: Inputs) -> Call:
         module = irt.optimize(path, backend, input_shapes={name: array.shape for name, array in inputs.items()})
-        return targets.load(module, backend).stage(list(inputs.values()))
+        executable = targets.load(module, backend)
+        call = executable.stage(list(inputs.values()))
+        return lambda: executable.fetch(call())
 
     return load
 
