@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from irt import ops
 from irt.analysis import Ranges
 from irt.dialects.coreai import ELEMENT_TYPES
@@ -9,6 +11,7 @@ from irt.dialects.coreai.emit import broadcasting, builds, emit, option, plain_c
 from irt.dialects.respelling import RESPELLINGS, in_int32, is_narrow
 from irt.errors import require
 from irt.ir import BOOL, DTYPES, F32, I32, U32, DType, Op, Replacement, TensorType, Value, Verbatim
+from irt.shapes import at_most
 from irt.toolkit import emulate_bitcast, fold_moves
 
 _UNARY = {
@@ -176,7 +179,12 @@ def reduction(op: Op, ranges: Ranges) -> Value:
     require(x.dtype.is_float or name != "reduce_mean", "Core AI takes the mean of floats")
     if x.dtype is BOOL:
         name = "any" if name in ("reduce_max", "reduce_sum") else "all"
-    return emit(name, op, x, signed(op.attrs["axes"])) if op.attrs["axes"] else x
+    result = emit(name, op, x, signed(axes)) if (axes := op.attrs["axes"]) else x
+    if at_most(1, count := math.prod(x.shape[axis] for axis in axes)):
+        return result
+    # Along an axis that turns out to be empty, the runtime leaves in the result what its memory held.
+    combine = ops.combiner_of(op)
+    return ops.where(ops.equal(ops.to_value(count), 0), ops.neutral(combine, x.dtype) if combine else math.nan, result)
 
 
 @builds(ops.cumsum)

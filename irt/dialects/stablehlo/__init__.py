@@ -121,6 +121,11 @@ class StableHLO(Dialect):
 
             lower_quantized_types(module)
         drop_shardings(module)
+        # JAX leaves a reducer public, though it is the body of an op and no entry point.
+        bodies = {symbol.name for op in module.body.walk() for symbol in op.attrs.get("called_computations", ())}
+        for function in module.functions:
+            if function.name in bodies and function != module.main:
+                function.op.attrs["sym_visibility"] = "private"
         for op in _shape_assertions(module):
             op.attrs["has_side_effect"] = False  # They go after the next view, which learns of the sizes from them.
 

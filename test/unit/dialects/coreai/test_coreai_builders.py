@@ -204,6 +204,16 @@ def test_one_model_serves_every_size():
         assert_same_values(body, floats(2, length, 4), types=[TensorType((2, symbolic(low=1), 4), F32)])
 
 
+def test_reductions_along_an_axis_that_turns_out_to_be_empty():
+    def body(x):
+        rest = ops.slice_axis(x, 0, 1, x.shape[0])
+        sums = [reduce(rest, 0) for reduce in (ops.reduce_sum, ops.reduce_prod, ops.reduce_max, ops.reduce_mean)]
+        return [*sums, ops.reduce_min(ops.cast(rest, BOOL), 0), ops.matmul(rest, rest, transpose_a=True)]
+
+    for length in (1, 3):
+        assert_same_values(body, floats(length, 4), types=[TensorType((symbolic(low=1), 4), F32)])
+
+
 @pytest.mark.skipif(sys.platform == "darwin", reason="a Mac has other kernels")
 def test_the_runtime_sums_an_fp16_product_in_fp16_but_not_a_convolution():
     """This is the case that the manual shows. Both results should be 4,096."""
