@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from typing import Any
 
 from irt.errors import Error, InputError, UnsupportedError
@@ -116,9 +117,11 @@ class _Importer:
 
     def finish_function(self, op: Op) -> None:
         del op.attrs["function_type"]
-        for argument, location in op.regions[0].argument_locations.items():
-            if isinstance(location, MlirLocation):
-                argument.name = location.name
+        locations = op.regions[0].argument_locations.items()
+        names = {argument: location.name for argument, location in locations if isinstance(location, MlirLocation)}
+        uses = Counter(names.values())  # A location that several arguments share names none of them.
+        for argument, name in names.items():
+            argument.name = name if uses[name] == 1 else None
 
     def take_names(self, op: Op) -> None:
         names = op.attrs.pop(MIL_NAMES)

@@ -9,6 +9,7 @@ import pytest
 from jax import export, lax
 from stablehlo_support import assert_same, op_counts, rebuilt, run
 
+import irt
 from irt import dialects, formats
 from irt.errors import InputError
 from irt.rewrite.calls import inline_calls
@@ -178,3 +179,11 @@ def test_given_shapes_settle_the_assertions():
     assert_same(run(module, [x, INDICES], "xla"), run(module, [x, INDICES], "numpy"))
     with pytest.raises(InputError, match=r"shape\[0\] \(= 2\) and the specification 'b' \(= 4\)"):
         run(module, [x, INDICES[:2]], "xla")
+
+
+def test_the_reducer_of_a_running_sum_is_no_entry_point():
+    """JAX makes it public, and gives both its arguments one location."""
+    free = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 8"), jnp.float32)
+    module = irt.loads(jax.export.export(jax.jit(lambda x: jnp.cumsum(x, 0)))(free).mlir_module())
+    assert all(len(set(function.input_names)) == len(function.inputs) for function in module.functions)
+    assert [function.name for function in irt.optimize(module, "convert{to=mil}").functions] == ["main"]
