@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import TypeAlias
 
 from irt import ops
@@ -8,13 +9,10 @@ from irt.dialects.coreai import rotary
 from irt.dialects.coreai.composites import COMPOSITES, Composite
 from irt.dialects.coreai.emit import emit
 from irt.dialects.coreai.text import COMPOSITE
-from irt.errors import require
 from irt.ir import Block, Function, Module, Op, Symbol, Value, attribute_key, symbolic_sizes
 from irt.ir.types import map_sizes
-from irt.ops import Axis
 from irt.rewrite.driver import Context
 from irt.rewrite.passes import Promise, define_pass
-from irt.rewrite.pattern import Rewrite
 from irt.rewrite.rules import rule
 from irt.shapes import Dim, bounds_of, symbolic
 
@@ -27,11 +25,12 @@ class _Callees(dict[Hashable, Symbol]):
     def __init__(self, module: Module) -> None:
         self._module = module
 
-    def invoke(self, composite: Composite, operands: Sequence[Value], compute: _Compute, like: Value) -> Value:
+    def invoke(self, composite: Composite, operands: Sequence[Value], compute: _Compute) -> Value:
+        """Every composite gives a result of the type of its first operand."""
         key = composite.name, attribute_key(composite.attrs), *[x.type for x in operands]
         if key not in self:
             self[key] = self._define(composite, operands, compute)
-        return emit("invoke", like.tensor, *(operands[at] for at in composite.inputs.values()), callee=self[key])
+        return emit("invoke", operands[0].tensor, *(operands[at] for at in composite.inputs.values()), callee=self[key])
 
     def _define(self, composite: Composite, operands: Sequence[Value], compute: _Compute) -> Symbol:
         # The function sees only its own operands, so a size that is a formula outside it is a variable inside.
@@ -63,30 +62,6 @@ def coreai_composites(context: Context) -> None:
             return ops.decompose(Op(op.name, operands, attrs=op.attrs))[0]
 
         form = COMPOSITES[op.name](op)
-        return callees.invoke(form, op.operands, compute, op.result) if isinstance(form, Composite) else form
+        return callees.invoke(form, op.operands, compute) if isinstance(form, Composite) else form
 
-    def rope(first: Value, second: Value, cos: Value, sin: Value, axis: int, root: Value) -> Value:
-        assert root.op and root.op.block and root.op.block.owner
-        require(COMPOSITE not in root.op.block.owner.attrs, "it is the body of the composite")
-        x = rotary.joined(first, second, axis)
-        is_plain = root.shape == x.shape and cos.shape == sin.shape and cos.shape[-1:] == first.shape[-1:]
-        require(is_plain, "Core AI's tables have one angle for each pair")
-        return callees.invoke(
-            rotary.ROPE, (x, ops.to_rank(cos, x.rank), ops.to_rank(sin, x.rank)), rotary.rotated, root
-        )
-
-    @rule
-    def rotation_of_halves(first: Value, second: Value, cos: Value, sin: Value, axis: Axis) -> Rewrite:
-        return Rewrite(rotary.rotated_halves(first, second, cos, sin, axis), to=rope)
-
-    @rule
-    def rotation_of_the_whole(x: Value, first: Value, second: Value, cos: Value, sin: Value, axis: Axis) -> Rewrite:
-        def by_halves(x: Value, first: Value, second: Value, cos: Value, sin: Value, axis: int, root: Value) -> Value:
-            require(rotary.joined(first, second, axis) is x, "it rotates another value than it scales")
-            is_wide = all(table.shape[-1:] == x.shape[-1:] and rotary.repeats_its_half(table) for table in (cos, sin))
-            require(is_wide, "the two elements of a pair are not shown to share their angle")
-            return rope(first, second, rotary.halves(cos)[0], rotary.halves(sin)[0], axis, root)
-
-        return Rewrite(x * cos + ops.concat(-second, first, axis=axis) * sin, to=by_halves)
-
-    context.apply(as_composite, rotation_of_halves, rotation_of_the_whole)
+    context.apply(as_composite, *rotary.rules(partial(callees.invoke, rotary.ROPE)))
