@@ -17,22 +17,27 @@ from pathlib import Path
 import numpy as np
 
 ENCODERS = """albert roberta distilbert electra mpnet mobilebert xlm-roberta deberta convbert squeezebert roformer
-longformer big_bird fnet funnel ernie layoutlm nystromformer esm canine xlnet siglip_text_model"""
+big_bird fnet funnel ernie layoutlm nystromformer esm canine xlnet rembert luke markuplm yoso mra flaubert"""
 DECODERS = """gpt_neo gptj gpt_neox opt bloom falcon mpt phi phi3 mistral qwen2 gemma gemma2 olmo2 stablelm starcoder2
 gpt_bigcode codegen cohere granite smollm3 glm4 lfm2 qwen3_moe qwen2_moe olmoe granitemoe gpt_oss deepseek_v3 mamba2
-falcon_mamba rwkv recurrent_gemma xglm biogpt persimmon nemotron helium qwen3_next"""
-TRANSLATORS = "mt5 marian mbart pegasus m2m_100 blenderbot longt5 umt5"
+falcon_mamba rwkv recurrent_gemma xglm biogpt persimmon nemotron helium qwen3_next jamba bamba exaone4 ernie4_5 jetmoe
+phimoe llama4_text bitnet diffllama minimax openai-gpt ctrl"""
+TRANSLATORS = "mt5 marian mbart pegasus m2m_100 blenderbot longt5 umt5 switch_transformers plbart pegasus_x"
 IMAGE_ENCODERS = """deit beit swinv2 convnextv2 mobilevit mobilevitv2 mobilenet_v2 regnet poolformer cvt levit pvt_v2
-focalnet clip_vision_model siglip_vision_model dinov3_vit yolos dpt hiera bit glpn swin2sr vitdet"""
-AUDIO_ENCODERS = "hubert wavlm data2vec-audio sew unispeech-sat wav2vec2-conformer"
+focalnet clip_vision_model siglip_vision_model dinov3_vit yolos dpt hiera bit glpn swin2sr vitdet detr rt_detr_v2
+deformable_detr sam_vision_model swiftformer ijepa"""
+AUDIO_ENCODERS = "hubert wavlm data2vec-audio sew unispeech-sat wav2vec2-conformer sew-d"
+AUDIO_CODECS = "dac"
 TIMM = """resnet18 resnext26ts seresnet18 res2net50_48w_2s resnest14d regnety_002 densenet121 mobilenetv2_050
 mobilenetv4_conv_small ghostnet_050 efficientnet_lite0 tf_efficientnetv2_b0 mixnet_s repvgg_a0 mobileone_s0 dla34
 hrnet_w18_small nf_regnet_b0 eca_nfnet_l0 edgenext_xx_small efficientformerv2_s0 efficientvit_b0 efficientvit_m0
 tiny_vit_5m_224 maxvit_nano_rw_256 coatnet_nano_rw_224 xcit_nano_12_p16_224 cait_xxs24_224 pit_ti_224 crossvit_tiny_240
 eva02_tiny_patch14_224 mixer_s32_224 gmlp_ti16_224 repvit_m0_9 inception_next_atto mambaout_femto davit_tiny
-halonet26t botnet26t_256 gcvit_xxtiny twins_svt_small coat_lite_tiny"""
+halonet26t botnet26t_256 gcvit_xxtiny twins_svt_small coat_lite_tiny sequencer2d_s volo_d1_224 convit_tiny visformer_tiny
+lambda_resnet26t skresnet18 resnetblur18 hgnetv2_b0 starnet_s050 fasternet_t0 shvit_s1 mvitv2_tiny resmlp_12_224
+vit_relpos_small_patch16_224"""
 TORCHVISION = """alexnet vgg11_bn squeezenet1_1 shufflenet_v2_x0_5 googlenet inception_v3 mnasnet0_5 regnet_x_400mf
-efficientnet_v2_s swin_t swin_v2_t lraspp_mobilenet_v3_large fcn_resnet50 r2plus1d_18 raft_small"""
+efficientnet_v2_s swin_t swin_v2_t lraspp_mobilenet_v3_large fcn_resnet50 r2plus1d_18 swin3d_t raft_small"""
 
 SMALL = {
     64: "hidden_size d_model n_embd dim embedding_size emb_dim true_hidden_size lru_width attention_hidden_size",
@@ -48,7 +53,14 @@ SMALL = {
 }
 SPECIAL = {
     "gpt_neo": dict(attention_types=[[["global", "local"], 1]], window_size=16),
-    "longformer": dict(attention_window=8),
+    "mobilebert": dict(true_hidden_size=None),
+    "jamba": dict(attn_layer_period=2, attn_layer_offset=1, use_mamba_kernels=False),
+    "bamba": dict(attn_layer_indices=[1], mamba_n_heads=8, mamba_d_state=8, mamba_chunk_size=8),
+    "llama4_text": dict(intermediate_size_mlp=128),
+    "luke": dict(entity_vocab_size=100),
+    "mra": dict(max_position_embeddings=64),
+    "sam_vision_model": dict(image_size=128, mlp_dim=128, global_attn_indexes=[1], window_size=3),
+    "dac": dict(encoder_hidden_size=4, decoder_hidden_size=32, hidden_size=None, codebook_size=32),
     "big_bird": dict(attention_type="original_full"),
     "funnel": dict(block_sizes=[1, 1], num_hidden_layers=None, num_layers=None, architectures=["FunnelModel"]),
     "esm": dict(pad_token_id=1, mask_token_id=2, position_embedding_type="rotary"),
@@ -62,7 +74,7 @@ SPECIAL = {
     "swin2sr": dict(embed_dim=24, depths=[2], num_heads=[2]),
     "swinv2": dict(embed_dim=24, depths=[2, 2], num_heads=[2, 4], image_size=64, window_size=4),
 }
-SIDES = {"swin2sr": 32, "swinv2": 64, "yolos": 80, "inception_v3": 96, "glpn": 64}
+SIDES = {"swin2sr": 32, "swinv2": 64, "yolos": 80, "inception_v3": 96, "glpn": 64, "rt_detr_v2": 160}
 
 
 def configured(auto, kind):
@@ -164,7 +176,7 @@ def architectures(torch):
         model = torchvision.models.get_model(kind, **{"weights_backbone": None} if kind[:3] in ("lra", "fcn") else {})
         if kind == "raft_small":
             return model, dict(image1=picture(128), image2=picture(128), num_flow_updates=2)
-        x = picture(32, 4) if kind == "r2plus1d_18" else picture(SIDES.get(kind, 128))
+        x = picture(32, 4) if kind in ("r2plus1d_18", "swin3d_t") else picture(SIDES.get(kind, 128))
         return model, {"input" if kind.startswith("lraspp") else "x": x}
 
     families = {
@@ -181,6 +193,7 @@ def architectures(torch):
             configured("AutoModel", kind),
             lambda n: dict(input_values=torch.randn(1, 250 * n)),
         ),
+        AUDIO_CODECS: lambda kind: (configured("AutoModel", kind), dict(input_values=torch.randn(1, 1, 7680))),
         IMAGE_ENCODERS: of_images,
         TIMM: of_timm,
         TORCHVISION: of_torchvision,
