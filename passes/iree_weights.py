@@ -1,6 +1,11 @@
 from irt import Context, Op, Promise, Value, define_pass, ops, rule
+from irt.ir import I32
 from irt.shapes import padded_to
-from irt.toolkit import is_compressed, reshape_weight, transpose_weight
+from irt.toolkit import fold_to_constant, is_compressed, reshape_weight, transpose_weight
+
+_VECTOR = 64
+"""IREE is five times as quick if the outputs of a product are a multiple of this."""
+_FEWEST_TO_PAD = 16 * _VECTOR
 
 
 def _scaled_integers(x: Value, axis: int) -> tuple[Value, Value] | None:
@@ -20,6 +25,14 @@ def _reads_transposed(op: Op, x: Value) -> bool:
     return op.name == "matmul" and op.operands[1] is x and op.attrs["transpose_b"]
 
 
+def _as_multiplied(integers: Value, is_transposed: bool) -> Value:
+    """As (inputs, outputs), which IREE widens quickly inside a product. Many outputs are padded to whole vectors."""
+    integers = transpose_weight(integers, (1, 0)) if is_transposed else integers
+    outputs = int(integers.shape[1])
+    extra = -outputs % _VECTOR if outputs >= _FEWEST_TO_PAD else 0
+    return fold_to_constant(ops.pad(integers, ops.constant(0, integers.dtype), low=(0, 0), high=(0, extra)))
+
+
 def _fenced(x: Value) -> Value:
     return ops.barrier(x)[0]
 
@@ -32,7 +45,8 @@ def lookup_of_integers(op: Op) -> Value | None:
         return None
     (integers, scales), bounds = found, op.attrs["bounds"]
     if any(_reads_transposed(user, table) for user in table.users):
-        rows = ops.move_axis(ops.gather(transpose_weight(integers, (1, 0)), indices, 1, bounds=bounds), 0, -1)
+        within = ops.gather(ops.arange(table.shape[0], I32), indices, bounds=bounds)  # Never in the padding.
+        rows = ops.move_axis(ops.gather(_as_multiplied(integers, is_transposed=True), within, 1), 0, -1)
     else:
         rows = ops.gather(integers, indices, bounds=bounds)
     return ops.cast(rows, table.dtype) * ops.expand_dims(ops.gather(scales, indices, bounds=bounds), -1)
@@ -40,13 +54,12 @@ def lookup_of_integers(op: Op) -> Value | None:
 
 @rule(on=ops.matmul)
 def product_with_integers(op: Op) -> Value | None:
-    """IREE widens integers inside a product, and quickly so only if the outputs are their last axis."""
     (x, weight), is_transposed = op.operands, op.attrs["transpose_b"]
     if not (found := _scaled_integers(weight, 0 if is_transposed else 1)):
         return None
     integers, scales = found
-    integers = transpose_weight(integers, (1, 0)) if is_transposed else integers
-    return ops.matmul(x, ops.cast(_fenced(integers), weight.dtype), op.attrs["transpose_a"]) * scales
+    widened = ops.cast(_fenced(_as_multiplied(integers, is_transposed)), weight.dtype)
+    return ops.slice_axis(ops.matmul(x, widened, op.attrs["transpose_a"]), -1, 0, scales.size) * scales
 
 
 @rule(on=(ops.dequantize, ops.palette_lookup))
