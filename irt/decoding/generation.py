@@ -29,23 +29,30 @@ class Decoder:
             name: [_Stage(chunk, name, backend) for chunk in chunks if chunk.symbol(name)] for name in (PREFILL, DECODE)
         }
         types = _taken_from_outside(self._stages[DECODE])
-        self._caches = {name: _zeros(type) for name, type in types.items() if name.startswith(CACHE)}
-        self._other_types = {name: types[name] for name in types if name not in (TOKENS, POSITION, *self._caches)}
+        self._cache_types = {name: type for name, type in types.items() if name.startswith(CACHE)}
+        self._other_types = {name: types[name] for name in types if name not in (TOKENS, POSITION, *self._cache_types)}
         for name, type in _taken_from_outside(self._stages[PREFILL]).items():
+            if name not in types:
+                raise UsageError(f"no earlier chunk gives the input '{name}', so one is missing or out of order")
             if self._other_types.get(name, type).shape != type.shape:
                 raise UsageError(f"the input '{name}' has a row for each token, and irt can feed only token ids so")
         self.chunk_length = int(self._stages[PREFILL][0].types[TOKENS].shape[-1])
         """How many tokens `prefill` reads at a time."""
-        # `prefill` moves a position back until its tokens fit, and so tells where the context ends.
-        self._others = {name: _zeros(type) for name, type in self._other_types.items()}
-        last_chunk = self._run(PREFILL, [0] * self.chunk_length, _BEYOND_ANY_CONTEXT)
-        self._others.clear()
-        self.context = int(last_chunk[NEXT_POSITION][0])
+        self.context = self._find_context()
         """How many tokens the cache holds."""
+        self._caches, self._others = _zeros(self._cache_types), dict[str, Array]()
         self.vocabulary_size = int(self._stages[DECODE][-1].output_shapes[LOGITS][-1])
         """How many logits a token gets."""
         self.position = 0
         """How many tokens have been read. Setting it back forgets the later ones."""
+
+    def _find_context(self) -> int:
+        """`prefill` moves a position back until its tokens fit. What it then writes is of no use, and may be NaN."""
+        self._caches, self._others = _zeros(self._cache_types), _zeros(self._other_types)
+        outputs = self._run(PREFILL, [0] * self.chunk_length, _BEYOND_ANY_CONTEXT)
+        if NEXT_POSITION not in outputs:
+            raise UsageError("no chunk gives the position after a prefill, so one is missing")
+        return int(outputs[NEXT_POSITION][0])
 
     def set_inputs(self, arrays: Arrays) -> None:
         """Give the model's other inputs by name, such as weights that are arguments. They serve all later steps."""
@@ -148,5 +155,5 @@ def _one_row(tokens: Sequence[int]) -> Sequence[int]:
     return tokens
 
 
-def _zeros(type: TensorType) -> Array:
-    return np.zeros(fixed(type.shape), type.dtype.numpy)
+def _zeros(types: dict[str, TensorType]) -> dict[str, Array]:
+    return {name: np.zeros(fixed(type.shape), type.dtype.numpy) for name, type in types.items()}

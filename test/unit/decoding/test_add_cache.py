@@ -107,6 +107,17 @@ lm(table: <9x4xf32>, ids: <1x[n]xi32>) where n <= 16:
     np.testing.assert_allclose(decoder.read([1, 2, 3]), (table[2] + table[3]) @ table.T, atol=1e-6)
 
 
+def test_the_cache_starts_as_zeros_though_the_token_0_gives_nan():
+    source = """
+lm(ids: <1x[n]xi32>) where n <= 16:
+  x = log(cast(expand_dims(ids, 2), f32) * 2.0)
+  places = arange(n, i32)
+  return softmax(where(expand_dims(places, 1) >= places, matmul(x, x, transpose_b=True), -inf), axis=-1) @ x
+"""
+    decoder = Decoder(irt.optimize(irt.loads(source), "add-cache{context=8 prefill=4}"))
+    np.testing.assert_allclose(decoder.read([3, 3]), np.log([6]), rtol=1e-6)
+
+
 def test_the_logits_are_the_output_of_that_name():
     module = exported(lambda ids: (weight("hidden", 9, 4)[ids], weight("pairs", 9, 9)[ids]))
     module.main.name_outputs(["hidden", "logits"])
@@ -147,6 +158,8 @@ def test_chunks_may_be_written_for_core_ai(tmp_path):
 
 def test_chunks_own_their_states_and_generate_from_the_command_line(tmp_path, capsys):
     assert states_of_chunks(tmp_path / "lm.mlpackage") == [["cache_0"], ["cache_1"], []]
+    with pytest.raises(irt.UsageError, match="missing"):
+        Decoder(*(irt.load(tmp_path / f"lm_chunk{number}.mlpackage") for number in (1, 3)))
     prompt = ",".join(map(str, IDS[:14]))
     assert run.main([str(tmp_path / "lm_chunk1.mlpackage"), "--prompt", prompt, "--generate=1", "--backend=numpy"]) == 0
     assert int(capsys.readouterr().out) == logits("rotary_groups")[13].argmax()
