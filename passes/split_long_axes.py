@@ -97,6 +97,7 @@ def _along_reduced(op: Op, factor: object, cuts: list[range]) -> Value:
     if op.traits.contraction:
         without_bias = (ops.rebuild(op, *operands[:2]) for operands in parts[1:])
         return functools.reduce(ops.add, without_bias, ops.rebuild(op, *parts[0]))
+    require(op.name != "reduce_prod", "the product of one part may overflow where that of another is 0")
     terms = [ops.rebuild(op, *operands) for operands in parts]
     if op.name == "reduce_mean":
         return functools.reduce(ops.add, (term * (len(cut) / cuts[-1].stop) for term, cut in zip(terms, cuts)))

@@ -1,18 +1,26 @@
 import math
+from collections import defaultdict
 from collections.abc import Hashable
 
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
 from irt.analysis.chips import chip_named
 from irt.ir import I32, ParameterWeight, attribute_key
-from irt.shapes import estimate
-from irt.toolkit import block_size, fold_moves, is_compressed, slice_weight, without_int16_detours
+from irt.shapes import estimate, with_size
+from irt.toolkit import block_size, fold_moves, fold_to_constant, is_compressed, slice_weight, without_int16_detours
 
 _ALIGNMENT = 64
 _MAX_LINEAR_RANK = 4
 
 
 def _rows(weight: Value, axis: int, start: int, stop: int) -> Value:
-    """Part of a weight, as a weight of its own: the Neural Engine cannot slice what it cannot hold."""
+    """Part of a weight, as a weight of its own: the Neural Engine cannot slice what it cannot hold.
+
+    Rows beyond its end are zeros.
+    """
+    if (missing := stop - int(weight.shape[axis])) > 0:
+        none = (0,) * weight.rank
+        rest = _rows(weight, axis, start, stop - missing)
+        return fold_to_constant(ops.pad(rest, 0, none, with_size(none, axis, missing)))
     if is_compressed(weight):
         return slice_weight(weight, axis, start, stop)
     part = ops.slice_axis(weight, axis, start, stop)
@@ -33,6 +41,21 @@ def _cuts_made(context: Context) -> dict[tuple[Hashable, int], list[tuple[int, i
     return {}
 
 
+def _lookups(context: Context) -> dict[Hashable, list[Op]]:
+    """The gathers of each weight, by its identity."""
+    found = defaultdict(list)
+    for op in context.module.ops():
+        if op.name == "gather" and op.operands[0].is_weight:
+            found[_identity(op.operands[0])].append(op)
+    return found
+
+
+def _gains_from_equal_parts(weight: Value, context: Context) -> bool:
+    """One row number serves the lookups in parts of one size. A shorter part takes two more ops on the CPU."""
+    lookups = context.analysis(_lookups)[_identity(weight)]
+    return bool(lookups) and ops.is_known(weight) and all(op.attrs["bounds"] != "check" for op in lookups)
+
+
 @rule(on=(ops.linear, ops.matmul, ops.conv))
 def split_outputs(op: Op, context: Context) -> Value | None:
     (x, weight, *bias), rank, is_conv = op.operands, op.result.rank, op.name == "conv"
@@ -51,8 +74,12 @@ def split_outputs(op: Op, context: Context) -> Value | None:
     unit = math.lcm(_ALIGNMENT, block_size(weight, weight_axis))
     require(unit <= limit, "its weight is compressed in blocks that are oversized themselves")
     step = math.ceil(outputs / math.ceil(outputs / (limit // unit * unit)) / unit) * unit
-    cuts = [(start, min(start + step, outputs)) for start in range(0, outputs, step)]
+    cuts = [(start, start + step) for start in range(0, outputs, step)]
+    last = cuts[-1][0]
+    if not _gains_from_equal_parts(weight, context):
+        cuts[-1] = last, outputs
     parts = [ops.rebuild(op, x, _rows(weight, weight_axis, *cut), *(_rows(b, 0, *cut) for b in bias)) for cut in cuts]
+    parts[-1] = ops.slice_axis(parts[-1], axis, 0, outputs - last)
     # A lookup may read the integers of a quantised weight, and scale only the rows that it finds.
     for whole in (weight, *(quantised.operands[:1] if (quantised := weight.producer("dequantize")) else ())):
         context.analysis(_cuts_made)[_identity(whole), weight_axis] = cuts
