@@ -145,9 +145,8 @@ class Archive:
         if (payload := self._payloads.get(name)) is None:
             raise self._damaged(f"the weight '{name}' is missing")
         if payload["use_pickle"]:
-            raise UnsupportedError(
-                f"the weight '{name}' is a pickled object, which irt never loads; make it a plain tensor", self.name
-            )
+            cause = f"the weight '{name}' is a pickled object, which irt never loads; make it a plain tensor"
+            raise UnsupportedError(f"{cause}, as torchao.utils.unwrap_tensor_subclass(model) does", self.name)
         meta = payload["tensor_meta"]
         key = repr([payload["path"], *(meta[field] for field in ("dtype", "sizes", "strides", "storage_offset"))])
         if key not in self._weights:
