@@ -57,6 +57,7 @@ SPECIAL = {
     "jamba": dict(attn_layer_period=2, attn_layer_offset=1, use_mamba_kernels=False),
     "bamba": dict(attn_layer_indices=[1], mamba_n_heads=8, mamba_d_state=8, mamba_chunk_size=8),
     "llama4_text": dict(intermediate_size_mlp=128),
+    "levit": dict(depths=[1, 1, 1]),  # Any deeper, and PyTorch's own fp32 is far from its fp64 on random weights.
     "luke": dict(entity_vocab_size=100),
     "mra": dict(max_position_embeddings=64),
     "sam_vision_model": dict(image_size=128, mlp_dim=128, global_attn_indexes=[1], window_size=3),
