@@ -61,11 +61,9 @@ class Examples:
 
 def examples_for(model: Model, settings: Settings) -> Examples:
     """The samples of `settings`. A function that has none gets made-up ones, unless measuring is turned off."""
-    samples = read_samples(settings.samples)
+    functions, samples = model.expanded.entry_points, read_samples(settings.samples)
     examples = Examples([], are_rows(samples, model.expanded))
-    given = (
-        {PREFILL: token_rows(samples)} if examples.are_rows else assign_samples(model.expanded.entry_points, samples)
-    )
+    given = {PREFILL: token_rows(samples)} if examples.are_rows else assign_samples(functions, samples)
     for name, own in given.items():
         function, distinct = model.function(name), _distinct(own)
         chosen = _as_many_as_fit(function, distinct)
