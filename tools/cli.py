@@ -79,9 +79,9 @@ class Parser(argparse.ArgumentParser):
         """The flags that `specialised` reads."""
         self.add_argument("--function", dest="entry", metavar="NAME", help="the entry point, of a model with several")
         self.add_argument("--weights", metavar="FILE", help="make constants of the arguments that this file names")
-        self.add_argument("--keep-inputs", type=_names, metavar="A,B", help="the inputs that --weights must not bind")
-        self.add_argument("--input-names", type=_names, metavar="A,B", help="rename the inputs")
-        self.add_argument("--output-names", type=_names, metavar="A,B", help="rename the outputs")
+        self.add_argument("--keep-inputs", type=names, metavar="A,B", help="the inputs that --weights must not bind")
+        self.add_argument("--input-names", type=names, metavar="A,B", help="rename the inputs")
+        self.add_argument("--output-names", type=names, metavar="A,B", help="rename the outputs")
         self.add_optional_value("--random-weights", "0", type=int, metavar="SEED", help="fill unknown weights")
         self.add_argument(
             "--input-shape",
@@ -128,7 +128,7 @@ def assignment(form: str, parse: Callable[[str], T]) -> Callable[[str], tuple[st
     return convert
 
 
-def _names(text: str) -> list[str]:
+def names(text: str) -> list[str]:
     return text.split(",")
 
 

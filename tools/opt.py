@@ -17,8 +17,9 @@ from irt.dialects import view
 from irt.formats import atomic
 from irt.listing.printing import function_lines, listing
 from irt.manager import written
-from irt.manager.pipeline import Step
+from irt.manager.pipeline import NATIVE_PREFIX, NativeStep, Step
 from irt.rewrite.passes import Guard, Pass, Pipeline
+from irt.rewrite.registry import find
 from irt.tables import table
 
 from . import cli, opt_flags
@@ -65,7 +66,11 @@ class _Job:
         self.report = irt.Report()
         self.stage = f"reading {args.input}"
         self.compiled: tuple[irt.Module, bytes] | None = None
-        self.last_dump = "", 0
+        self.dumped_before = self._passes_named(args.mlir_print_ir_before)
+        self.dumped_after = self._passes_named(args.mlir_print_ir_after)
+        self.last_dump = ""
+        self.done = 0
+        """How many of the pipeline's steps have run."""
         self.has_mlir_flags = args.mlir_print_op_generic or args.elide_above is not None
         self.snapshots: list[irt.Module] = []
         """For --print-changed: the viewed module before the first step and after the last."""
@@ -161,14 +166,20 @@ class _Job:
     def _explained(self) -> bool | set[str]:
         if not self.args.explain or "" in self.args.explain:
             return bool(self.args.explain)
-        return {step.name for step in irt.parse_pipeline(self.args.explain, self.settings)}
+        return self._passes_named(self.args.explain)
+
+    def _passes_named(self, names: Sequence[str]) -> set[str]:
+        """The name of a pipeline stands for those of its passes."""
+        pipelines = [name for name in names if isinstance(find(name), Pipeline)]
+        steps = irt.parse_pipeline(pipelines, self.settings)
+        return {*(name.removeprefix(NATIVE_PREFIX) for name in names), *(step.name for step in steps)}
 
     def _reproducer(self) -> Path | None:
         named = next((path for path in (self.args.output, self.args.input) if path != "-"), "stdin")
         folder = Path(self.args.output).parent if self.args.output != "-" else Path()
         return folder / f"{Path(named).stem}.reproducer.mlir" if self.args.bisect else None
 
-    def _observe(self, step: object, module: irt.Module) -> None:
+    def _observe(self, step: Step | NativeStep | None, module: irt.Module) -> None:
         done = len(self.report.passes)
         self.stage = (
             f"pass {done + 1} of {len(self.steps)}: {self.steps[done]}" if done < len(self.steps) else "finishing"
@@ -176,22 +187,24 @@ class _Job:
         if self.args.print_changed and (step is None or (done == len(self.steps) and len(self.snapshots) == 1)):
             self.snapshots.append(module.copy())
             view(self.snapshots[-1])
-        if (
-            self.args.mlir_print_ir_before_all
-            or self.args.mlir_print_ir_after_all
-            or self.args.mlir_print_ir_after_change
-        ):
-            self._dump(step, module, done)
+        self._dump_after(step, module)
+        if done < len(self.steps) and (step is None or done > self.done):  # Or a legalising pass has run.
+            self._dump_before(self.steps[done], module)
+        self.done = done
 
-    def _dump(self, step: object, module: irt.Module, done: int) -> None:
-        """`done` counts the pipeline's steps, and so stays the same while legalising passes run."""
-        text, (earlier, done_earlier) = self._mlir(module).decode(errors="replace"), self.last_dump
-        self.last_dump = text, done
-        shows = text != earlier if self.args.mlir_print_ir_after_change else self.args.mlir_print_ir_after_all
-        if step and shows:
+    def _dump_before(self, step: Step | NativeStep, module: irt.Module) -> None:
+        if self.args.mlir_print_ir_before_all or step.name in self.dumped_before:
+            cli.tell(f"// -----// IR Dump Before {step} //----- //\n{self._mlir(module).decode(errors='replace')}")
+
+    def _dump_after(self, step: Step | NativeStep | None, module: irt.Module) -> None:
+        args = self.args
+        is_named = step is not None and step.name in self.dumped_after
+        if not (is_named or args.mlir_print_ir_after_all or args.mlir_print_ir_after_change):
+            return
+        text, earlier = self._mlir(module).decode(errors="replace"), self.last_dump
+        self.last_dump = text
+        if step and (is_named or text != earlier or not args.mlir_print_ir_after_change):
             cli.tell(f"// -----// IR Dump After {step} //----- //\n{text}")
-        if self.args.mlir_print_ir_before_all and done < len(self.steps) and (step is None or done > done_earlier):
-            cli.tell(f"// -----// IR Dump Before {self.steps[done]} //----- //\n{text}")
 
     def _mlir(self, module: irt.Module) -> bytes:
         from irt.mlir.text import write_text

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import irt
-from irt.errors import unknown_name
+from irt.errors import nearest_name, unknown_name
 from irt.tables import parse_bytes
 
 from . import cli
@@ -122,6 +122,10 @@ def _parser() -> cli.Parser:
     add("--mlir-print-ir-before-all", action="store_true", help="show the module before each pass")
     add("--mlir-print-ir-after-change", action="store_true", help="show the module after each pass that changes it")
     add("--mlir-print-ir-after-all", action="store_true", help="show the module after each pass")
+    for when in ("before", "after"):
+        add(f"--mlir-print-ir-{when}", action="extend", default=[], type=cli.names, metavar="PASS,...",
+            help=f"show the module {when} these passes")  # fmt: skip
+    add("--mlir-disable-threading", action="store_true", help="accepted as by mlir-opt: passes run one at a time")
     add("--mlir-print-debuginfo", action="store_true", help="print locations")
     add("--mlir-timing", action="store_true", help="show the time of each pass")
     return parser
@@ -148,8 +152,10 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     args = parser.parse(words)
     for name in pass_flags:
         if not irt.is_pass(name):
-            raise unknown_name("pass or flag", f"--{name}", [*parser.flags, *(f"--{n}" for n in irt.available())])
-    for name in filter(None, args.explain or ()):
+            nearest = nearest_name(f"--{name}", sorted([*parser.flags, *(f"--{n}" for n in irt.available())]))
+            advice = f"did you mean '{nearest}'?" if nearest else "see --help-all and --list-passes"
+            raise irt.UsageError(f"unknown pass or flag '--{name}'; {advice}")
+    for name in filter(None, [*(args.explain or ()), *args.mlir_print_ir_before, *args.mlir_print_ir_after]):
         if not irt.is_pass(name):
             raise unknown_name("pass", name, irt.available())
     if args.max_chunk_size is not None and not args.output.endswith((".mlpackage", ".mil", ".aimodel")):
