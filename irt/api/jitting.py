@@ -6,7 +6,7 @@ import functools
 import inspect
 import types
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, Generic, ParamSpec, TypeVar, cast, overload
+from typing import Any, Generic, ParamSpec, SupportsIndex, TypeVar, cast, overload
 
 import jax
 
@@ -28,7 +28,7 @@ def jit(function: Any = None, /, *, pipeline: str = "xla", **options: Any) -> An
     """`jax.jit`, with `pipeline` run on the function before XLA compiles it, whenever JAX would compile.
 
     `options` are those of `jax.jit` and of `irt.optimize`. Without a function, it gives a decorator. Under `jax.grad`,
-    `jax.vmap` or an outer `jax.jit`, the function is traced as it is.
+    `jax.vmap` or an outer `jax.jit`, the function is traced as it is, and so it is under JAX's aids to debugging.
     """
     if function is None:
         return functools.partial(jit, pipeline=pipeline, **options)
@@ -56,6 +56,7 @@ class Jitted(Generic[P, R]):
     ) -> None:
         functools.update_wrapper(self, function)
         self._pipeline, self._options = pipeline, options
+        self._made_from = function, pipeline, options, of_jax
         self._plain: Any = jax.jit(function, **of_jax)
         positions, names = _static_parameters(function, of_jax.get("static_argnums"), of_jax.get("static_argnames"))
         self._static_positions, self._static_names = positions, names
@@ -67,7 +68,7 @@ class Jitted(Generic[P, R]):
         dynamic_args = [arg for position, arg in enumerate(args) if position not in static]
         dynamic_kwargs = {name: arg for name, arg in kwargs.items() if name not in self._static_names}
         leaves = jax.tree.leaves((dynamic_args, dynamic_kwargs))
-        if _has_tracer(leaves):
+        if _has_tracer(leaves) or _is_debugging():
             return cast(R, self._plain(*args, **kwargs))
         compiled = self._signature(*args, **kwargs).compiled
         places = tuple([getattr(leaf, "sharding", None) for leaf in leaves]) if jax.device_count() > 1 else ()
@@ -95,8 +96,17 @@ class Jitted(Generic[P, R]):
         self._plain.clear_cache()
         self._signature.clear_cache()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Jitted, self._made_from
+
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
+
+
+def _is_debugging() -> bool:
+    """JAX then runs the function's own Python, op by op."""
+    config: Any = jax.config
+    return bool(config.jax_disable_jit or config.jax_debug_nans or config.jax_debug_infs)
 
 
 def _has_tracer(values: Iterable[object]) -> bool:
@@ -106,7 +116,7 @@ def _has_tracer(values: Iterable[object]) -> bool:
 def _static_parameters(function: Callable[..., Any], positions: Any, names: Any) -> tuple[list[int], list[str]]:
     """As in JAX, if only positions or only names are given, the function's signature gives the others."""
     has_both = positions is not None and names is not None
-    positions = [positions] if isinstance(positions, int) else list(positions or ())
+    positions = [positions] if isinstance(positions, SupportsIndex) else list(positions or ())
     names = [names] if isinstance(names, str) else list(names or ())
     if (positions or names) and not has_both:
         for position, parameter in enumerate(inspect.signature(function).parameters.values()):

@@ -1,5 +1,7 @@
 """`irt.jit` can stand wherever `jax.jit` does."""
 
+import pickle
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -57,3 +59,21 @@ def test_it_binds_as_a_method_and_compiles_once_for_each_signature():
 def test_a_misspelt_option_is_named():
     with pytest.raises(irt.UsageError, match="did you mean 'static_argnums'"):
         irt.jit(abs, static_argnum=0)
+
+
+def test_python_runs_op_by_op_where_jit_is_disabled():
+    with jax.disable_jit():
+        np.testing.assert_array_equal(irt.jit(lambda x: x if x.sum() > 0 else -x)(jnp.asarray(X)), X)
+
+
+def test_debug_nans_names_the_op():
+    divide = irt.jit(lambda x: jax.lax.div(x, x))
+    assert np.isnan(divide(X)[0, 0])
+    with jax.debug_nans(True), pytest.raises(FloatingPointError, match="div"):
+        divide(X)
+
+
+def test_it_can_be_pickled_after_a_call():
+    power = irt.jit(pow, static_argnums=np.int64(1))
+    np.testing.assert_array_equal(power(X, 2), X**2)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(power))(X, 3), X**3)
