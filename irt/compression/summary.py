@@ -24,7 +24,7 @@ def summary(module: Module, bytes_before: int, calibration: Calibration, example
     if grids := [grid for bundle, grid in calibration.int8_grids.items() if bundle.layers[0].products]:
         in_floats = grids.count(None)
         others = f"; outliers keep the other {in_floats} in floats" if in_floats else ""
-        yield f"{len(grids) - in_floats} inputs of layers are in int8{others}"
+        yield f"inputs of layers in int8: {len(grids) - in_floats}{others}"
     if calibration.references:
         yield from _errors(Model(module), calibration, examples.held_out)
 

@@ -79,6 +79,12 @@ def _wanted_sizes(tensors: Mapping[str, Any], options: Mapping[str, Any]) -> dic
     return wanted
 
 
+def _unpacking_hint(args: Sequence[Any]) -> str:
+    """`torch.export.export` takes the examples in one tuple, so that is an easy slip."""
+    is_packed = len(args) == 1 and isinstance(args[0], tuple)
+    return "\nThe model got one tuple. If that holds its arguments, give them as *examples." if is_packed else ""
+
+
 class _Call:
     """A model with copies of its examples. PyTorch would take two inputs for one if they had the same example."""
 
@@ -107,7 +113,8 @@ class _Call:
             cause = "its Python needs the value of a tensor; use torch.where or torch.cond in the place of an if"
             raise InputError(f"torch.export cannot trace the model: {cause}", _users_line(error)) from error
         except Exception as error:
-            raise InputError(f"torch.export cannot trace the model: {first_line(error)}", _users_line(error)) from error
+            cause = f"torch.export cannot trace the model: {first_line(error)}"
+            raise InputError(cause + _unpacking_hint(self._examples[0]), _users_line(error)) from error
 
     def with_free_axes(self, wanted: Mapping[Axis, Sequence[int]]) -> Any:
         """An axis of another input is free too if the model ties it to one of these, as a mask's is to the ids'."""

@@ -305,6 +305,11 @@ def test_what_is_no_module_is_refused(model, message):
         irt.to_coreml(model, IDS)
 
 
+def test_examples_in_one_tuple_get_a_hint():
+    with pytest.raises(irt.InputError, match=r"give them as \*examples"):
+        irt.to_coreml(torch.nn.ReLU().eval(), (torch.ones(2),))
+
+
 def test_a_misspelt_option_is_no_example():
     with pytest.raises(irt.UsageError, match="did you mean 'check'"):
         irt.to_coreml(Classifier().eval(), IDS, mask=torch.ones(1, 4), chek=True)
