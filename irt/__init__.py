@@ -18,7 +18,7 @@ from irt.errors import (
     UsageError,
     require,
 )  # fmt: skip
-from irt.formats import define_format, load, loads
+from irt.formats import define_format, loads
 from irt.formats.format import Format
 from irt.ir import Function, Module, Op, Value
 from irt.manager.pipeline import is_pass, parse_pipeline
@@ -45,21 +45,20 @@ from irt.rewrite.target import Limits
 from irt.settings import Check, Settings
 
 if TYPE_CHECKING:
-    from irt.ane.chunks import cut_into_chunks
     from irt.api.jitting import jit
-    from irt.api.models import inspect, run, to_coreml
-    from irt.checking import check
+    from irt.api.models import check, cut_into_chunks, inspect, load, run, to_coreml
     from irt.dialects.aten.views import define_torch_op
     from irt.inputs import RangeDim
     from irt.targets import Backend, define_backend
 
 # Imported on first use, since most runs need none of them and start-up time counts.
 _LAZY = {
-    "check": "checking",
-    "cut_into_chunks": "ane.chunks",
+    "check": "api.models",
+    "cut_into_chunks": "api.models",
     "define_torch_op": "dialects.aten.views",
     "inspect": "api.models",
     "jit": "api.jitting",
+    "load": "api.models",
     "to_coreml": "api.models",
     "RangeDim": "inputs",
     "run": "api.models",

@@ -7,13 +7,16 @@ import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
+from irt import formats
 from irt.api.optimizing import Options, given_options, optimize
 from irt.errors import UsageError
 from irt.interop import adopt, is_torch
 from irt.ir import Array, Module
-from irt.settings import Check
+from irt.rewrite.passes import Promise
+from irt.settings import Check, Settings
 
 if TYPE_CHECKING:
+    from irt.checking import Comparison
     from irt.inputs import Arrays
     from irt.inspection.model import Inspection
 
@@ -66,8 +69,14 @@ def _is_example(name: str, item: Any, model: Any) -> bool:
     return is_taken is None and not difflib.get_close_matches(name, Options.__annotations__, 1, cutoff=0.8)
 
 
+def load(model: Any, *, rehearse: bool = False) -> Module:
+    """A new module, from a path or from anything else that `optimize` takes. `rehearse` is as in `formats.load`."""
+    is_path = isinstance(model, os.PathLike) or (isinstance(model, str) and "\n" not in model)
+    return formats.load(model, rehearse=rehearse) if is_path else adopt(model).module
+
+
 def _module(model: Any) -> Module:
-    return model if isinstance(model, Module) else adopt(model).module
+    return model if isinstance(model, Module) else load(model)
 
 
 def run(model: Any, inputs: Arrays, backend: str = "xla", *, wide: bool | None = None) -> dict[str, Array]:
@@ -85,3 +94,19 @@ def inspect(model: Any, *args: Any, **options: Any) -> Inspection:
     from irt import inspection
 
     return inspection.inspect(_module(model), *args, **options)
+
+
+def check(
+    before: Any, after: Any, promise: Promise, settings: Settings | None = None, how: Check | None = None
+) -> Comparison:
+    """`irt.checking.check`, for any two things that `optimize` takes."""
+    from irt import checking
+
+    return checking.check(_module(before), _module(after), promise, settings, how)
+
+
+def cut_into_chunks(model: Any, max_bytes: int) -> list[Module]:
+    """Core ML models that do the work of `model` when run in order, each with at most `max_bytes` of weights."""
+    from irt.ane import chunks
+
+    return chunks.cut_into_chunks(_module(model), max_bytes)

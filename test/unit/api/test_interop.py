@@ -271,3 +271,15 @@ def test_a_reference_names_its_outputs_by_the_keys_of_a_jax_result():
     irt.to_coreml(model, X, inputs={"x": X}, check=irt.Check(reference=model, backends=False))
     with pytest.raises(irt.CheckError, match="twice"):
         irt.to_coreml(model, X, inputs={"x": X}, check=irt.Check(reference=lambda x: {"twice": x}, backends=False))
+
+
+def test_load_check_and_cut_take_what_optimize_takes(tmp_path):
+    exported, doubled = (jax.export.export(jax.jit(f))(X) for f in (classify, lambda features: 2 * classify(features)))
+    irt.load(exported).save(path := tmp_path / "model.mlirbc")
+    how = irt.Check(backends=False)
+    assert irt.check(exported, path, irt.Promise.EXACT, how=how).passed
+    assert not irt.check(str(path), doubled, irt.Promise.EXACT, how=how).passed
+    (chunk,) = irt.cut_into_chunks(exported, 10**6)
+    assert_close(*irt.run(chunk, {"features": X}, "numpy").values(), classify(X))
+    with pytest.raises(irt.UsageError, match=r"irt\.loads"):
+        irt.load(exported.mlir_module())
