@@ -6,7 +6,9 @@ from irt.shapes import at_most, fixed, with_size
 from irt.toolkit import is_channels_last
 
 _MOST_OUTPUTS = 8
+"""More channels fill a vector, and the backend's own convolution does well."""
 _MOST_OVERLAP = 32
+"""The frames are this many times as large as the result."""
 
 
 def _overlap_add(frames: Value, axis: int, hop: int) -> Value:
@@ -32,8 +34,8 @@ def thin_transposed_conv(op: Op) -> Value | None:
     *window, channels, outputs = fixed(kernel.shape)
     if outputs > _MOST_OUTPUTS:
         return None
-    overlap = max(extent / hop for extent, hop in zip(window, attrs["input_dilation"]))
-    require(overlap <= _MOST_OVERLAP, f"more than {_MOST_OVERLAP} frames overlap, which would take long to compile")
+    overlap = math.prod(math.ceil(extent / hop) for extent, hop in zip(window, attrs["input_dilation"]))
+    require(overlap <= _MOST_OVERLAP, f"more than {_MOST_OVERLAP} frames overlap, which would take too much memory")
     require(all(at_most(1, size) for size in x.shape[1:-1]), "the input may be empty")
 
     columns = ops.reshape(ops.move_axis(ops.flip(kernel, range(len(window))), -2, 0), (channels, -1))
