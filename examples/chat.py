@@ -21,5 +21,5 @@ prompt = tokenizer(text)  # A model that has no template for a chat continues th
 if tokenizer.chat_template:
     chat = [{"role": "user", "content": text}]
     prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_dict=True)
-tokens = Decoder(irt.load("lm.mlpackage"), backend="xla").generate(prompt["input_ids"])
+tokens = Decoder("lm.mlpackage", backend="xla").generate(prompt["input_ids"])
 print(tokenizer.decode(list(itertools.takewhile(lambda token: token != tokenizer.eos_token_id, tokens))))

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from irt import targets
+from irt import formats, targets
 from irt.decoding.functions import CACHE, DECODE, LOGITS, NEW, NEXT_POSITION, POSITION, PREFILL, TOKENS, is_decoder
 from irt.errors import UsageError
 from irt.inputs.matching import Arrays, fit_weight, held_tensor, name_list, named_weights
@@ -20,7 +21,8 @@ _BEYOND_ANY_CONTEXT = 1 << 24
 class Decoder:
     """A model that `add-cache` or `ane-llm` has made, or its chunks in order, loaded on a backend."""
 
-    def __init__(self, *chunks: Module, backend: str = "numpy") -> None:
+    def __init__(self, *models: Module | str | os.PathLike[str], backend: str = "numpy") -> None:
+        chunks = [model if isinstance(model, Module) else formats.load(model) for model in models]
         if not (chunks and is_decoder(chunks[0]) and TOKENS in chunks[0].function(DECODE).input_names):
             raise UsageError("the model does not decode token ids; make one that does with ane-llm or add-cache")
         if LOGITS not in chunks[-1].function(DECODE).output_names:

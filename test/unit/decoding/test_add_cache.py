@@ -159,7 +159,7 @@ def test_chunks_may_be_written_for_core_ai(tmp_path):
 def test_chunks_own_their_states_and_generate_from_the_command_line(tmp_path, capsys):
     assert states_of_chunks(tmp_path / "lm.mlpackage") == [["cache_0"], ["cache_1"], []]
     with pytest.raises(irt.UsageError, match="missing"):
-        Decoder(*(irt.load(tmp_path / f"lm_chunk{number}.mlpackage") for number in (1, 3)))
+        Decoder(*(tmp_path / f"lm_chunk{number}.mlpackage" for number in (1, 3)))
     prompt = ",".join(map(str, IDS[:14]))
     assert run.main([str(tmp_path / "lm_chunk1.mlpackage"), "--prompt", prompt, "--generate=1", "--backend=numpy"]) == 0
     assert int(capsys.readouterr().out) == logits("rotary_groups")[13].argmax()
