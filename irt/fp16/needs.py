@@ -10,15 +10,17 @@ import numpy as np
 from irt import ops
 from irt.analysis import Ranges, degrees
 from irt.fp16.graphs import float_operands, is_light, is_product, ops_behind
-from irt.fp16.masks import leading_from_free_masks
-from irt.fp16.numbers import COARSE, HEADROOM, LARGEST, SMALLEST, is_lost
+from irt.fp16.masks import leading_from_free_masks, masked_operands
+from irt.fp16.numbers import COARSE, HEADROOM, LARGEST, LEAST_MASK, SMALLEST, is_lost
 from irt.fp16.witnesses import Witnesses, has_fine_bound, is_filter_bank
 from irt.ir import BOOL, F16, Op, Value, is_float
 from irt.ops import ErrorFlow
+from irt.shapes import all_fixed
 
 _LEAST_LOGARITHM = 1e-4
 """An operand that is known to be at least this needs no finer resolution than fp16's."""
 _EXACT_INTEGERS = 2048
+_LARGEST_BIAS = 4 * COARSE
 _FEW_FEATURE_WEIGHTS = 1 << 16
 _FRONT_END_PRODUCTS = 4
 """How many products in a row a spectrogram or the like may have."""
@@ -34,6 +36,7 @@ class Need(enum.Enum):
     SMALL = "it works on a floor, an epsilon or a factor that fp16 would round away"
     RESOLUTION = "it leads to a floor, a logarithm or a spectrum, which tells apart values that fp16 would not"
     MASKED = "it meets a mask that may hold any numbers, and that could not be tamed"
+    OFFSET = "it adds to scores a bias that grows with the key's position, beside which fp16 would blur them"
     GROWING = "it grows with a flexible length, and would overflow on long inputs"
     ACCUMULATED = "a loop accumulates it, or tests it"
     EDGE = "it stands beside the interface, and fp16 is not shown to be safe there"
@@ -53,6 +56,7 @@ def needs(graph: Sequence[Op], ranges: Ranges) -> dict[Op, Need]:
         Need.SMALL: (op for op in graph if any(size < SMALLEST for size in _sizes_met(op, witnesses))),
         Need.RESOLUTION: _leading_to_floors(graph, ranges, witnesses),
         Need.MASKED: leading_from_free_masks(graph, ranges),
+        Need.OFFSET: _leading_from_large_biases(graph, witnesses),
         Need.ACCUMULATED: (step for op in graph if op.name == "while_loop" for step in _accumulating(op)),
     }
     found: dict[Op, Need] = {}
@@ -120,6 +124,30 @@ def _leading_to_angles(graph: Sequence[Op], witnesses: Witnesses) -> Iterator[Op
             # A test can go wrong only where two numbers meet that are too large to be exact.
             if op.result.dtype is not BOOL or any(operands_above(step, _EXACT_INTEGERS) > 1 for step in chain):
                 yield from chain
+
+
+def _leading_from_large_biases(graph: Sequence[Op], witnesses: Witnesses) -> Iterator[Op]:
+    """Each softmax whose scores get a large bias for each key, as ALiBi's may be spelt, and the ops on its way.
+
+    Runs miss this, since they seldom reach the greatest length. A bias that depends on the query too is taken to be
+    small wherever a key counts.
+    """
+
+    def is_large_bias(x: Value) -> bool:
+        is_large = _LARGEST_BIAS < witnesses[x].size < LEAST_MASK
+        return is_large and not all_fixed(x.shape[-1:]) and x.shape.count(x.shape[-1]) == 1
+
+    def carries(step: Op) -> bool:
+        is_distance = step.name == "subtract" and all(map(is_large_bias, step.operands))
+        passes_on = step.traits.linear or step.traits.selects or step.name in ("cast", "multiply")
+        return passes_on and not is_distance and witnesses[step.results[0]].size > _LARGEST_BIAS
+
+    biased: set[Value] = set()
+    for op in graph:
+        if op.results and (is_large_bias(op.results[0]) or (carries(op) and not biased.isdisjoint(op.operands))):
+            biased.add(op.results[0])
+        if scores := biased.intersection(masked_operands(op)):
+            yield from (op, *ops_behind(scores, lambda step: step.results[0] in biased))
 
 
 def _is_floor(op: Op) -> bool:
