@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import difflib
 import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from irt import formats
-from irt.api.optimizing import Options, given_options, optimize
+from irt.api.optimizing import Options, collector_paused, given_options, optimize
 from irt.errors import UsageError
 from irt.interop import adopt, is_torch
 from irt.ir import Array, Module
@@ -54,7 +55,9 @@ def to_coreml(
         raise UsageError("a model that is exported already takes no examples")
     if path is not None and options.get("check") is True:
         options["check"] = Check(format="mlpackage")
-    module: Module = optimize(model, f"{pipeline},convert{{to=mil}},bound-shapes", **options)
+    with collector_paused():
+        adopted = dataclasses.replace(adopt(model), dialects=())  # So that a model of coremltools gives a module too.
+    module: Module = optimize(adopted, f"{pipeline},convert{{to=mil}},bound-shapes", **options)
     if path is not None:
         module.save(path, "mlpackage")
     return module

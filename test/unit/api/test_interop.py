@@ -203,6 +203,11 @@ def test_program(program):
     assert result.functions["main"].outputs[0].name == "probabilities"
 
 
+def test_to_coreml_saves_a_program(program, tmp_path):
+    assert isinstance(irt.to_coreml(program, path=tmp_path / "model.mlpackage"), irt.Module)
+    assert_close(irt.run(tmp_path / "model.mlpackage", {"x": X}, "numpy")["probabilities"], classify(X), 1e-2)
+
+
 def test_mlmodel_can_be_saved_and_compressed(program, tmp_path):
     import copy
 
