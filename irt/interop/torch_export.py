@@ -135,7 +135,24 @@ class _Call:
                 )
         free = set[Any]().union(*map(symbols.__getitem__, wanted))
         tied = [each for each in alike if symbols[each] <= free]
-        return program if tied == alike else self._with_symbols([*wanted, *tied])[0]
+        if tied == alike:
+            return program
+        narrower, _ = self._with_symbols([*wanted, *tied])
+        if all(narrower.range_constraints.get(each) == program.range_constraints.get(each) for each in free):
+            return narrower
+        # They bound each other without being equal, as a mask does that the model cuts to the length of the ids.
+        with self._tying([(a, b) for a in alike for b in wanted if example[a] == example[b]]):
+            return self._with_symbols([*wanted, *alike])[0]
+
+    def _tying(self, pairs: Sequence[tuple[Axis, Axis]]) -> Any:
+        """A context in which an export takes each axis to have the size of the first that it is paired with."""
+
+        def check(_model: Any, args: Any, kwargs: Any) -> None:
+            inputs = dict(zip(self.names, pytree.tree_leaves((args, kwargs))))
+            for (name, axis), (other, its_axis) in dict(reversed(pairs)).items():
+                torch._check(inputs[name].shape[axis] == inputs[other].shape[its_axis])
+
+        return self.model.register_forward_pre_hook(check, with_kwargs=True)
 
     def _with_symbols(self, free: Sequence[Axis]) -> tuple[Any, dict[Axis, set[Any]]]:
         """The program, and the symbols in each size of its inputs."""

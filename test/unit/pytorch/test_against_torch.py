@@ -268,6 +268,15 @@ def test_inputs_are_apart_named_as_in_forward_and_as_flexible_as_the_model_needs
     np.testing.assert_allclose(results["values"], Difference()(a, {"b": b, "scale": x[0]}).values, atol=2e-2)
 
 
+def test_a_mask_that_is_cut_to_the_length_follows_it():
+    class Masked(nn.Module):
+        def forward(self, x, mask):
+            return x * mask[: x.shape[0]] if mask.shape[0] >= x.shape[0] else x
+
+    module = irt.to_coreml(Masked().eval(), noise(4), mask=noise(4), input_shapes={"x": "6,9"})
+    assert [each.shape for each in module.main.inputs] == [(6,), (6,)]
+
+
 def test_a_recurrent_layer_takes_any_length():
     model = nn.GRU(4, 3).eval()
     module = irt.to_coreml(model, noise(5, 4), input_names=["x"], input_shapes={"x": "2:9x4"})
