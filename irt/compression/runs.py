@@ -117,6 +117,7 @@ class Lockstep:
 
     def __exit__(self, *error: object) -> None:
         self._end(list(self._runs))
+        self._weights.clear()  # The interpreters refer back to this object, so only the garbage collector frees it.
 
     def _end(self, keys: Iterable[int]) -> None:
         with ExitStack() as stack:

@@ -1,6 +1,8 @@
 """Compressed models give what JAX gives for the original, in every spelling and on every target."""
 
 import functools
+import gc
+import tracemalloc
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +15,7 @@ from language_models import MODELS, VOCABULARY, exported
 
 import irt
 from irt.compression import compressed_layers
+from irt.compression.runs import Call, Model
 from irt.decoding import Decoder
 from irt.dialects import view
 from irt.targets import iree
@@ -265,6 +268,19 @@ def test_size_goes_to_the_layer_that_matters(tmp_path):
     assert (
         260_000 < sum(file.stat().st_size for file in package(module, tmp_path / "m.mlpackage").rglob("*.*")) <= 300_000
     )
+
+
+def test_a_run_keeps_no_weight_while_the_collector_is_paused():
+    model = Model(loaded(lambda x: x.astype(np.float16) @ weight(512, 512).astype(np.float16), (1, 512)))
+    calls = [Call("main", [np.ones((1, 512), np.float32)], "ones")]
+    gc.disable()
+    tracemalloc.start()
+    try:
+        list(model.outputs(calls))
+        assert tracemalloc.get_traced_memory()[0] < 512 * 512 * 2
+    finally:
+        tracemalloc.stop()
+        gc.enable()
 
 
 def test_a_layer_whose_errors_are_amplified_is_left_alone():
