@@ -5,7 +5,12 @@ from irt import Context, Function, Op, Promise, define_pass
 from irt.analysis.chips import chip_named
 from irt.ane import placement
 from irt.dialects.listing import is_constant
-from irt.ir import StateType
+from irt.ir import StateType, TensorType
+
+_FLEXIBLE = (
+    "every op is predicted to run on the CPU, since the Neural Engine needs fixed shapes; "
+    "--input-shape gives an input one or several"
+)
 
 
 def _predecessors(work: list[Op]) -> dict[Op, set[Op]]:
@@ -44,7 +49,10 @@ def _reorder(function: Function, context: Context) -> None:
     body, predicted = function.body, placement.predict(function, chip_named(context.settings.chip))
     on_cpu = {op: predicted[op] is not None for op in body if op in predicted}
     if on_cpu and all(on_cpu.values()):
-        context.remark(function.op, "every op is predicted to run on the CPU, so there is nothing to group")
+        if any(isinstance(x.type, TensorType) and not x.type.is_static for x in function.inputs):
+            context.note(function.op, _FLEXIBLE)
+        else:
+            context.remark(function.op, "every op is predicted to run on the CPU, so there is nothing to group")
     # The present order wins no tie: sizes are computed afresh where they are first needed, and so would wander.
     orders = [_order(on_cpu, True), _order(on_cpu, False), list(on_cpu)]
     best = min(orders, key=lambda order: placement.hand_overs(map(on_cpu.get, order)))

@@ -3,6 +3,7 @@ from typing import Literal
 
 from irt import Settings, define_pipeline
 
+from .ane_friendly import ane_friendly
 from .coreml import FOLD, TIDY
 
 
@@ -22,7 +23,8 @@ def ane_llm(
     """
     # The cache comes last, so that fp16 is measured on whole sequences, and both functions get the same weights.
     yield from (f"limit-context{{tokens={context}}}", "unroll-loops")
-    yield f"ane-friendly{{query-chunk=0 precision={precision}}}"
+    fitting = ane_friendly.function(settings, query_chunk=0, precision=precision)
+    yield from (step for step in fitting if step != "group-by-device")  # That needs the fixed shapes.
     yield f"add-cache{{context={context} prefill={prefill} cache={cache} packed=true}}"
     yield from (*TIDY, "float-masks", FOLD, "cse", "dce", "share-between-functions")
     if precision == "fp16":  # In fp32 all runs on the CPU.
