@@ -41,6 +41,18 @@ class Budget:
         return {layer: own for layer, own in zip(damages, bits) if own}
 
 
+def raised(
+    bits: Mapping[Layer, int], damages: Mapping[Layer, float], recipe: Recipe, growth: float
+) -> dict[Layer, int]:
+    """More `bits` for the layers that gain most from them, within a `growth` of all by that share of their bytes."""
+    sizes: list[dict[int | None, int]] = [
+        {more: recipe.bytes_of(layer, more) for more in (own, 6, 8) if more >= own} for layer, own in bits.items()
+    ]
+    budget = int((1 + growth) * sum(recipe.bytes_of(layer, own) for layer, own in bits.items()))
+    chosen = allocate([damages.get(layer, 0) for layer in bits], sizes, budget)
+    return {layer: more for (layer, own), more in zip(bits.items(), chosen) if more and more > own}
+
+
 def _sizes(layer: Layer, recipe: Recipe, choices: Sequence[int]) -> dict[int | None, int]:
     """The bytes for each choice of bits that is smaller than all with more, the fewest bits first."""
     sizes = [*((bits, recipe.bytes_of(layer, bits)) for bits in choices), (None, layer.weight.type.nbytes)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from irt.compression.budget import Budget
+from irt.compression.budget import Budget, raised
 from irt.compression.calibration import Calibration, Calibrator
 from irt.compression.examples import Examples, examples_for
 from irt.compression.layers import Layer, bundled
@@ -23,6 +23,7 @@ from irt.rewrite.driver import Context
 from irt.rewrite.report import Census
 
 _MOST_SENSITIVE_SHARE = 0.25
+_GROWTH_IF_SENSITIVE = 0.05
 _QUICK_SECONDS = 0.05
 """Without samples, only a model that runs in this time is searched for sensitive layers."""
 _PROBED_BITS = 4
@@ -106,8 +107,8 @@ class _Compressor:
         return Probes(self._model, self._calls, calibration, self._context.progress)
 
     def _at_fixed_bits(self) -> Calibration:
-        bits = {layer: self._recipe.bits_of(layer) for layer in self._layers}
-        calibration = self._calibrate(bits)
+        asked = {layer: self._recipe.bits_of(layer) for layer in self._layers}
+        calibration = self._calibrate(bits := dict(asked))
         for layer in self._layers:
             if layer not in calibration.results:
                 self._context.remark(layer.op, left_alone(layer.weight, "it holds an infinity or NaN"))
@@ -119,7 +120,20 @@ class _Compressor:
             if (room := room - layer.weight.size) >= 0:
                 self._context.note(layer.op, left_alone(layer.weight, "the model amplifies its errors"))
                 del bits[layer]
-        return calibration if len(bits) == len(self._layers) else self._calibrate(bits)
+        if self._recipe.palettes and self._examples.samples_used and probes.are_quick:
+            bits |= self._more_bits(probes, {layer: own for layer, own in bits.items() if layer in calibration.results})
+        return calibration if bits == asked else self._calibrate(bits)
+
+    def _more_bits(self, probes: Probes, bits: Mapping[Layer, int]) -> dict[Layer, int]:
+        """For the most sensitive layers of a model in which no one layer is to blame for a large error."""
+        if not probes.add_up(list(bits), self._recipe.bits):
+            return {}
+        if more := raised(bits, probes.damages(self._bundles), self._recipe, _GROWTH_IF_SENSITIVE):
+            self._note(
+                f"the layers' errors add up, so the {len(more)} most sensitive of {len(bits)} get more bits, "
+                f"for up to {_GROWTH_IF_SENSITIVE:.0%} more bytes"
+            )
+        return more
 
     def _within(self, budget: Budget) -> Calibration:
         return self._calibrate(budget.spend(self._damages()))

@@ -63,13 +63,21 @@ class Probes:
 
     def sensitive(self, bits: int) -> list[Layer]:
         """The layers whose errors the model amplifies, as a logarithm does those of a spectrum."""
-        allowed = max(_AMPLIFIED * math.sqrt(DISTORTION[bits]), _HARMLESS)
         self._progress("looking for sensitive layers")
-
-        def does_harm(layers: Sequence[Layer]) -> bool:
-            return any(loss.of_variation > allowed for loss in self._losses(layers))
-
+        does_harm = functools.partial(self._is_amplified, bits=bits, factor=_AMPLIFIED)
         return list(culprits(list(self._results), does_harm, _MOST_TRIES))
+
+    def add_up(self, layers: Sequence[Layer], bits: int) -> bool:
+        """Whether the errors of `layers` together leave the outputs worse than `bits` leave a weight."""
+        return self._is_amplified(layers, bits, factor=1)
+
+    def _is_amplified(self, layers: Sequence[Layer], bits: int, factor: float) -> bool:
+        allowed = max(factor * math.sqrt(DISTORTION[bits]), _HARMLESS)
+        return any(loss.of_variation > allowed for loss in self._losses(layers))
+
+    @property
+    def are_quick(self) -> bool:
+        return self.seconds <= _PROBE_SECONDS
 
     def damages(self, bundles: Sequence[Bundle]) -> dict[Layer, float]:
         """For each layer, what it adds to the model's loss, over the `DISTORTION` of its bits."""

@@ -291,6 +291,16 @@ def test_a_layer_whose_errors_are_amplified_is_left_alone():
     assert "a weight of 4,096 elements is left alone: the model amplifies" in said and "1 at 4 bits" in said
 
 
+def test_the_most_sensitive_layers_get_more_bits_where_errors_add_up():
+    def model(x):
+        for seed in range(20):
+            x = nn.standardize(x + jnp.tanh(x @ weight(64, 64, seed=seed)) * (3 if seed == 5 else 0.7))
+        return x
+
+    module = irt.optimize(loaded(model, ROWS), "palettize", inputs=samples(ROWS))
+    assert [place for place, layer in enumerate(compressed_layers(module)) if layer.bits > 6] == [5]
+
+
 def test_a_weight_with_an_infinity_is_left_alone():
     module = irt.optimize(
         loaded(lambda x: x @ weight(64, 64).at[0, 0].set(np.inf), ROWS), "fold-constants{growth=99999},palettize"
