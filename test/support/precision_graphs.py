@@ -42,7 +42,7 @@ class Program:
         return x
 
     def text(self):
-        return jax.jit(lambda x: self(jnp, x), keep_unused=True).lower(self.input).as_text()
+        return jax.export.export(jax.jit(lambda x: self(jnp, x), keep_unused=True))(self.input).mlir_module()
 
     def answer(self):
         """None if fp32 itself cannot give it, as where a small change of the input makes a large one."""

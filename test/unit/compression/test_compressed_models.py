@@ -98,7 +98,7 @@ def samples(shape, count=8, seed=0):
 
 
 def loaded(function, shape):
-    return irt.loads(jax.jit(function).lower(jax.ShapeDtypeStruct(shape, np.float32)).as_text())
+    return irt.loads(jax.export.export(jax.jit(function))(jax.ShapeDtypeStruct(shape, np.float32)).mlir_module())
 
 
 @functools.cache

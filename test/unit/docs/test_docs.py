@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from coreai_conversion import HAS_COREAI
 from repository import ROOT
 
 import irt
@@ -38,8 +39,8 @@ def scratch_checkout(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name)
 def test_code_in_the_manual(page, scratch_checkout):
     """Each `python` or `irt` block, and each tool or example in an `sh` block. One that starts with a name is saved."""
-    if page.name == "coreai.md":
-        pytest.importorskip("coreai")
+    if page.name == "coreai.md" and not HAS_COREAI:
+        pytest.skip("it needs the extra [coreai]")
     namespace = {"__name__": "manual"}
     for language, code in BLOCK.findall(page.read_text()):
         if re.search(r"\btorch\.", code) and not importlib.util.find_spec("torch"):
