@@ -1,6 +1,6 @@
 """Converting to Core AI, and running the result on Apple's runtime."""
 
-import importlib.util
+import importlib.metadata
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from traced import outputs, traced
 from irt import Error, UnsupportedError, targets
 from irt.manager import written
 
-HAS_COREAI = importlib.util.find_spec("coreai") is not None
+HAS_COREAI = any(importlib.metadata.distributions(name="coreai-core"))  # A folder of tests is called coreai too.
 needs_coreai = pytest.mark.skipif(not HAS_COREAI, reason="the extra [coreai] is not installed")
 
 
