@@ -7,10 +7,12 @@
 
 import argparse
 import hashlib
+import multiprocessing
 import statistics
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -102,6 +104,7 @@ ROUTES = {"xla": on_xla, "jit": jitted, "iree": on_iree}
 
 def measure(name: str, args: argparse.Namespace) -> tuple[dict[str, float], float]:
     """The milliseconds of irt and of each rival that is right, and irt's error."""
+    jax.config.update("jax_traceback_in_locations_limit", 0)  # So that the bytes, which key the cache, hold no line.
     model, make_inputs = WORKLOADS[name]
     inputs = make_inputs()
     expected = jax.tree.leaves(jax.jit(model)(*inputs))
@@ -118,14 +121,15 @@ def report(args: argparse.Namespace) -> bool:
     table(f"Run time: {args.route}", "Model", "Unmodified, ms", "irt, ms", "Gain", *rival_columns, "Error")
     gains, gains_on_best, errors = [], [], []
     for name in args.names or WORKLOADS:
-        times, error = measure(name, args)
+        # What an earlier model left in the allocator decides whether large outputs take page faults.
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh_process:
+            times, error = fresh_process.submit(measure, name, args).result()
         ours, default, best = times.pop("irt"), times.get("default", np.nan), min(times, key=times.__getitem__)
         gains.append(default / ours)
         gains_on_best.append(times[best] / ours)
         errors.append(error)
         rival = [f"{times[best]:.1f} ({best})", f"{gains_on_best[-1]:.2f}"] if has_rivals else []
         row(f"`{name}`", f"{default:.1f}", f"{ours:.1f}", f"{gains[-1]:.2f}", *rival, f"{error:.0e}")
-        jax.clear_caches()
     rival = ["", f"{statistics.geometric_mean(gains_on_best):.2f}"] if has_rivals else []
     row("Geometric mean", "", "", f"{statistics.geometric_mean(gains):.2f}", *rival, "")
     return all(error <= TOLERANCE for error in errors)
@@ -139,7 +143,6 @@ def main() -> int:
     parser.add_argument("--cpu-time", action="store_true", help="for one core of a busy machine")
     parser.add_argument("--assume-finite", action="store_true")
     args = parser.parse_intermixed_args()
-    jax.config.update("jax_traceback_in_locations_limit", 0)  # So that the bytes, which key the cache, hold no line.
     with tempfile.TemporaryDirectory() as scratch:
         args.cache = args.cache or Path(scratch)
         args.cache.mkdir(parents=True, exist_ok=True)
