@@ -1,4 +1,5 @@
 import math
+from importlib import metadata
 
 from irt import Context, Op, Promise, define_pass, ops
 
@@ -9,13 +10,20 @@ def _is_reduction(op: Op) -> bool:
     return op.traits.reduction
 
 
+def _installed_jaxlib() -> tuple[int, ...]:
+    return tuple(map(int, metadata.version("jaxlib").split(".")[:2]))
+
+
 @define_pass(Promise.EXACT)
-def fence_reductions(context: Context) -> None:
+def fence_reductions(context: Context, *, if_needed: bool = False) -> None:
     """Keep XLA's CPU backend from pulling convolutions into a reduction's kernel, where they run several times slower.
 
     That kernel takes in each op that only it reads: a global average pool takes in most of a ResNet. It is formed
-    after barriers are gone, so the fence is an op that it lacks: a select that replaces NaN with NaN.
+    after barriers are gone, so the fence is an op that it lacks: a select that replaces NaN with NaN. With
+    `if-needed`, nothing is done where jaxlib 0.12 or later is installed, whose kernel is the faster for taking them in.
     """
+    if if_needed and _installed_jaxlib() >= (0, 12):
+        return
     kernels: dict[Op, Op] = {}
     """The reduction whose kernel an op would be in."""
     fenced: dict[Op, None] = {}

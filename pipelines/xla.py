@@ -14,6 +14,6 @@ def xla(settings: Settings) -> Iterator[str]:
     if settings.device == "cpu":
         yield from ("decompose{kinds=linear,average_pool}", "fuse-gelu", "fuse-conv", "channels-last")
         yield from ("winograd", "conv-as-matmul", "overlap-add", "flatten-pixels", "expand-depthwise", "expand-pools")
-        yield from ("fold-transposes", "batch-reductions", "fence-reductions")
+        yield from ("fold-transposes", "batch-reductions", "fence-reductions{if-needed=true}")
         yield "fold-constants{tables=sin,cos}"  # XLA would compute a rotary table again for each head of each layer.
     yield from ("fold-constants", "cse", "dce")

@@ -2,6 +2,7 @@
 
 import subprocess
 from collections import Counter
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -89,6 +90,15 @@ def test_any_transposed_conv_to_few_channels(seed):
     assert "conv" not in names(
         rewritten("channels-last,overlap-add", model, normal(2, 3, *space), normal(2, 3, *window))
     )
+
+
+@pytest.mark.parametrize(("release", "fences"), [("0.10.2", 1), ("0.12.0", 0)])
+def test_only_an_older_xla_gets_a_fence(release, fences, monkeypatch):
+    def model(x, kernel):
+        return lax.conv(x, kernel, (1, 1), "SAME").sum((2, 3))
+
+    monkeypatch.setattr("irt.passes.fence_reductions.metadata", SimpleNamespace(version=lambda name: release))
+    assert names(rewritten("xla", model, normal(1, 8, 5, 5), normal(8, 8, 3, 3)))["where"] == fences
 
 
 @pytest.mark.parametrize(("shape", "padding"), [((1, 14, 15, 64), "SAME"), ((4, 10, 7, 64), "VALID")])
