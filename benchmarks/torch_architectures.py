@@ -207,13 +207,10 @@ def architectures(torch):
 
 def prepare(torch, model, example):
     """Give the model weights that matter: no flat attention, no zeros, no batch norm that has seen no data."""
+    from torch_weights import vary_weights  # Judging needs no torch.
+
     model.eval().requires_grad_(False)
-    for layer in model.modules():
-        if type(layer).__name__ in ("Linear", "Conv1D") and layer.weight.std() < 0.03:
-            layer.weight.normal_(std=getattr(layer, "in_features", len(layer.weight)) ** -0.5)
-    for weight in model.parameters():
-        if weight.is_floating_point() and weight.numel() and weight.min() == weight.max():
-            weight += 0.1 * torch.randn_like(weight)
+    vary_weights(model)
     if norms := [layer for layer in model.modules() if isinstance(layer, torch.nn.modules.batchnorm._BatchNorm)]:
         for layer in norms:
             layer.train().momentum = 1.0
