@@ -1,5 +1,5 @@
 from irt import Context, Op, Promise, Value, define_pass, ops
-from irt.errors import unknown_name
+from irt.errors import require_known
 from irt.ir import Weight
 
 _MAX_ELEMENTS_ON_THE_WAY = 1 << 28
@@ -73,8 +73,7 @@ def fold_constants(context: Context, *, growth: int = 4096, tables: tuple[str, .
     fold may take 2^28 operations, and 4,096 more for each stored element that it reads. The results of the ops that
     `tables` lists, such as `sin`, may add up to 16 MiB each.
     """
-    for name in set(tables).difference(ops.DEFINITIONS):
-        raise unknown_name("op", name, ops.DEFINITIONS)
+    require_known("op", tables, ops.DEFINITIONS)
     folder = _Folder(context, growth, tables)
     for op in list(context.module.ops()):
         if op.block:

@@ -40,9 +40,8 @@ def is_soft_mask(x: Value) -> bool:
     if not (op := x.producer("multiply")):
         return False
     switch, factor = op.operands[0], op.operands[1].weight
-    return bool(factor and factor.known and is_switch(switch) and factor.magnitude >= LEAST_MASK) and not _is_whole(
-        switch
-    )
+    is_mask = factor and factor.known and is_switch(switch) and factor.magnitude >= LEAST_MASK
+    return bool(is_mask) and not _is_whole(switch)
 
 
 def _passes_on_a_mask(op: Op) -> bool:
