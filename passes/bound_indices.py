@@ -1,17 +1,16 @@
 from irt import Context, Op, Promise, Value, define_pass, ops, rule
 from irt.ir import I32
-from irt.shapes import with_size
 
 
 def _with_spare_row(op: Op) -> Value:
     """A scatter that skips updates out of bounds, by sending them to a row that is cut off afterwards."""
     x, indices, updates = op.operands
     indices = ops.cast(indices, I32) if I32.holds(indices.dtype) else indices
-    sizes, none = x.shape[: indices.shape[-1]], (0,) * x.rank
+    sizes = x.shape[: indices.shape[-1]]
     outside = ops.less(indices, 0) | ops.greater_equal(indices, ops.cast(ops.vector(sizes), indices.dtype))
     outside = ops.reduce_max(outside, -1) if len(sizes) > 1 else outside
     spare = ops.cast(ops.vector([sizes[0], *[0] * (len(sizes) - 1)]), indices.dtype)
-    grown = ops.pad(x, 0, none, with_size(none, 0, 1))
+    grown = ops.pad_axis(x, 0, axis=0, low=0, high=1)
     written = ops.scatter_nd(grown, ops.where(outside, spare, indices), updates, op.attrs["combine"])
     return ops.slice_axis(written, 0, 0, sizes[0])
 

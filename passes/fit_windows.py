@@ -19,9 +19,9 @@ _FEW_PARTS = 4
 
 def _padded(x: Value, axis: int, low: Dim, high: Dim, fill: float = 0) -> Value:
     """A negative amount crops."""
-    crops, none = [-amount if at_most(amount, 0) else 0 for amount in (low, high)], (0,) * x.rank
+    crops = [-amount if at_most(amount, 0) else 0 for amount in (low, high)]
     x = ops.slice_axis(x, axis, crops[0], x.shape[axis] - crops[1])
-    return ops.pad(x, fill, with_size(none, axis, low + crops[0]), with_size(none, axis, high + crops[1]))
+    return ops.pad_axis(x, fill, axis, low + crops[0], high + crops[1])
 
 
 def _changed(op: Op, axis: int, **entries: object) -> dict[str, object]:

@@ -2,7 +2,7 @@ import functools
 import math
 
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
-from irt.shapes import at_most, fixed, with_size
+from irt.shapes import at_most, fixed
 from irt.toolkit import is_channels_last
 
 _MOST_OUTPUTS = 8
@@ -14,12 +14,12 @@ _MOST_OVERLAP = 32
 def _overlap_add(frames: Value, axis: int, hop: int) -> Value:
     """The sum of the frames along `axis`, whose elements are along the next axis, each `hop` after the one before."""
     before, (count, length), after = frames.shape[:axis], frames.shape[axis : axis + 2], frames.shape[axis + 2 :]
-    hops, none = math.ceil(int(length) / hop), (0,) * frames.rank
-    frames = ops.pad(frames, 0, none, with_size(none, axis + 1, hops * hop - length))
+    hops = math.ceil(int(length) / hop)
+    frames = ops.pad_axis(frames, 0, axis + 1, 0, hops * hop - length)
 
     def shifted(by: int) -> Value:
         part = ops.slice_axis(frames, axis + 1, by * hop, (by + 1) * hop)
-        return ops.pad(part, 0, with_size(none, axis, by), with_size(none, axis, hops - 1 - by))
+        return ops.pad_axis(part, 0, axis, by, hops - 1 - by)
 
     total = functools.reduce(ops.add, map(shifted, range(hops)))
     return ops.reshape(total, (*before, (count + hops - 1) * hop, *after))

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from irt import Context, Op, Promise, Value, define_pass, ops, require, rule
 from irt.analysis.chips import chip_named
 from irt.ir import I32, ParameterWeight, attribute_key
-from irt.shapes import estimate, with_size
+from irt.shapes import estimate
 from irt.toolkit import block_size, fold_moves, fold_to_constant, is_compressed, slice_weight, without_int16_detours
 
 _ALIGNMENT = 64
@@ -18,9 +18,8 @@ def _rows(weight: Value, axis: int, start: int, stop: int) -> Value:
     Rows beyond its end are zeros.
     """
     if (missing := stop - int(weight.shape[axis])) > 0:
-        none = (0,) * weight.rank
         rest = _rows(weight, axis, start, stop - missing)
-        return fold_to_constant(ops.pad(rest, 0, none, with_size(none, axis, missing)))
+        return fold_to_constant(ops.pad_axis(rest, 0, axis, 0, missing))
     if is_compressed(weight):
         return slice_weight(weight, axis, start, stop)
     part = ops.slice_axis(weight, axis, start, stop)

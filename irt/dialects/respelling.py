@@ -212,8 +212,8 @@ def window_by_slices(op: Op) -> Value:
 
 def _spread(x: Value, value: Value, axis: int, gap: int) -> Value:
     """`x` with `gap` copies of `value` between its elements along `axis`."""
-    size, none = x.shape[axis], (0,) * (x.rank + 1)
-    spaced = ops.pad(ops.expand_dims(x, axis + 1), value, none, with_size(none, axis + 1, gap))
+    size = x.shape[axis]
+    spaced = ops.pad_axis(ops.expand_dims(x, axis + 1), value, axis + 1, 0, gap)
     joined = ops.reshape(spaced, with_size(x.shape, axis, size * (gap + 1)))
     return ops.slice_axis(joined, axis, 0, size * (gap + 1) - gap)
 

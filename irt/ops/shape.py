@@ -310,6 +310,12 @@ def _pad_then_crop(x: Value, value: Value, low: Shape, high: Shape, interior: In
     return slice(grown, starts, [start + size for start, size in zip(starts, sizes)])
 
 
+def pad_axis(x: Value, value: Operand, axis: Axis, low: Dim, high: Dim) -> Value:
+    """`pad` along one axis."""
+    axis, none = normal_axis(axis, x.rank), (0,) * x.rank
+    return pad(x, value, with_size(none, axis, low), with_size(none, axis, high))
+
+
 @fused(MOVEMENT, axes=along_axes(AxisKind.WINDOWED))
 def tile(x: Value, repeats: Annotated[Sequence[Dim], PerAxis(1)]) -> Value:
     """Whole copies of `x` side by side, `repeats[axis]` of them along each axis."""

@@ -14,7 +14,7 @@ from irt.dialects.aten.view_shape import transpose
 from irt.dialects.aten.view_slicing import pad, windows_of
 from irt.errors import require
 from irt.ir import F32, I32, Value
-from irt.shapes import Dim, dims, permuted, with_size
+from irt.shapes import Dim, dims, permuted
 
 _UNSCALED, _BY_ROOT, _BY_LENGTH = range(3)
 
@@ -29,7 +29,7 @@ def _scaled(x: Value, length: Dim, wanted: int, has: int) -> Value:
 def _fitted(x: Value, axis: int, length: Dim) -> Value:
     """`x` cut or filled with zeros to `length`."""
     x = ops.slice_axis(x, axis, 0, dims.minimum(length, x.shape[axis]))
-    return ops.pad(x, 0, [0] * x.rank, with_size([0] * x.rank, axis, length - x.shape[axis]))
+    return ops.pad_axis(x, 0, axis, 0, length - x.shape[axis])
 
 
 @aten("_fft_c2c")
