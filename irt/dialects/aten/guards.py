@@ -17,7 +17,8 @@ from irt.errors import UsageError
 from irt.ir import Function
 
 SYMBOL = re.compile(r"\bs\d+\b")
-_GREATEST = (1 << 31) - 1
+_LONGEST_GAP = 1024
+"""A guard that fails for so many sizes in a row is taken not to hold again."""
 _OPERATORS: dict[str, Callable[..., Any]] = {
     "Add": operator.add, "Sub": operator.sub, "Mult": operator.mul, "Div": operator.truediv, "Mod": operator.mod,
     "FloorDiv": operator.floordiv, "Pow": math.pow, "USub": operator.neg, "Not": operator.not_, "And": min, "Or": max,
@@ -40,6 +41,13 @@ class Guard:
         """Whether the values may depend on it. PyTorch excludes single sizes merely since strides would differ."""
         return "!=" not in self.text or bool(re.search(r" % \d+\)+ != \d+$", self.text))
 
+    @property
+    def may_have_gaps(self) -> bool:
+        """Whether it may fail between two sizes at which it holds, which no range can state."""
+        if not (symbols := SYMBOL.findall(self.text)) or not re.search("[=!]=", self.text):
+            return False
+        return len(symbols) > 1 or bool(re.search(r"%|abs|\bor\b|\bnot\b", self.text))
+
     def fails(self, sizes: Mapping[str, int]) -> bool:
         """False also where that cannot be told."""
         try:
@@ -47,16 +55,28 @@ class Guard:
         except (KeyError, SyntaxError, TypeError, ValueError, ArithmeticError):
             return False
 
-    def bounds(self, symbol: str, usual: int) -> tuple[int, int] | None:
-        """The sizes at which it holds, if it compares a function of `symbol` alone that only rises or only falls."""
-        if SYMBOL.findall(self.text) != [symbol] or re.search(r"%|!=|abs|\bor\b|\bnot\b", self.text) or usual < 1:
-            return None
-        below, above = range(usual, 0, -1), range(usual, _GREATEST + 1)
-        low, high = (
-            sizes[max(bisect.bisect(sizes, False, key=lambda size: self.fails({symbol: size})) - 1, 0)]
-            for sizes in (below, above)
-        )
-        return low, high
+    def narrowed(self, symbol: str, usual: int, low: int, high: int) -> tuple[int, int]:
+        """The range from `low` to `high`, without the sizes at its ends at which the guard fails."""
+        if not low <= usual <= high or set(SYMBOL.findall(self.text)) != {symbol}:
+            return low, high
+        below, above = range(usual, low - 1, -1), range(usual, high + 1)
+        return self._last_of(below, symbol), self._last_of(above, symbol)
+
+    def _last_of(self, sizes: range, symbol: str) -> int:
+        """The size after which it fails for good, or else the last of `sizes`."""
+
+        def fails_at(size: int) -> bool:
+            return self.fails({symbol: size})
+
+        if not fails_at(sizes[-1]):
+            return sizes[-1]
+        end = max(bisect.bisect(sizes, False, key=fails_at), 1)
+        return sizes[end - 1] if all(map(fails_at, sizes[end : end + _LONGEST_GAP])) else sizes[-1]
+
+    def excluded_size(self, symbol: str) -> int | None:
+        """The one size that it forbids, as an `if` on that size makes it do."""
+        match = re.fullmatch(rf"{symbol} != (\d+)", self.text)
+        return int(match[1]) if match else None
 
 
 def _value(node: ast.expr, sizes: Mapping[str, int]) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from irt.dialects.aten import form
-from irt.dialects.aten.guards import SYMBOL, Guard, spelt, symbols_of
+from irt.dialects.aten.guards import Guard, spelt, symbols_of
 from irt.formats.pt2.archive import Json
 from irt.ir import Function
 
@@ -35,7 +35,7 @@ def state_symbols(function: Function, program: Json, sizes: dict[str, list[Json]
         symbol: _range(symbol, size, program["range_constraints"].get(symbol, {}), guards)
         for symbol, size in usual.items()
     }
-    _note_what_no_range_states(function, guards, usual)
+    _note_what_no_range_states(function, guards)
 
 
 def _guards(function: Function, codes: list[str]) -> list[Guard]:
@@ -48,26 +48,24 @@ def _guards(function: Function, codes: list[str]) -> list[Guard]:
         return next((symbols[name] for name in names if name in symbols), {}).get(int(match[2]), match[0])
 
     texts = dict.fromkeys(_SIZE_OF_INPUT.sub(symbol, code) for code in codes)
-    return [Guard(text) for text in texts if not re.fullmatch(r"(\w+) == \1", text)]
+    return [Guard(text) for text in texts if not re.fullmatch(r"(.+) == \1", text)]
 
 
 def _range(symbol: str, usual: int, stated: Json, guards: list[Guard]) -> list[int]:
     """An export takes every size to be at least 2, and then accepts 1 all the same."""
-    low, high = stated.get("min_val") or 0, stated.get("max_val") or _NO_LIMIT
-    for least, greatest in filter(None, (guard.bounds(symbol, usual) for guard in guards)):
-        low, high = max(low, least), min(high, greatest)
+    low, high = max(stated.get("min_val") or 0, 2), stated.get("max_val") or _NO_LIMIT
+    for guard in guards:
+        if guard.is_binding:
+            low, high = guard.narrowed(symbol, usual, low, high)
+    # At an end of the range, a size is excluded merely since a slice would then take all of its tensor.
+    excluded = [size for guard in guards if (size := guard.excluded_size(symbol)) and low < size < high]
+    low = max([low, *(size + 1 for size in excluded if size < usual)])
+    high = min([high, *(size - 1 for size in excluded if size > usual)])
     return [low if low > 2 else 1, high if high < _NO_LIMIT else -1, usual]
 
 
-def _note_what_no_range_states(function: Function, guards: list[Guard], usual: dict[str, int]) -> None:
-    texts = [
-        spelt(guard.text, function)
-        for guard in guards
-        if guard.is_binding
-        and SYMBOL.search(guard.text)
-        and re.search("[=!]=", guard.text)
-        and not any(guard.bounds(*each) for each in usual.items())
-    ]
+def _note_what_no_range_states(function: Function, guards: list[Guard]) -> None:
+    texts = [spelt(guard.text, function) for guard in guards if guard.is_binding and guard.may_have_gaps]
     if texts:
         more = f", and {len(texts) - _GUARDS_SHOWN} more conditions" * (len(texts) > _GUARDS_SHOWN)
         function.module.notes.append(f"the export holds only where {' and '.join(texts[:_GUARDS_SHOWN])}{more}")

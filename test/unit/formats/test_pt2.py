@@ -146,10 +146,25 @@ def test_a_guard_of_divisibility_is_noted_and_holds_for_given_shapes(shapes, tmp
         irt.optimize(path, input_shapes={"input_ids": shapes})
 
 
-def test_a_guard_that_holds_in_an_interval_narrows_the_range(tmp_path):
-    path = guarded(tmp_path, "math.trunc(torch._sym_sqrt(torch.sym_float(N + 10) / 10)) == 1")
-    with pytest.raises(irt.UsageError, match="from 1 to 29, not 30"):
-        irt.optimize(path, input_shapes={"input_ids": "1x30"})
+@pytest.mark.parametrize(
+    ("guard", "allowed", "size"),
+    [
+        ("math.trunc(torch._sym_sqrt(torch.sym_float(N + 10) / 10)) == 1", "from 1 to 29", 30),
+        ("((N + ((16 + (-1)*(N % 16)) % 16)) // 16) == 1", "from 1 to 16", 17),  # The Python looped over one chunk.
+        ("N == (20 + (-1)*max(0, 20 + (-1)*N))", "from 1 to 20", 21),
+        ("N != 20", "from 1 to 19", 20),
+        ("N != 3", "at least 4", 3),
+    ],
+)
+def test_a_guard_narrows_the_range_to_where_it_holds(guard, allowed, size, tmp_path):
+    path = guarded(tmp_path, guard)
+    with pytest.raises(irt.UsageError, match=f"{allowed}, not {size}"):
+        irt.optimize(path, input_shapes={"input_ids": f"1x{min(size, 8)}:{max(size, 8)}"})
+
+
+@pytest.mark.parametrize("guard", ["N != 2", "(N % 3) == 0", "(8*N) == (8*N)"])
+def test_a_guard_that_has_gaps_or_only_concerns_strides_leaves_the_range(guard, tmp_path):
+    irt.optimize(guarded(tmp_path, guard), input_shapes={"input_ids": "1x3:30"})
 
 
 def test_a_size_is_parsed_and_never_evaluated():
