@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import math
+import operator
 import re
 import struct
 import zipfile
@@ -41,7 +42,8 @@ def element_type(code: int) -> DType:
 def tensor_type(meta: Json) -> TensorType:
     if meta["layout"] != _STRIDED:
         raise UnsupportedError("it holds a sparse tensor; make that dense before the export")
-    return checked_type([size.get("as_int", DYNAMIC) for size in meta["sizes"]], element_type(meta["dtype"]))
+    shape = [operator.index(size.get("as_int", DYNAMIC)) for size in meta["sizes"]]
+    return checked_type(shape, element_type(meta["dtype"]))
 
 
 def _places(meta: Json) -> Array:

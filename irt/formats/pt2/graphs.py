@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import operator
 import re
 from typing import Any
 
@@ -16,7 +17,7 @@ from irt.formats.pt2.archive import Json, element_type, tensor_type
 from irt.ir import BOOL, F64, I64, ArrayWeight, Block, Location, Op, TensorType, Type, Value
 
 _NUMBER_TYPES = {"as_sym_int": I64, "as_sym_float": F64, "as_sym_bool": BOOL}
-_LITERALS = {"as_int", "as_ints", "as_int_lists", "as_bool", "as_bools", "as_string", "as_strings"}
+_LITERALS = {"as_int_lists", "as_bool", "as_bools", "as_string", "as_strings"}
 _KEYWORD = 2
 _WRAPPERS = ("aten.higher_order.wrap_with_set_grad_enabled", "aten.higher_order.wrap_with_autocast")
 """Their graphs run as they are: under autocast, the result types tell what was narrowed."""
@@ -113,6 +114,10 @@ class GraphReader:
         match kind:
             case "as_none":
                 return None
+            case "as_int":
+                return operator.index(content)
+            case "as_ints":
+                return list(map(operator.index, content))
             case "as_float":
                 return float(content)
             case "as_scalar_type":
@@ -159,7 +164,7 @@ class GraphReader:
             return
         parameters = _PARAMETERS.get(name, ())
         given = {
-            parameters[i] if i < len(parameters) else each["name"] or f"arg{i}": self._argument(each["arg"])
+            parameters[i] if i < len(parameters) else str(each["name"] or f"arg{i}"): self._argument(each["arg"])
             for i, each in enumerate(node["inputs"])
             if each["name"] not in form.PLACEMENT
         }

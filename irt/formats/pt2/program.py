@@ -104,7 +104,7 @@ class _Program:
                 own = only_entry(content["arg"])[1]
                 name = next(fields, "") or (own.get("name") or own.get("as_name") if isinstance(own, dict) else "")
                 if item is not None and not isinstance(item, str):
-                    add(name or f"output{len(outputs)}", reader.value_of(item))
+                    add(str(name or f"output{len(outputs)}"), reader.value_of(item))
             elif role.endswith("_mutation"):
                 path = content[role.replace("_mutation", "_name")]
                 target = self._given[path] if role.startswith("user") else self._stored[path]

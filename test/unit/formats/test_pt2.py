@@ -126,6 +126,18 @@ def test_a_damaged_archive_says_what_to_do(change, message, tmp_path):
         irt.load(repacked(tmp_path, "conv_net", change))
 
 
+@pytest.mark.parametrize("size", [1.5, "x"])
+def test_a_size_that_is_no_integer_is_an_error(size, tmp_path):
+    def change(data):
+        program = json.loads(data)
+        *_, last = program["graph_module"]["graph"]["tensor_values"].values()
+        last["sizes"][0] = {"as_int": size}
+        return json.dumps(program)
+
+    with pytest.raises(irt.InputError, match=r"model.pt2: .*integer"):
+        irt.load(repacked(tmp_path, "conv_net", in_member("model.json", change)))
+
+
 def test_a_file_that_is_cut_short_says_so():
     with pytest.raises(irt.InputError, match="cut short"):
         irt.loads((DATA / "conv_net.pt2").read_bytes()[:3000])
