@@ -98,6 +98,13 @@ class _Narrowing:
         x.type = TensorType(x.shape, carrier(x.dtype, self.limits))
         return x
 
+    def operand(self, x: Value, user: Op) -> Value:
+        """What an op of a dialect gives keeps its type, and so is cast for the ops that compute with it."""
+        is_foreign = x.op and not x.op.traits.vocabulary and isinstance(x.type, TensorType)
+        if is_foreign and user is not self.function.body.last:
+            return ops.cast(x, carrier(x.dtype, self.limits))
+        return self.carried(x)
+
     def carry(self, inputs: list[Value], touched: list[Op]) -> None:
         data_types = {op: op.operands[-1].dtype for op in touched if op.operands and op.name != "read_state"}
         ranges = Ranges()
@@ -105,7 +112,7 @@ class _Narrowing:
             self.carried(x)
         for op in touched:
             assert op.block is not None
-            operands = [self.carried(x) for x in op.operands]
+            operands = [self.operand(x, op) for x in op.operands]
             if op.regions or op.is_terminator or not op.results or op.name == "read_state":
                 op.block.place([x.op for x in operands], before=op)
                 op.set_operands(operands)

@@ -179,6 +179,8 @@ def _state_ranges(function: Function, attribute: str) -> None:
 
 def unsupported(verdict: str, refused: dict[Op, str]) -> UnsupportedError:
     """One error for all the `refused` ops, grouped by name and reason."""
+    # The cast of a refused op's result is refused only for the type that this op gives.
+    refused = {op: why for op, why in refused.items() if not (op.name == "cast" and op.operands[0].op in refused)}
     groups = defaultdict(list)
     for op, reason in refused.items():
         groups[op.name, reason].append(op)

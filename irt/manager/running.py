@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from irt.dialects import DIALECTS, build, convert, dialect_of, unsupported, view
-from irt.errors import Error, RuleError, UsageError, describe
+from irt.errors import Error, InvalidOp, RuleError, UsageError, describe
 from irt.ir import Module, Op
 from irt.manager.pipeline import NativeStep, Step, parse_pipeline
 from irt.rewrite.driver import Context, blamed_line
@@ -59,9 +59,9 @@ class PassManager:
         context = Context(module, step.name, self.settings, self.report, limit, DIALECTS[module.dialect], step.guards)
         try:
             function(context, **step.options)
-        except Error:
-            raise
         except Exception as error:
+            if isinstance(error, Error) and not isinstance(error, InvalidOp):
+                raise
             raise RuleError(f"pass '{step.name}' failed: {describe(error)}", blamed_line(error, function)) from error
         context.settle()
         context.progress("")

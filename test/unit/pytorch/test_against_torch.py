@@ -296,6 +296,18 @@ def test_a_range_in_which_the_python_takes_another_path_is_refused():
     )
 
 
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [
+        (lambda x: torch.cat([x.argmax(1, keepdim=True), torch.multinomial(x.exp(), 1)]), "multinomial"),
+        (lambda x: torch.linalg.cholesky(x.double()) + x.double(), "linalg_cholesky"),
+    ],
+)
+def test_an_unsupported_op_with_a_64_bit_result_is_named(function, name):
+    with pytest.raises(irt.UnsupportedError, match=rf"^1 op .*\n  aten.{name} at .*test_against_torch.py:\d+"):
+        irt.optimize(exported(function, torch.eye(3)), "coreml")
+
+
 def test_a_branch_on_a_value_is_refused_with_its_line():
     with pytest.raises(irt.InputError, match=r"test_against_torch.py:\d+: .*torch.cond"):
         irt.to_coreml(Call(lambda x: x if x.sum() > 0 else -x), noise(3))
