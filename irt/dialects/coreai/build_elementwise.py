@@ -97,14 +97,24 @@ def division(op: Op, ranges: Ranges) -> Value:
     if op.name == "mod":
         require(ranges[x].low >= 0 and ranges[y].low > 0, "Core AI's remainder has the sign of the dividend")
     if x.dtype.is_float or not (ranges[y].low <= 0 and ranges[y].high >= -1):
-        return broadcasting(_DIVISIONS[op.name], op, x, y)
+        return _divided(op, y, ranges)
     require(op.name != "floor_divide", "the divisor may be 0")
     zero = ops.equal(y, 0)
     negates = ops.equal(y, -1) if ranges[y].low < 0 else ops.constant(False)
-    result = broadcasting(_DIVISIONS[op.name], op, x, ops.where(zero | negates, 1, y))
+    result = _divided(op, ops.where(zero | negates, 1, y), ranges)
     if op.name == "fmod":
         return ops.where(zero, x, result)
     return ops.where(zero, -1 if x.dtype.kind == "int" else x.dtype.limits[1], ops.where(negates, -x, result))
+
+
+def _divided(op: Op, divisor: Value, ranges: Ranges) -> Value:
+    """Core AI's compiler takes `x * 3 / 5` for `x * (3 / 5)` on integers too. It leaves a floored quotient alone."""
+    x, y = op.operands
+    if op.name != "divide" or not x.dtype.is_integer:
+        return broadcasting(_DIVISIONS[op.name], op, x, divisor)
+    if min(ranges[x].low, ranges[y].low) < 0:
+        x = broadcasting("sub", op, x, broadcasting("modulo", op, x, divisor))
+    return broadcasting("floor_divide", op, x, divisor)
 
 
 @builds(ops.power)

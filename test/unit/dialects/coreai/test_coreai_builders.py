@@ -61,6 +61,11 @@ def test_the_ends_of_each_type(dtype):
     assert_same_values(lambda *xs: list(body(*xs)), values[:, None], values, rows)
 
 
+@pytest.mark.parametrize("dtype", [I8, U8, I32, U32], ids=str)
+def test_an_integer_division_is_not_merged_with_a_product(dtype):
+    assert_same_values(lambda x: [x * 3 / 5, x / 3 * 5, x / 7 * 7, x / 2 / 3], edges(dtype))
+
+
 @pytest.mark.parametrize("start", range(0, len(EXAMPLES), 20))
 def test_each_op(start):
     """Twenty to a model, since loading one takes a while."""
