@@ -42,13 +42,13 @@ def scalar_tensor(s: Promoted) -> Value:
 
 
 @aten("arange")
-def arange(end: Any, result: TensorType, start: Any = 0, step: float = 1) -> Value:
+def arange(end: Any, result: TensorType, start: Any = 0, step: Any = 1) -> Value:
     (count,), dtype = result
     is_whole = all(isinstance(x, int | SymDim) for x in (start, end, step))
     if count == DYNAMIC and is_whole:
-        count = dims.maximum(-((start - end) // int(step)), 0)
+        count = dims.maximum(-((start - end) // step), 0)
     elif count == DYNAMIC:
-        count = ops.to_dim(ops.cast(ops.ceil((as_tensor(end, F64) - as_tensor(start, F64)) / step), I32))
+        count = ops.to_dim(ops.cast(ops.ceil((as_tensor(end, F64) - as_tensor(start, F64)) / as_tensor(step, F64)), I32))
     if (start, step) == (0, 1):
         return ops.arange(count, dtype)
     exact = I64 if is_whole or dtype.is_integer else F64
