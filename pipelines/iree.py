@@ -13,4 +13,4 @@ def iree(settings: Settings) -> Iterator[str]:
     if settings.device == "cpu":
         yield from ("fuse-gelu", "fuse-conv", "channels-last", "winograd", "conv-as-matmul{weights=500000}")
         yield from ("fold-constants", "narrow-weights")
-    yield from ("fold-constants", "cse", "dce")
+    yield from ("fold-constants", "cse", "dce", "iree-fences")

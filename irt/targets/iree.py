@@ -49,7 +49,7 @@ def compile(module: Module, target: str = "llvm-cpu", flags: Sequence[str] = ())
         # IREE fails on the composites of these ops where a zero point is unsigned.
         spelt_out = "lower-quantized,iree-weights,decompose{kinds=quantize,dequantize},iree-complex"
         module = PassManager(written(module, "stablehlo").copy()).apply(spelt_out)
-    module = written(PassManager(module.copy()).apply("iree-repairs"))
+    module = written(PassManager(_fenced(module).copy()).apply("iree-repairs"))
     require_known_weights(module, parameters=False)
     module = _with_stated_names(module)
     code = dumps(module, "mlirbc")
@@ -61,6 +61,13 @@ def compile(module: Module, target: str = "llvm-cpu", flags: Sequence[str] = ())
         if not done.returncode and (chosen is plain or _computes(module, done.stdout)):
             return done.stdout
     raise _failure(done, module.location)
+
+
+def _fenced(module: Module) -> Module:
+    """`module` as it is spelt, unless it needs a fence. IREE fuses across calls too."""
+    manager = PassManager(module.copy())
+    manager.apply("inline,iree-fences")
+    return manager.module if manager.report.passes[-1].rewrites else module
 
 
 def _run_compiler(code: bytes, flags: Sequence[str]) -> subprocess.CompletedProcess[bytes]:

@@ -40,6 +40,18 @@ def test_padding_next_to_spreading(pipeline):
     assert_like_jax(program, floats(3), floats(3, 1, 1), pipeline=pipeline, backend="iree")
 
 
+@pytest.mark.parametrize("pipeline", [*ROUTES, "cleanup"])
+def test_a_reduction_that_is_read_along_two_axes(pipeline):
+    def program(x, y, z):
+        squares, norms = jnp.sum(x * x, 1), jnp.linalg.norm(y, axis=1, keepdims=True)
+        peaks, weights = jnp.max(z, 1).reshape(2, 8), jax.nn.softmax(y)
+        distances = squares[:, None] + squares[None] - 2 * x @ x.T
+        return distances, y @ y.T / (norms @ norms.T), peaks[:, :, None] - peaks[:, None], weights - weights.T
+
+    points = floats(16, 32).round()  # So that the distance of each from itself is exactly 0.
+    assert_like_jax(program, points, floats(16, 16), floats(16, 8), pipeline=pipeline, backend="iree")
+
+
 @pytest.mark.parametrize("pipeline", ROUTES)
 def test_a_row_written_to_a_cache(pipeline):
     def program(cache, position, row):
