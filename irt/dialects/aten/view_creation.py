@@ -48,7 +48,8 @@ def arange(end: Any, result: TensorType, start: Any = 0, step: Any = 1) -> Value
     if count == DYNAMIC and is_whole:
         count = dims.maximum(-((start - end) // step), 0)
     elif count == DYNAMIC:
-        count = ops.to_dim(ops.cast(ops.ceil((as_tensor(end, F64) - as_tensor(start, F64)) / as_tensor(step, F64)), I32))
+        span = as_tensor(end, F64) - as_tensor(start, F64)
+        count = ops.to_dim(ops.cast(ops.ceil(span / as_tensor(step, F64)), I32))
     if (start, step) == (0, 1):
         return ops.arange(count, dtype)
     exact = I64 if is_whole or dtype.is_integer else F64

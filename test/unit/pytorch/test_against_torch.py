@@ -117,6 +117,7 @@ def looping(x):
 FLEXIBLE = {
     "slices": lambda x: (x[1:], x[:-1, ::2], x[-1], x[: x.shape[0] // 2], x[-2:]),
     "indices": lambda x: (x[torch.tensor([0, -1])], x[torch.arange(x.shape[0]), x.argmax(1)], x[:, None][..., [1, 0]]),
+    "step_of_a_size": lambda x: (torch.arange(0, 30, x.shape[0]), torch.arange(30, 0, -x.shape[0])),
     "mask_index": lambda x: x[x[:, 0] > 0] * 2,
     "where": lambda x: x[torch.where(x > 0)],
     "dropout_in_place": lambda x: F.dropout(x + 1, training=False, inplace=True),
