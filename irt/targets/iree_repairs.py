@@ -44,7 +44,16 @@ def _as_index_vector(items: Sequence[Value], indices: Value, vector_axis: int) -
 
 def _clamped(indices: Value, x: Value, axes: Ints, window: Sequence[Dim], vector_axis: int) -> Value:
     last = _as_index_vector([ops.measure(x, axis) - window[axis] for axis in axes], indices, vector_axis)
-    return ops.minimum(ops.maximum(indices, 0), last)
+    return ops.minimum(ops.maximum(indices, _like(ops.constant(0, indices.dtype), indices)), _like(last, indices))
+
+
+def _like(x: Value, other: Value) -> Value:
+    """`x`, ready to meet `other` in an elementwise op. A size that is `?` here has to be measured for that."""
+    if other.tensor.is_static:
+        return x
+    shape = ops.concat(*(ops.reshape(ops.measure(other, axis), [1]) for axis in range(other.rank)), axis=0)
+    axes = tuple(range(other.rank - x.rank, other.rank))
+    return hlo("dynamic_broadcast_in_dim", [x, shape], other.type, broadcast_dimensions=axes)
 
 
 def _gather(op: Op) -> Replacement | None:

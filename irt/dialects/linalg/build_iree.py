@@ -54,12 +54,18 @@ def _storage(x: Value) -> Value:
     return x
 
 
+def _copy(x: Value) -> Value:
+    """`x` in memory of its own. A barrier alone hands on that of its operand."""
+    (backwards,) = ops.barrier(ops.flip(ops.reshape(x, (x.size,)), 0))
+    return ops.reshape(ops.flip(backwards, 0), x.shape)
+
+
 @BUILDERS(ops.scatter_nd)
 def _scatter(op: Op) -> Value:
     x, indices, updates = op.operands
     require(op.attrs["bounds"] not in ("check", "drop"), "IREE's scatter cannot check its indices")
     if _storage(updates) is _storage(x):  # IREE would overwrite the updates while it reads them.
-        (updates,) = ops.barrier(updates)
+        updates = _copy(updates)
     count, depth = math.prod(indices.shape[:-1]), int(indices.shape[-1])
     indices = ops.reshape(ops.cast(ops.bounded_indices(op), I32), (count, depth))
     operands = [ops.reshape(updates, (count, *x.shape[depth:])), indices, x]

@@ -13,6 +13,7 @@ from jax_programs import assert_like_jax, exported
 
 import irt
 from irt import targets
+from irt.targets import iree
 
 RANDOM = np.random.default_rng(0)
 ROUTES = ("iree", "convert{to=linalg}")
@@ -50,6 +51,21 @@ def test_a_reduction_that_is_read_along_two_axes(pipeline):
 
     points = floats(16, 32).round()  # So that the distance of each from itself is exactly 0.
     assert_like_jax(program, points, floats(16, 16), floats(16, 8), pipeline=pipeline, backend="iree")
+
+
+@pytest.mark.parametrize("pipeline", ROUTES)
+def test_a_tensor_that_is_scattered_into_itself(pipeline):
+    module = irt.loads("main(x: <64xf32>, at: <64x1xi32>):\n  y = x * x\n  return scatter_nd(y, at, y)")
+    x, order = floats(64), RANDOM.permutation(64).astype(np.int32)
+    (moved,) = irt.run(irt.optimize(module, pipeline), {"x": x, "at": order[:, None]}, "iree").values()
+    assert moved[order].tolist() == (x * x).tolist()
+
+
+def test_any_number_of_indices_is_clamped():
+    module = irt.loads('main(x: <9x4xf32>, at: <[n]x2xi32>):\n  return gather_nd(x, at, bounds="clamp")')
+    x, at = floats(9, 4), np.array([[0, 1], [12, -3], [8, 7]], np.int32)
+    (picked,) = iree.load(iree.compile(module))({"x": x, "at": at}).values()
+    assert picked.tolist() == x[[0, 8, 8], [1, 0, 3]].tolist()
 
 
 @pytest.mark.parametrize("pipeline", ROUTES)
