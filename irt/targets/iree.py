@@ -14,19 +14,19 @@ from typing import Any
 
 import numpy as np
 
-from irt.analysis.closeness import LOSSY_TOLERANCE, as_wide, relative_l2
+from irt.dialects import expanded
 from irt.errors import Error, InputError, UnsupportedError
 from irt.formats import dumps
-from irt.inputs import require_known_weights, with_tensor_interface
-from irt.ir import NAME, STATE, Array, Block, DType, Function, Location, Module, Op, Type, Value, is_float
+from irt.inputs import require_known_weights
+from irt.ir import NAME, STATE, Array, Block, DType, Function, Location, Module, Op, Type, Value
 from irt.ir.mapped import map_file
 from irt.manager import PassManager, written
 from irt.mlir.syntax import dictionary_entries, list_items, read_type, unquote
-from irt.samples import sample_inputs
 from irt.targets.apart import Apart
 from irt.targets.executable import Executable
-from irt.targets.iree_flags import LESS_FUSION, NO_INLINE_CONSTANTS, STACK_LIMIT, flag_sets
-from irt.targets.running import Backend, run
+from irt.targets.iree_flags import LESS_FUSION, NO_INLINE_CONSTANTS, STACK_LIMIT, can_be_tried, flag_sets
+from irt.targets.iree_trial import Trial, Verdict
+from irt.targets.running import Backend
 from irt.targets.widening import in_precision
 
 _DIAGNOSTIC = re.compile(r"^(?:(?P<place>\S*:\d+:\d+): error|.*\berror|iree-compile): (?P<cause>.*)", re.MULTILINE)
@@ -44,30 +44,62 @@ def compile(module: Module, target: str = "llvm-cpu", flags: Sequence[str] = ())
     """The bytes of a `.vmfb`. linalg goes in as it is, and anything else as StableHLO.
 
     `target` is `llvm-cpu` (this machine), `vmvx`, or one of IREE's devices. `flags` replace the defaults of their name.
+    The fastest form is chosen that compiles and passes its trial, and `module` gets a note if that is a slow one.
     """
+    notes = module.notes
     if module.dialect != "linalg":
         # IREE fails on the composites of these ops where a zero point is unsigned.
         spelt_out = "lower-quantized,iree-weights,decompose{kinds=quantize,dequantize},iree-complex"
         module = PassManager(written(module, "stablehlo").copy()).apply(spelt_out)
-    module = written(PassManager(_fenced(module).copy()).apply("iree-repairs"))
-    require_known_weights(module, parameters=False)
-    module = _with_stated_names(module)
-    code = dumps(module, "mlirbc")
-    *tuned, plain = flag_sets(module, target, flags)
-    for chosen in (*tuned, plain):
-        done = _run_compiler(code, chosen)
-        if _STACK_NEEDED.search(done.stderr) and not any(LESS_FUSION.partition("=")[0] in flag for flag in flags):
-            done = _run_compiler(code, [*chosen, LESS_FUSION])
-        if not done.returncode and (chosen is plain or _computes(module, done.stdout)):
+    fused = _repaired(module, "iree-fences")
+    require_known_weights(fused, parameters=False)
+    code, trial = dumps(fused, "mlirbc"), Trial(fused, load, can_be_tried(fused, target, flags))
+    *tuned, plain = flag_sets(fused, target, flags)
+    for chosen in tuned:
+        if not (done := _compiled(code, chosen, flags)).returncode and trial.verdict(done.stdout) is Verdict.RIGHT:
             return done.stdout
-    raise _failure(done, module.location)
+    if not (done := _compiled(code, plain, flags)).returncode and trial.verdict(done.stdout) is not Verdict.WRONG:
+        return done.stdout
+    may_unfuse = not (done.returncode and _decides_fusion(flags))
+    if may_unfuse and (unfused := _unfused(module, plain)):
+        verdict = trial.verdict(unfused)
+        if verdict is Verdict.RIGHT or (done.returncode and verdict is Verdict.UNKNOWN):
+            fault = "cannot compile the model" if done.returncode else "gets the model wrong"
+            notes.append(f"IREE {fault} when it fuses its ops, so they are kept apart, which is slower")
+            return unfused
+    if done.returncode:
+        raise _failure(done, fused.location)
+    notes.append("IREE's results differ from NumPy's on made-up inputs; test them with --check and --inputs")
+    return done.stdout
 
 
-def _fenced(module: Module) -> Module:
-    """`module` as it is spelt, unless it needs a fence. IREE fuses across calls too."""
+def _repaired(module: Module, fences: str) -> Module:
+    """Its ops keep their spelling unless the pass `fences` changes something. IREE fuses across calls too."""
     manager = PassManager(module.copy())
-    manager.apply("inline,iree-fences")
-    return manager.module if manager.report.passes[-1].rewrites else module
+    manager.apply(f"inline,{fences}")
+    chosen = manager.module if manager.report.passes[-1].rewrites else module.copy()
+    return _with_stated_names(written(PassManager(chosen).apply("iree-repairs")))
+
+
+def _unfused(module: Module, flags: Sequence[str]) -> bytes | None:
+    try:
+        code = dumps(_repaired(expanded(module), "iree-fences{everywhere=true}"), "mlirbc")
+    except Error:
+        return None
+    done = _run_compiler(code, flags)
+    return None if done.returncode else done.stdout
+
+
+def _decides_fusion(flags: Sequence[str]) -> bool:
+    return any(LESS_FUSION.partition("=")[0] in flag for flag in flags)
+
+
+def _compiled(code: bytes, flags: Sequence[str], given: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
+    """With less fusion if the stack is too small, unless the flags that the user has `given` decide that."""
+    done = _run_compiler(code, flags)
+    if _STACK_NEEDED.search(done.stderr) and not _decides_fusion(given):
+        return _run_compiler(code, [*flags, LESS_FUSION])
+    return done
 
 
 def _run_compiler(code: bytes, flags: Sequence[str]) -> subprocess.CompletedProcess[bytes]:
@@ -89,20 +121,6 @@ def _failure(done: subprocess.CompletedProcess[bytes], location: Location) -> Er
             f"--task_worker_stack_size={2 * limit} to run the result"
         )
     return Error(f"IREE cannot compile the model: {cause}", (found and found["place"]) or location)
-
-
-def _computes(module: Module, compiled: bytes) -> bool:
-    """Whether `compiled` gives NumPy's results on made-up inputs. IREE's data tiling can be silently wrong."""
-    try:
-        module = with_tensor_interface(module)
-        inputs = sample_inputs(module)
-        expected = run(module, inputs, "numpy").values()
-        actual = load(compiled)({f"arg{index}": array for index, array in enumerate(inputs.values())}).values()
-    except Error:
-        return False
-    narrow = any(is_float(x) and x.dtype.bits < 32 for op in module.body.walk() if op.operands for x in op.results)
-    allowed = LOSSY_TOLERANCE if narrow else LOSSY_TOLERANCE / 10
-    return all(relative_l2(as_wide(a), as_wide(b)) <= allowed for a, b in zip(actual, expected))
 
 
 def _with_stated_names(module: Module) -> Module:

@@ -36,18 +36,20 @@ def flag_sets(module: Module, target: str, given: Sequence[str]) -> list[list[st
         elsewhere = names & {"--iree-llvmcpu-target-triple", "--iree-llvmcpu-target-cpu-features"}
         plain += [f"--iree-llvmcpu-target-cpu={'generic' if elsewhere else 'host'}"]
         plain += [f"{STACK_LIMIT}={_STACK_BYTES}"]
-    # Tuning is trusted only once its result has been run, which takes code for this machine.
-    runs_here = target == "llvm-cpu" and not any(name.startswith("--iree-llvmcpu-target-") for name in names)
-    tuning = _tuning(module) if runs_here else []
+    tuning = _tuning(module) if can_be_tried(module, target, given) else []  # It is trusted only once it has been run.
     sets = [plain + tuning, plain] if tuning else [plain]
     return [[*(flag for flag in each if flag.partition("=")[0] not in names), *given] for each in sets]
 
 
+def can_be_tried(module: Module, target: str, given: Sequence[str]) -> bool:
+    """That takes code for this machine. Only the entry point is tried, and a loop might not end on made-up inputs."""
+    if target != "llvm-cpu" or any(flag.startswith("--iree-llvmcpu-target-") for flag in given):
+        return False
+    return sum(function.is_public for function in module.functions) <= 1 and not any(map(_is_loop, module.body.walk()))
+
+
 def _tuning(module: Module) -> list[str]:
     view(module := module.copy())
-    # Only the entry point is tried, and a loop might not end on made-up inputs.
-    if sum(function.is_public for function in module.functions) > 1 or any(map(_is_loop, module.body.walk())):
-        return []
     convs = [op for op in module.ops() if op.name == "conv" and op.attrs["groups"] == 1]
     if any(op.attrs["layout"].input[1] != op.result.rank - 1 for op in convs):
         return ["--iree-global-opt-use-im2col-for-convs", *_DATA_TILING]

@@ -33,6 +33,7 @@ from irt.toolkit.interface import carrier, note_passed_as
 from irt.toolkit.layouts import choose_layouts, transpose_of_unit_axes
 from irt.toolkit.limbs import LimbArithmetic, Limbs
 from irt.toolkit.magnitudes import Magnitudes, handovers, position_operands
+from irt.toolkit.memory import in_own_memory
 from irt.toolkit.moves import (
     align_across_reshape,
     align_with_result,
@@ -70,12 +71,13 @@ __all__ = [
     "attentions_ending_in", "block_size", "broadcast_numbering", "build_norm", "called", "carrier", "choose_layouts",
     "compressed_moves", "compute_in_int32", "computed_as", "conv_taps", "divides_by", "emulate_bitcast",
     "erase_unused_functions", "expand_weight", "find_features", "fix_sizes", "fold_moves", "fold_to_constant",
-    "fuse_curves", "handovers", "image_in", "inline_helpers", "inline_where", "inputs_of", "insert_copy",
-    "is_channels_last", "is_complex", "is_compressed", "is_fixed", "is_move", "is_own_weight", "is_parameter", "mean",
-    "mean_square", "merge_moves", "merge_repeats", "needless_widening", "norm_as_affine", "note_passed_as",
-    "number_elements", "numbering_after", "outputs_of", "over_root", "padded_input", "position_operands", "ramp_of",
-    "read_scores", "replace_with_sizes", "replay", "reshape_weight", "runs_by_axis", "scale_and_shift", "set_outputs",
-    "shows_each_row_a_key", "sign_bit", "slice_weight", "source_of", "standardised", "summed_epsilons",
-    "summed_padding", "taps", "tells_apart", "touches_complex", "transpose_of_unit_axes", "transpose_weight",
-    "unify_sizes", "unshared_constants", "weight_part", "weighted_sum", "without_int16_detours", "wrap_around",
+    "fuse_curves", "handovers", "image_in", "in_own_memory", "inline_helpers", "inline_where", "inputs_of",
+    "insert_copy", "is_channels_last", "is_complex", "is_compressed", "is_fixed", "is_move", "is_own_weight",
+    "is_parameter", "mean", "mean_square", "merge_moves", "merge_repeats", "needless_widening", "norm_as_affine",
+    "note_passed_as", "number_elements", "numbering_after", "outputs_of", "over_root", "padded_input",
+    "position_operands", "ramp_of", "read_scores", "replace_with_sizes", "replay", "reshape_weight", "runs_by_axis",
+    "scale_and_shift", "set_outputs", "shows_each_row_a_key", "sign_bit", "slice_weight", "source_of", "standardised",
+    "summed_epsilons", "summed_padding", "taps", "tells_apart", "touches_complex", "transpose_of_unit_axes",
+    "transpose_weight", "unify_sizes", "unshared_constants", "weight_part", "weighted_sum", "without_int16_detours",
+    "wrap_around",
 ]  # fmt: skip

@@ -11,6 +11,7 @@ from irt.dialects.linalg.body import Body
 from irt.errors import require
 from irt.ir import I32, Block, DType, Op, TensorType, Value
 from irt.shapes import without_axes
+from irt.toolkit import in_own_memory
 
 BUILDERS = Table()
 _YIELD = "iree_linalg_ext.yield"
@@ -54,18 +55,12 @@ def _storage(x: Value) -> Value:
     return x
 
 
-def _copy(x: Value) -> Value:
-    """`x` in memory of its own. A barrier alone hands on that of its operand."""
-    (backwards,) = ops.barrier(ops.flip(ops.reshape(x, (x.size,)), 0))
-    return ops.reshape(ops.flip(backwards, 0), x.shape)
-
-
 @BUILDERS(ops.scatter_nd)
 def _scatter(op: Op) -> Value:
     x, indices, updates = op.operands
     require(op.attrs["bounds"] not in ("check", "drop"), "IREE's scatter cannot check its indices")
     if _storage(updates) is _storage(x):  # IREE would overwrite the updates while it reads them.
-        updates = _copy(updates)
+        updates = in_own_memory(updates)
     count, depth = math.prod(indices.shape[:-1]), int(indices.shape[-1])
     indices = ops.reshape(ops.cast(ops.bounded_indices(op), I32), (count, depth))
     operands = [ops.reshape(updates, (count, *x.shape[depth:])), indices, x]

@@ -61,6 +61,43 @@ def test_a_tensor_that_is_scattered_into_itself(pipeline):
     assert moved[order].tolist() == (x * x).tolist()
 
 
+SHIFTED_SOFTMAX = """
+main(x: <16x16xf32>):
+  weights = softmax(x, 1)
+  return weights + transpose(reduce_mean(weights, 1), (1, 0))
+"""
+
+
+def test_a_model_that_is_wrong_when_fused_is_compiled_unfused(monkeypatch):
+    module, x = irt.loads(SHIFTED_SOFTMAX), floats(16, 16)
+    other, compiler = iree.compile(irt.loads("main(x: <16x16xf32>):\n  return -x")), subprocess.run
+
+    def miscompiling(command, input, **options):
+        if b"optimization_barrier" not in input:
+            return subprocess.CompletedProcess(command, 0, other, b"")
+        return compiler(command, input=input, **options)
+
+    monkeypatch.setattr(subprocess, "run", miscompiling)
+    (actual,) = iree.load(iree.compile(module))({"x": x}).values()
+    np.testing.assert_allclose(actual, jax.nn.softmax(x) + 1 / 16, rtol=1e-5)
+    assert module.notes == ["IREE gets the model wrong when it fuses its ops, so they are kept apart, which is slower"]
+
+
+RETURNED_AND_UPDATED = """
+main(x: <8x8xf32>, y: <8x8xf32>, at: <8xi32>):
+  shifted = x + reduce_mean(y + reduce_mean(y, (0, 1)), (0, 1))
+  sums = cumsum(shifted, 1) * 0.3
+  picked = gather(y, at, axis=1)
+  return scatter_nd(sums, reshape(at, (8, 1)), shifted), sums, picked + slice_axis(picked, 0, 1, 2)
+"""
+
+
+def test_a_tensor_that_is_returned_is_not_updated_in_place():
+    module, x, y = irt.optimize(irt.loads(RETURNED_AND_UPDATED), "convert{to=linalg}"), floats(8, 8), floats(8, 8)
+    _, sums, _ = iree.load(iree.compile(module))({"x": x, "y": y, "at": np.arange(8)[::-1]}).values()
+    np.testing.assert_allclose(sums, np.cumsum(x + 2 * y.mean(), 1) * 0.3, atol=1e-5)
+
+
 def test_any_number_of_indices_is_clamped():
     module = irt.loads('main(x: <9x4xf32>, at: <[n]x2xi32>):\n  return gather_nd(x, at, bounds="clamp")')
     x, at = floats(9, 4), np.array([[0, 1], [12, -3], [8, 7]], np.int32)
