@@ -7,13 +7,17 @@ from collections.abc import Callable
 from enum import Enum, auto
 
 from irt.analysis.closeness import LOSSY_TOLERANCE, as_wide, relative_l2
+from irt.dialects import expanded
 from irt.errors import Error
 from irt.inputs import with_tensor_interface
 from irt.ir import Array, Module, is_float
 from irt.samples import sample_inputs
 from irt.targets.apart import Apart
 from irt.targets.executable import Executable
+from irt.targets.numpy import run_seconds
 from irt.targets.running import run
+
+_MOST_SECONDS = 60
 
 
 class Verdict(Enum):
@@ -43,9 +47,11 @@ class Trial:
 
     @functools.cached_property
     def _reference(self) -> tuple[Module, dict[str, Array], list[Array]] | None:
-        """The module, inputs and NumPy's outputs, unless it cannot run there."""
+        """The module, inputs and NumPy's outputs, unless it cannot run there or would take too long."""
         try:
             module = with_tensor_interface(self._module)
+            if sum(run_seconds(function)[0] for function in expanded(module).functions) > _MOST_SECONDS:
+                return None
             inputs = sample_inputs(module)
             return module, inputs, list(run(module, inputs, "numpy").values())
         except Error:

@@ -68,6 +68,12 @@ main(x: <16x16xf32>):
 """
 
 
+def test_a_fusion_that_no_pass_foresees():
+    x = floats(16, 16)
+    (actual,) = iree.load(iree.compile(irt.loads(SHIFTED_SOFTMAX)))({"x": x}).values()
+    np.testing.assert_allclose(actual, jax.nn.softmax(x) + 1 / 16, rtol=1e-5)
+
+
 def test_a_model_that_is_wrong_when_fused_is_compiled_unfused(monkeypatch):
     module, x = irt.loads(SHIFTED_SOFTMAX), floats(16, 16)
     other, compiler = iree.compile(irt.loads("main(x: <16x16xf32>):\n  return -x")), subprocess.run
@@ -87,8 +93,9 @@ RETURNED_AND_UPDATED = """
 main(x: <8x8xf32>, y: <8x8xf32>, at: <8xi32>):
   shifted = x + reduce_mean(y + reduce_mean(y, (0, 1)), (0, 1))
   sums = cumsum(shifted, 1) * 0.3
+  updated = scatter_nd(sums, reshape(at, (8, 1)), shifted)
   picked = gather(y, at, axis=1)
-  return scatter_nd(sums, reshape(at, (8, 1)), shifted), sums, picked + slice_axis(picked, 0, 1, 2)
+  return updated, sums, picked + slice_axis(picked, 0, 1, 2)
 """
 
 
