@@ -25,6 +25,7 @@ from irt.mlir.syntax import dictionary_entries, list_items, read_type, unquote
 from irt.targets.apart import Apart
 from irt.targets.executable import Executable
 from irt.targets.iree_flags import LESS_FUSION, NO_INLINE_CONSTANTS, STACK_LIMIT, can_be_tried, flag_sets
+from irt.targets.iree_repairs import unfused_as_written
 from irt.targets.iree_trial import Trial, Verdict
 from irt.targets.running import Backend
 from irt.targets.widening import in_precision
@@ -247,6 +248,10 @@ class Iree(Backend):
         *_, plain = flag_sets(module, "llvm-cpu", [NO_INLINE_CONSTANTS])
         if (done := _run_compiler(dumps(module, "mlirbc"), plain)).returncode:
             raise _failure(done, module.location)
+        if Trial(module, load, can_be_tried(module, "llvm-cpu", ())).verdict(done.stdout) is Verdict.WRONG:
+            # Either irt misreads the module, which is for the check to find, or IREE has fused it wrongly.
+            unfused = _run_compiler(dumps(unfused_as_written(module), "mlirbc"), plain)
+            done = done if unfused.returncode else unfused
         return Apart(module.main, "IREE", load, done.stdout)
 
     def load_file(self, path: Path) -> Executable:

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from irt import ops
+from irt.dialects.linalg import emit
 from irt.dialects.stablehlo import drop_shardings
 from irt.dialects.stablehlo.spelling import hlo, read_layout, read_padding, read_struct, spell_padding, struct
 from irt.dialects.stablehlo.view_control import PLACEMENTS, unplaced
 from irt.errors import Decline, require
-from irt.ir import DYNAMIC, I32, I64, Op, Replacement, TensorType, Value
+from irt.ir import DYNAMIC, I32, I64, INDEX, Module, Op, Replacement, TensorType, Value, substitute
 from irt.rewrite.driver import Context
 from irt.rewrite.passes import Promise, define_pass
 from irt.shapes import Dim, Ints, with_size
 
+_BARRIER = "util.optimization_barrier"
 _SCATTER_LEFT = "it needs fixed sizes for a margin, so on IREE every index of this scatter must be in bounds"
 
 
@@ -136,6 +138,30 @@ def _sort(op: Op) -> Replacement | None:
     return ops.barrier(*op.clone({}).results) if len(op.results) > 1 else None
 
 
+def _sized_barrier(x: Value) -> Value:
+    """A barrier in linalg. IREE loses the flexible sizes of its result unless it is told them again."""
+    fenced = Op(_BARRIER, [x], [x.type]).result
+    flexible = [axis for axis, size in enumerate(x.shape) if size == DYNAMIC]
+    sizes = [emit.make("tensor.dim", [x, emit.index(axis)], emit.scalar_type(INDEX)) for axis in flexible]
+    return Op("flow.tensor.tie_shape", [fenced, *sizes], [x.type]).result if sizes else fenced
+
+
+def _barrier(op: Op) -> Replacement | None:
+    tensors = [x for x in op.operands if isinstance(x.type, TensorType)]
+    is_flexible = tensors == op.operands and not all(x.tensor.is_static for x in tensors)
+    return list(map(_sized_barrier, tensors)) if is_flexible else None
+
+
+def unfused_as_written(module: Module) -> Module:
+    """A copy of a linalg module with a barrier after each op of that dialect. None of irt's views has a part in it."""
+    module = module.copy()
+    for op in [op for op in module.body.walk() if op.name.startswith("linalg.") and op.name != "linalg.fill"]:
+        if op.results and all(isinstance(x.type, TensorType) for x in op.results):
+            fenced = list(map(_sized_barrier, op.clone({}).results))
+            substitute(op, fenced, [x.op for x in fenced])
+    return module
+
+
 def _convolution(op: Op) -> Replacement | None:
     """IREE fails on an axis that has one window and, because of the stride, some elements left over."""
     (x, kernel), attrs, layout = op.operands, op.attrs, read_layout(op.attrs["dimension_numbers"])
@@ -181,6 +207,7 @@ _REPAIRS: dict[str, Callable[[Op], Replacement | None]] = {
     **dict.fromkeys(("stablehlo.pad", "tensor.pad", "tensor.insert_slice"), _padding),
     "stablehlo.reduce_window": _windowing,
     **dict.fromkeys(("stablehlo.sort", "chlo.top_k", "iree_linalg_ext.sort"), _sort),
+    _BARRIER: _barrier,
     "stablehlo.convert": _packed_indices,
     "stablehlo.gather": _gather,
     "stablehlo.scatter": _scatter,

@@ -45,6 +45,7 @@ LEFT_OUT = {
 IDLE = {
     "they have no calls, loops or states": "forward-loop-invariants inline mil-states states-to-outputs unroll-loops",
     "they have no recurrent layers": "unroll-recurrent",
+    "they read no reduction along two axes": "iree-fences",
     "they have one function": "share-between-functions",
     "they are real, and no signals": "frames-to-conv iree-complex lower-complex overlap-add",
     "they have only Core ML's types, and only finite values": "narrow-types simplify-guards split-integers",

@@ -89,6 +89,15 @@ def test_a_model_that_is_wrong_when_fused_is_compiled_unfused(monkeypatch):
     assert module.notes == ["IREE gets the model wrong when it fuses its ops, so they are kept apart, which is slower"]
 
 
+@pytest.mark.parametrize("rows", ["8", "[n]"])
+def test_the_check_does_not_trust_an_original_that_iree_fuses_wrongly(rows):
+    text = f"main(x: <{rows}x16xf32>):\n  m = reduce_max(x, 1)\n  return m - transpose(m, (1, 0))"
+    original, x = irt.optimize(irt.loads(text), "convert{to=linalg}"), floats(8, 16)
+    for executable in (iree.BACKEND.load_to_check(original, unchanged) for unchanged in (True, False)):
+        (actual,) = executable({"x": x}).values()
+        assert actual.tolist() == (x.max(1)[:, None] - x.max(1)).tolist()
+
+
 RETURNED_AND_UPDATED = """
 main(x: <8x8xf32>, y: <8x8xf32>, at: <8xi32>):
   shifted = x + reduce_mean(y + reduce_mean(y, (0, 1)), (0, 1))
