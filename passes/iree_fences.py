@@ -2,10 +2,10 @@ from typing import TypeAlias
 
 from irt import Context, Op, Promise, Value, define_pass, ops
 from irt.ir import TensorType
-from irt.shapes import Ints
+from irt.shapes import long_axes
 from irt.toolkit import in_own_memory
 
-Reads: TypeAlias = dict[Op, Ints]
+Reads: TypeAlias = dict[Op, list[int]]
 """The ops that IREE could fuse into a value's kernel. For each, the axes of the value along which its result runs."""
 
 _MOST_FOLLOWED = 16
@@ -25,15 +25,12 @@ def _moved(reads: Reads, op: Op, position: int) -> Reads:
     signature = ops.signature(op)
     places = {factor: axis for axis, factor in enumerate(signature.results[0])}
 
-    def moved(axes: Ints) -> Ints:
+    def moved(axes: list[int]) -> list[int]:
         factors = [signature.operands[position][axis] for axis in axes]
-        return tuple(map(places.__getitem__, factors)) if places.keys() >= set(factors) else _long_axes(op.result)
+        is_kept = places.keys() >= set(factors)
+        return [places[factor] for factor in factors] if is_kept else long_axes(op.result.shape)
 
     return {source: moved(axes) for source, axes in reads.items()}
-
-
-def _long_axes(x: Value) -> Ints:
-    return tuple(axis for axis, size in enumerate(x.shape) if size != 1)
 
 
 def _fence(op: Op, position: int, context: Context) -> None:
@@ -65,7 +62,7 @@ def _fence_crossed_reads(context: Context) -> None:
         if _passes_on(op) or _is_outer_product(op):
             reads[op.result] = _joined(op, reads, context)
         elif op.operands and not op.traits.weight:
-            reads |= {x: {op: _long_axes(x)} for x in op.results if isinstance(x.type, TensorType)}
+            reads |= {x: {op: long_axes(x.shape)} for x in op.results if isinstance(x.type, TensorType)}
 
 
 def _fence_all(context: Context) -> None:

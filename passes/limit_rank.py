@@ -5,13 +5,13 @@ from collections.abc import Callable, Hashable, Sequence
 from irt import Context, Decline, Op, Promise, Value, define_pass, ops, require, rule
 from irt.ir import I32, sizes_in
 from irt.ops import AxisKind
-from irt.shapes import Dim, Shape, padded_to, permuted, with_size
+from irt.shapes import Dim, Shape, long_axes, padded_to, permuted, with_size
 from irt.toolkit import fold_moves
 
 
 def _runs(shape: Shape, kind: Callable[[int], Hashable]) -> list[list[int]]:
     """The runs of axes of one `kind`, without the axes of size 1."""
-    axes = [axis for axis, size in enumerate(shape) if size != 1]
+    axes = long_axes(shape)
     return [list(run) for _, run in itertools.groupby(axes, kind)]
 
 

@@ -15,7 +15,7 @@ from irt.ir import Array, Module, Op, Value, Weight, attribute_key, is_float
 from irt.ir.sharing import DistinctWeights
 from irt.ops.conv_kernels import windows_of
 from irt.ops.signatures import Labels
-from irt.shapes import Ints, fixed, inverse_permutation, permuted, without_ones
+from irt.shapes import Ints, fixed, inverse_permutation, long_axes, permuted, without_ones
 
 SMALLEST = 2048
 """A weight of fewer elements than this is no layer."""
@@ -155,7 +155,7 @@ class Bundle:
 def _orientation(use: Use) -> Hashable:
     """Equal for the uses that read the same bytes as the same matrix."""
     shape, (outputs, inputs) = use.constant.shape, use.axes
-    long = [axis for axis, size in enumerate(shape) if size != 1]
+    long = long_axes(shape)
     return without_ones(shape), *([long.index(axis) for axis in axes if axis in long] for axes in (outputs, inputs))
 
 

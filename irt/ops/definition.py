@@ -38,7 +38,18 @@ from irt.ops.parameters import Axes, Axis, PerAxis, Positions, ResultShape, Star
 from irt.ops.placeholders import Call, Placeholder
 from irt.ops.signatures import AxisSignature, SignatureRule, broadcasting, signature_of
 from irt.ops.tracing import Traced
-from irt.shapes import Dim, Ints, SymDim, all_fixed, bounds_of, broadcast_shapes, may_equal, normal_axes, normal_axis
+from irt.shapes import (
+    Dim,
+    Ints,
+    SymDim,
+    all_fixed,
+    bounds_of,
+    broadcast_shapes,
+    long_axes,
+    may_equal,
+    normal_axes,
+    normal_axis,
+)
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -356,7 +367,7 @@ def stretched_together(operands: list[Value], tail: int = 0) -> list[Value]:
 
 
 def _constant_axes(op: Op) -> AxisSignature:
-    long = [axis for axis, size in enumerate(op.result.shape) if size != 1]
+    long = long_axes(op.result.shape)
     return signature_of([], range(op.result.rank), scanned=long if op.result.scalar is None else ())
 
 

@@ -13,6 +13,7 @@ from irt.shapes.axes import (
     fixed,
     inverse_permutation,
     is_swap,
+    long_axes,
     may_match,
     moves_elements,
     normal_axes,
@@ -42,7 +43,7 @@ from irt.shapes.dims import (
 __all__ = [
     "Assignment", "Dim", "Ints", "Shape", "SymDim", "Variable", "all_fixed", "at_most", "bounds_of", "broadcast_shapes",
     "common_shape", "dims", "estimate", "even_cuts", "exact_quotient", "extra_ones", "fixed", "inverse_permutation",
-    "is_swap", "may_equal", "may_match", "moves_elements", "normal_axes", "normal_axis", "ordered_variables",
-    "padded_to", "permuted", "reshape_groups", "symbolic", "variables_of", "window_count", "with_size", "without_axes",
-    "without_ones",
+    "is_swap", "long_axes", "may_equal", "may_match", "moves_elements", "normal_axes", "normal_axis",
+    "ordered_variables", "padded_to", "permuted", "reshape_groups", "symbolic", "variables_of", "window_count",
+    "with_size", "without_axes", "without_ones",
 ]  # fmt: skip

@@ -65,6 +65,11 @@ def with_size(shape: Sequence[T], axis: int, size: T) -> tuple[T, ...]:
     return (*shape[:axis], size, *shape[axis + 1 :])
 
 
+def long_axes(shape: Sequence[Dim]) -> list[int]:
+    """The axes whose size is not 1."""
+    return [axis for axis, size in enumerate(shape) if size != 1]
+
+
 def without_ones(shape: Sequence[Dim]) -> Shape:
     """`shape` without its axes of size 1."""
     return tuple([size for size in shape if size != 1])

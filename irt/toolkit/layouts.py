@@ -11,7 +11,7 @@ from irt.errors import Decline
 from irt.ir import Op, Value
 from irt.rewrite.driver import Context
 from irt.rewrite.rules import rule
-from irt.shapes import Ints, inverse_permutation, is_swap, moves_elements
+from irt.shapes import Ints, inverse_permutation, is_swap, long_axes, moves_elements
 from irt.toolkit.repeats import merge_repeats
 
 InLayout: TypeAlias = Callable[[Op, Ints], list[Value]]
@@ -46,9 +46,9 @@ def into_formula(op: Op) -> Value | None:
         return None
     if not layout.only_moves_ones(x.op):
         return ops.transposed(x.op, perm)[0]
-    long = [axis for axis, size in enumerate(x.shape) if size != 1]
+    long = long_axes(x.shape)
     source = x.op.operands[0]
-    own = [axis for axis, size in enumerate(source.shape) if size != 1]
+    own = long_axes(source.shape)
     order = iter([own[long.index(axis)] for axis in perm if axis in long])
     moved = ops.transpose(source, [next(order) if axis in own else axis for axis in range(source.rank)])
     return ops.reshape(moved, op.result.shape)

@@ -9,7 +9,7 @@ from irt import ops
 from irt.errors import Decline, require
 from irt.ir import Op, Value, floating_ops
 from irt.rewrite.pattern import is_float_cast
-from irt.shapes import Dim, Shape, exact_quotient, inverse_permutation, reshape_groups, without_ones
+from irt.shapes import Dim, Shape, exact_quotient, inverse_permutation, long_axes, reshape_groups, without_ones
 from irt.toolkit.strides import Run, number_elements, numbering_after, runs_by_axis
 
 _MAX_MOVES = 12
@@ -87,7 +87,7 @@ def _in_order(source: Value, runs: Sequence[Run], ones_as_in: Shape) -> Value:
     # An outer run's stride is a multiple of that of each run inside it.
     stored = sorted(runs, key=lambda run: sum(exact_quotient(other.stride, run.stride) is not None for other in runs))
     shape: list[Dim] = [*ones_as_in] if len(without_ones(ones_as_in)) == len(runs) else [0] * len(runs)
-    perm, slots = [*range(len(shape))], [axis for axis, size in enumerate(shape) if size != 1]
+    perm, slots = [*range(len(shape))], long_axes(shape)
     for slot, old, new in zip(slots, stored, runs):
         shape[slot], perm[slot] = old.size, slots[stored.index(new)]
     return ops.transpose(ops.reshape(source, shape), perm)

@@ -8,7 +8,7 @@ from irt.dialects.coreai import DIALECT, ELEMENT_TYPES
 from irt.dialects.coreai.emit import builds, emit, signed
 from irt.errors import require
 from irt.ir import DTYPES, F16, F32, I8, I16, U8, Op, Value
-from irt.shapes import broadcast_shapes, padded_to
+from irt.shapes import broadcast_shapes, long_axes, padded_to
 from irt.toolkit import fold_moves, reshape_weight
 
 _INDEX_TYPES = {1 << bits: DTYPES[f"ui{bits}"] for bits in (1, 2, 3, 4, 6, 8)}
@@ -40,7 +40,7 @@ def _by_axis(op: Op, integers: Value, ranges: Ranges) -> Value:
     require(integers.dtype in (I8, U8) and integers.rank, "Core AI quantises tensors to 8 bits")
     require(ranges[op.operands[1]].low > 0, "Core AI quantises with a scale that is known to be positive")
     parts = _affine_parts(op, integers, ranges)
-    axes = [axis for axis, count in enumerate(parts[0].shape) if count != 1]
+    axes = long_axes(parts[0].shape)
     is_plain = len(axes) <= 1 and all(parts[0].shape[axis] == integers.shape[axis] for axis in axes)
     require(is_plain, "Core AI has a scale for each block only in weights")
     vectors = [fold_moves(ops.reshape(part, [-1] if axes else [])) for part in parts]
