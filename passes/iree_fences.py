@@ -33,13 +33,11 @@ def _moved(reads: Reads, op: Op, position: int) -> Reads:
     return {source: moved(axes) for source, axes in reads.items()}
 
 
-def _fence(op: Op, position: int, context: Context) -> None:
-    """IREE may also update a tensor in place while something else still reads it, so such a one is copied."""
+def _fence(op: Op, position: int, context: Context, copy: bool = False) -> None:
     assert op.block is not None
     if context.record(op, "iree-fences"):
         x = op.operands[position]
-        is_overwritten = position == 0 and op.name in ("scatter_nd", "dynamic_update_slice") and not x.only_user
-        (fenced,) = ops.barrier(in_own_memory(x) if is_overwritten else x)
+        (fenced,) = ops.barrier(in_own_memory(x) if copy else x)
         op.block.place([fenced.op], before=op)
         op.set_operands([*op.operands[:position], fenced, *op.operands[position + 1 :]])
 
@@ -71,7 +69,9 @@ def _fence_all(context: Context) -> None:
         for position, x in enumerate(op.operands):
             is_computed = x.op and x.op.operands and isinstance(x.type, TensorType) and not x.is_weight
             if x.op and is_computed and not (op.traits.elementwise and x.op.traits.elementwise):
-                _fence(op, position, context)
+                # IREE may update a tensor in place while something else still reads it.
+                is_updated = position == 0 and op.name in ("scatter_nd", "dynamic_update_slice")
+                _fence(op, position, context, copy=is_updated and not x.only_user)
 
 
 @define_pass(Promise.EXACT)

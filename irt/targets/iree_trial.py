@@ -11,7 +11,7 @@ from irt.dialects import expanded
 from irt.errors import Error
 from irt.inputs import with_tensor_interface
 from irt.ir import Array, Module, is_float
-from irt.samples import sample_inputs
+from irt.samples import generate_inputs
 from irt.targets.apart import Apart
 from irt.targets.executable import Executable
 from irt.targets.numpy import run_seconds
@@ -50,9 +50,10 @@ class Trial:
         """The module, inputs and NumPy's outputs, unless it cannot run there or would take too long."""
         try:
             module = with_tensor_interface(self._module)
-            if sum(run_seconds(function)[0] for function in expanded(module).functions) > _MOST_SECONDS:
+            plain = expanded(module)
+            if sum(run_seconds(function)[0] for function in plain.functions) > _MOST_SECONDS:
                 return None
-            inputs = sample_inputs(module)
+            inputs = generate_inputs(plain.main)
             return module, inputs, list(run(module, inputs, "numpy").values())
         except Error:
             return None

@@ -57,8 +57,10 @@ def test_a_reduction_that_is_read_along_two_axes(pipeline):
 def test_a_tensor_that_is_scattered_into_itself(pipeline):
     module = irt.loads("main(x: <64xf32>, at: <64x1xi32>):\n  y = x * x\n  return scatter_nd(y, at, y)")
     x, order = floats(64), RANDOM.permutation(64).astype(np.int32)
-    (moved,) = irt.run(irt.optimize(module, pipeline), {"x": x, "at": order[:, None]}, "iree").values()
+    module = irt.optimize(module, pipeline)
+    (moved,) = iree.load(iree.compile(module))({"x": x, "at": order[:, None]}).values()
     assert moved[order].tolist() == (x * x).tolist()
+    assert not module.notes  # Compiling it again without fusion would hide the fault.
 
 
 SHIFTED_SOFTMAX = """
